@@ -1,0 +1,1 @@
+"""oddflow finds the odd rows in a table."""

@@ -1,0 +1,1 @@
+"""Tables, models, operator declarations, process files, checking and running."""

@@ -1,0 +1,121 @@
+"""What can go wrong, and the edits that put it right."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Literal
+
+StepPath = tuple[str, ...]
+"""A step's name, after the names of the steps whose bodies hold it."""
+
+Severity = Literal["error", "warning", "hint"]
+
+
+@dataclass(frozen=True)
+class SetParameters:
+    """Fix: change keys of the step at fault. None removes a key."""
+
+    label: str
+    parameters: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class InsertBefore:
+    """Fix: put a new step on the wire into `port` of the step at fault."""
+
+    label: str
+    op: str
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    port: str = "exa"
+
+
+@dataclass(frozen=True)
+class Rewire:
+    """Fix: give input ports of the step at fault new sources ("step.port"). None unplugs one."""
+
+    label: str
+    wires: Mapping[str, str | None]
+
+
+Fix = SetParameters | InsertBefore | Rewire
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong with a process. Only errors keep it from running."""
+
+    message: str
+    severity: Severity = "error"
+    step: StepPath = ()
+    parameter: str | None = None
+    file: Path | None = None
+    line: int | None = None
+    fixes: tuple[Fix, ...] = ()
+
+    def __str__(self) -> str:
+        line = f"line {self.line}" if self.line else ""
+        place = f"{self.file}:{self.line}" if self.file and self.line else str(self.file or line)
+        severity = "" if self.severity == "error" else self.severity
+        step = f'step "{"/".join(self.step)}"' if self.step else ""
+        return ": ".join(part for part in (place, severity, step, self.message) if part)
+
+
+class OddflowError(Exception):
+    """A user's mistake. The message names the cause and the way out."""
+
+    def __init__(self, message: str, *fixes: Fix, parameter: str | None = None) -> None:
+        super().__init__(message)
+        self.fixes = fixes
+        self.parameter = parameter
+
+
+class ProcessError(OddflowError):
+    """Mistakes that have been traced to their steps and lines."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = tuple(problems)
+
+    def __reduce__(self) -> tuple[type["ProcessError"], tuple[tuple[Problem, ...]]]:
+        # Errors travel back from cluster workers.
+        return type(self), (self.problems,)
+
+
+class InvalidProcess(ProcessError):
+    """The process cannot start."""
+
+
+class StepFailed(ProcessError):
+    """A step failed while running."""
+
+
+class Cancelled(Exception):
+    """The user stopped the run."""
+
+
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that was most likely meant, if any is near."""
+    by_folded = {other.casefold(): other for other in known}
+    matches = get_close_matches(name.casefold(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence to follow "no such name": the nearest name, or else those there are."""
+    known = list(known)
+    if match := closest(name, known):
+        return f'Did you mean "{match}"?'
+    return f"Choose from {listed(known)}." if known else "There are none to choose from."
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [f'"{name}"' for name in names]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,139 @@
+"""One shared thread pool, through which all heavy work passes and can be stopped.
+
+Callers cut work into pieces by the size of the data alone, and results come back in order, so
+the number of threads never changes a result.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+PROCESSORS = (
+    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+)
+
+
+@dataclass(frozen=True)
+class _Terms:
+    threads: int = PROCESSORS
+    checkpoint: Callable[[], None] = lambda: None
+
+
+_terms = ContextVar("terms", default=_Terms())  # noqa: B039 - frozen
+
+
+@contextmanager
+def _under(terms: _Terms) -> Iterator[None]:
+    token = _terms.set(terms)
+    try:
+        yield
+    finally:
+        _terms.reset(token)
+
+
+@contextmanager
+def at_most(threads: int) -> Iterator[None]:
+    """Cap the workers for the work done inside."""
+    with _under(replace(_terms.get(), threads=min(threads, _terms.get().threads))):
+        yield
+
+
+@contextmanager
+def working(checkpoint: Callable[[], None]) -> Iterator[None]:
+    """Surround a step's work. `checkpoint` is called often, and raises to stop it."""
+    with _single_threaded_blas.held(), _under(replace(_terms.get(), checkpoint=checkpoint)):
+        yield
+
+
+def checkpoint() -> None:
+    """Raise `Cancelled` if the run was stopped. For long loops that do not use `each`."""
+    _terms.get().checkpoint()
+
+
+def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`work` on every item, side by side. It should release the GIL, as NumPy does."""
+    pending = list(enumerate(items))[::-1]
+    results: list[Any] = [None] * len(pending)
+    terms = _terms.get()
+
+    def drain() -> None:
+        # Nested calls stay on their thread: waiting for the pool from inside it would deadlock.
+        with _under(replace(terms, threads=1)):
+            try:
+                for index, item in _popped(pending):
+                    terms.checkpoint()
+                    results[index] = work(item)
+            finally:
+                pending.clear()
+
+    extra_threads = min(terms.threads, len(pending)) - 1
+    helpers = [_pool().submit(copy_context().run, drain) for _ in range(extra_threads)]
+    try:
+        drain()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return results
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Cut `length` rows into slices of `size`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def _popped(stack: list[Item]) -> Iterator[Item]:
+    while True:
+        try:
+            yield stack.pop()
+        except IndexError:
+            return
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(PROCESSORS, thread_name_prefix="oddflow")
+
+
+class _SingleThreadedBlas:
+    """BLAS threads would fight the pool and change sums. The setting is global, so count users."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._restore = ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._restore.enter_context(_blas().limit(limits=1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._restore.close()
+
+
+@cache
+def _blas() -> Any:
+    import numpy  # noqa: F401 - loads the library that is to be found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_single_threaded_blas = _SingleThreadedBlas()

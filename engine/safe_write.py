@@ -1,0 +1,57 @@
+"""Writing a file so that a failure never leaves part of it, or harms the one before."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from oddflow.engine.errors import OddflowError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a temporary file to fill, which takes the place of `path` once it is whole."""
+    target = path.resolve()  # write through a link rather than over it
+    ensure_writable(target)
+    partial = target.with_name(f".oddflow-{os.urandom(6).hex()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch()
+        if target.exists():
+            shutil.copymode(target, partial)
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OddflowError(
+            f'cannot write "{path}": {error.strerror or error}. Any earlier file is unchanged. '
+            "Make room, close programs that hold it open, or choose another path."
+        ) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def ensure_writable(path: Path) -> None:
+    """Raise if `path` plainly cannot be written. Touches nothing."""
+    try:
+        cause = _obstacle(path.resolve())
+    except (OSError, ValueError) as error:
+        cause = str(error)
+    if cause:
+        raise OddflowError(f'cannot write "{path}": {cause}. Choose another path.')
+
+
+def _obstacle(path: Path) -> str | None:
+    if path.exists() and not path.is_file():
+        return "it is a folder" if path.is_dir() else "it is not an ordinary file"
+    if path.exists() and not os.access(path, os.W_OK):
+        return "the file is read-only"
+    folder = next((parent for parent in path.parents if parent.exists()), path.parent)
+    if not folder.is_dir():
+        return f'"{folder}" is not a folder'
+    if not os.access(folder, os.W_OK | os.X_OK):
+        return f'the folder "{folder}" is read-only'
+    return None

@@ -1,0 +1,1 @@
+"""The built-in operators by family, and the mathematics under them."""

@@ -1,0 +1,1 @@
+"""Operators that bring tables in and send them out."""

@@ -1,0 +1,1 @@
+"""Operators that score rows; higher is always odder."""

@@ -1,0 +1,1 @@
+"""Operators that turn scores into answers."""

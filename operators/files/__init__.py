@@ -1,0 +1,1 @@
+"""The rules for reading and writing files as people save them."""

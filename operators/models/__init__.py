@@ -1,0 +1,1 @@
+"""Operators that apply, store and load models."""

@@ -1,0 +1,1 @@
+"""Operators that shape a table for a detector."""

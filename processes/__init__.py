@@ -1,0 +1,1 @@
+"""Example processes and their data."""
