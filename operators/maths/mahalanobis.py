@@ -1,0 +1,189 @@
+"""Means, covariances and the Mahalanobis distance, for regular, constant and collinear data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.engine.errors import OddflowError
+from oddflow.engine.points import Floats, Points
+
+FLOOR = 1e-9
+"""τ: a direction with less than this share of a column's variance counts as flat."""
+
+LARGEST = float(np.finfo(np.float64).max)
+
+_TILE_ROWS = 256
+_ORIGIN_ROWS = 33
+_CHAINED_COLUMNS = 3
+
+
+class Moments(NamedTuple):
+    """The mean and the covariance (d, d), or the variances (d,), of `n` rows."""
+
+    n: int
+    mean: Floats
+    spread: Floats
+
+
+def covariance(points: Points, ddof: int = 1) -> Moments:
+    """The mean and the covariance matrix, with divisor n − ddof."""
+    return _moments(points, ddof, lambda centred: centred @ centred.T)
+
+
+def variances(points: Points, ddof: int = 1) -> Moments:
+    """The mean and each column's variance, with divisor n − ddof."""
+    return _moments(points, ddof, lambda centred: np.vecdot(centred, centred))
+
+
+def deviations(points: Points) -> Floats:
+    """Each column's standard deviation, with divisor n − 1."""
+    return np.sqrt(variances(points).spread)
+
+
+def typical_row(points: Points) -> Floats:
+    """The median of a few rows: an origin near the mean, from which constants differ by just 0."""
+    spaced = points.matrix(slice(None, None, -(-points.n // _ORIGIN_ROWS)))
+    return np.sort(spaced)[:, spaced.shape[1] // 2]
+
+
+def _moments(points: Points, ddof: int, products: Callable[[Floats], Floats]) -> Moments:
+    """One pass, measured from a typical row so that a large offset costs no digits."""
+    origin = typical_row(points)[:, None]
+
+    def sums(block: Floats, _: slice) -> tuple[Floats, Floats]:
+        block -= origin
+        return block @ np.ones(block.shape[1]), products(block)
+
+    with np.errstate(all="ignore"):
+        first, second = (sum(parts) for parts in zip(*points.map_blocks(sums), strict=True))
+        shift = first / points.n
+        spread = (second - points.n * products(shift[:, None])) / max(points.n - ddof, 1)
+    if not np.isfinite(spread).all():
+        raise OddflowError("the values are too large to square. Scale them with Normalize first.")
+    return Moments(points.n, origin[:, 0] + shift, spread)
+
+
+class Terms(NamedTuple):
+    """Each column's part in D², and the value expected of it. Both are (d, rows)."""
+
+    parts: Floats
+    expected: Floats
+
+
+@dataclass(frozen=True)
+class Ellipsoid:
+    """A mean and covariance, ready to measure D²(x) = |whitening · (x − mean)|²."""
+
+    mean: Floats
+    scale: Floats
+    """a: each column's standard deviation, or its stand-in."""
+    eigenvalues: Floats
+    """Those of the correlation matrix, ascending and not yet floored."""
+    eigenvectors: Floats
+
+    @classmethod
+    def of(cls, mean: Floats, covariance: Floats, fallback: Floats | None = None) -> "Ellipsoid":
+        """A constant column is measured in its `fallback` deviation, or if that is 0 too, in 1s."""
+        scale = np.sqrt(np.maximum(np.diag(covariance), 0))
+        if fallback is not None:
+            scale = np.where(scale > 0, scale, fallback)
+        scale[scale == 0] = 1
+        return cls(mean, scale, *np.linalg.eigh(covariance / scale / scale[:, None]))
+
+    @property
+    def rank(self) -> int:
+        """The number of directions that are not flat."""
+        return int(np.sum(self.eigenvalues > FLOOR))
+
+    @property
+    def log_determinant(self) -> float:
+        floored = np.maximum(self.eigenvalues, FLOOR)
+        return float(np.log(floored).sum() + 2 * np.log(self.scale).sum())
+
+    @cached_property
+    def whitening(self) -> Floats:
+        """One row a direction, flattest first."""
+        lengths = np.sqrt(np.maximum(self.eigenvalues, FLOOR))
+        return np.ascontiguousarray((self.eigenvectors / lengths).T / self.scale)
+
+    def squared_distances(self, block: Floats) -> Floats:
+        """D² of each row of a (d, rows) block, which is overwritten.
+
+        A flat direction adds nothing for rows that respect it, and very much for the others.
+        """
+        with np.errstate(all="ignore"):
+            block -= self.mean[:, None]
+            return squared_lengths(self.whitening @ tiled(block))[: block.shape[1]]
+
+    def terms(self, block: Floats) -> Terms:
+        """Share out D² among the columns, so that a broken correlation is traced to its column.
+
+        With P the inverse covariance and g = P·(x − mean), setting column i aside lowers D² by
+        g_i²/P_ii, its squared residual given all the others. The column that lowers it most
+        takes that part, and the step repeats on the rest (a pivoted Cholesky factorisation of P).
+        What a few steps leave is shared in proportion to the columns' own squared z-scores.
+        """
+        rows = np.arange(block.shape[1])
+        with np.errstate(over="ignore"):
+            z = np.clip((block - self.mean[:, None]) / self.scale[:, None], -1e140, 1e140)
+        whitening = self.whitening * self.scale
+        precision = whitening.T @ whitening
+        pull = precision @ z
+        pivots = np.repeat(np.diag(precision)[:, None], len(rows), axis=1)
+        parts, expected = np.zeros_like(z), np.repeat(self.mean[:, None], len(rows), axis=1)
+        left = np.ones(z.shape, dtype=np.bool_)
+        factors: list[Floats] = []
+        for _ in range(min(_CHAINED_COLUMNS, len(z) - 1)):
+            np.maximum(pivots, FLOOR, out=pivots)
+            column = np.argmax(np.where(left, pull**2 / pivots, -1), axis=0)
+            at = column, rows
+            root = np.sqrt(pivots[at])
+            residual = pull[at] / root
+            parts[at] = residual**2
+            expected[at] += (z[at] - residual / root) * self.scale[column]
+            left[at] = False
+            factor = (precision[:, column] - sum(other * other[at] for other in factors)) / root
+            pull -= factor * residual
+            pivots -= factor**2
+            factors.append(factor)
+        rest = np.maximum(np.sum(pull * z * left, axis=0), 0)
+        alone = z**2 * left
+        shares = np.divide(alone, alone.sum(axis=0), out=np.zeros_like(z), where=alone > 0)
+        return Terms(parts + shares * rest, expected)
+
+
+def tiled(block: Floats) -> Floats:
+    """A (d, rows) block as (tiles, d, 256), padded with zeros.
+
+    BLAS rounds differently for different shapes. Giving it only one shape keeps every bit of a
+    row's result independent of the batch that the row came in.
+    """
+    if missing := -block.shape[1] % _TILE_ROWS:
+        block = np.concatenate([block, np.zeros((len(block), missing))], axis=1)
+    return np.ascontiguousarray(block).reshape(len(block), -1, _TILE_ROWS).swapaxes(0, 1)
+
+
+def squared_lengths(tiles: Floats) -> Floats:
+    """The sum of squares of each row in `tiled` form, padding included, and never infinite."""
+    lengths: Floats = np.einsum("tdr,tdr->tr", tiles, tiles).ravel()
+    return np.fmin(lengths, LARGEST, out=lengths)
+
+
+def chi_square_quantile(probability: float, rank: int) -> float:
+    """Q_r(p): the D² that holds the share p of a Gaussian of rank r, taking r as at least 1."""
+    from scipy.special import gammaincinv
+
+    return 2 * float(gammaincinv(max(rank, 1) / 2, probability))
+
+
+def consistency_factor(share: float, rank: int) -> float:
+    """κ(q, r) = q / F_(r+2)(Q_r(q)) (Croux and Haesbroeck 1999).
+
+    It undoes the shrinkage of a covariance that comes from keeping the central share q of rows.
+    """
+    from scipy.special import gammainc
+
+    return share / float(gammainc(max(rank, 1) / 2 + 1, chi_square_quantile(share, rank) / 2))
