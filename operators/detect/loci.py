@@ -1,0 +1,67 @@
+"""Detect Outlier (LOCI)."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from oddflow.engine.context import Context
+from oddflow.engine.detector import training_rows
+from oddflow.engine.errors import OddflowError, counted
+from oddflow.engine.features import check_numeric
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import Count
+from oddflow.engine.ports import Specs
+from oddflow.engine.schema import Schema
+from oddflow.engine.table import Table
+from oddflow.operators.maths.centres import Measure
+from oddflow.operators.maths.locations import distinct_rows
+from oddflow.operators.maths.loci import MOST_LOCATIONS, MOST_ROWS, loci
+
+
+class DetectOutlierLoci(
+    Operator, key="detect_outlier_loci", title="Detect Outlier (LOCI)", family="detect"
+):
+    """Score each row by how few neighbours it has, at whichever radius shows that best.
+
+    The Local Correlation Integral needs no k. Its score is in standard deviations, and above 3
+    is an outlier. It takes at most 2,500 distinct rows and gives no model.
+    """
+
+    measure: Measure = "euclidean"
+    """How the distance between two rows is measured."""
+    alpha: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """The radius within which neighbours are counted, as a share of the radius compared over."""
+    n_min: Annotated[Count, Field(title="n min")] = 20
+    """The fewest rows that a row is compared with, itself included."""
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "The input with a score for each row; higher is odder."]
+
+    def plan(self, ctx: Context, exa: Schema) -> Specs:
+        check_numeric(ctx, exa)
+        return {"exa": exa.with_result("score")}
+
+    def run(self, ctx: Context, exa: Annotated[Table, "The rows to score."]) -> Out:
+        rows = training_rows(ctx, exa, measures_distance=True)
+        locations, counts, location = distinct_rows(rows.points)
+        if len(locations) > MOST_LOCATIONS or rows.points.n > MOST_ROWS:
+            raise OddflowError(
+                f"LOCI takes at most {MOST_LOCATIONS:,} distinct rows ({MOST_ROWS:,} in all), as "
+                f"its time grows with their cube, and this table has {len(locations):,} "
+                f"({rows.points.n:,} in all). Use Detect Outlier (LOF), detect_outlier_lof, "
+                "or add Sample."
+            )
+        if len(locations) == 1:
+            ctx.notice("all rows are equal, so each scores 1.")
+            scores = np.ones(1)
+        else:
+            if rows.points.n < self.n_min:
+                ctx.warn(
+                    f"n_min is {self.n_min:,} but there are only {counted(rows.points.n, 'row')}, "
+                    "so every score is 0. Lower n_min.",
+                    parameter="n_min",
+                )
+            n_min = min(self.n_min, rows.points.n + 1)
+            scores = loci(locations, counts, self.measure, self.alpha, n_min)
+        return self.Out(exa.with_result("score", rows.spread(scores[location]), ctx))

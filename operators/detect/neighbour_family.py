@@ -1,0 +1,142 @@
+"""What k-NN, LOF, COF, LoOP and INFLO share: the training rows, and one search among them."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from oddflow.engine.basis import Rows
+from oddflow.engine.context import Context
+from oddflow.engine.detector import Detector
+from oddflow.engine.errors import OddflowError, counted
+from oddflow.engine.explanation import Reasons
+from oddflow.engine.features import usual_values
+from oddflow.engine.model import PointModel, finite
+from oddflow.engine.parameters import Count
+from oddflow.engine.points import Floats, Ints, Points
+from oddflow.engine.record import Shape
+from oddflow.operators.maths.centres import Measure
+from oddflow.operators.maths.locations import Directory, distinct_rows, row_major
+from oddflow.operators.maths.neighbour_scores import LEAST_SPREAD, column_gaps
+from oddflow.operators.maths.neighbours import Neighbourhoods, NeighbourIndex
+
+Lengths = Annotated[Floats, Shape("locations", least=0)]
+
+
+class NeighbourModel(PointModel):
+    """Holds the distinct training rows. The tree over them is built when a new row needs it."""
+
+    measure: Measure
+    k: Count
+    locations: Annotated[Floats, Shape("locations", "d")]
+    """The distinct training rows, in order of first appearance."""
+    counts: Annotated[Ints, Shape("locations", least=1)]
+    scores: Annotated[Floats, Shape("locations", least=0)]
+
+    counts_duplicates: ClassVar[bool] = False
+    """k counts rows rather than locations."""
+
+    @classmethod
+    def most_neighbours(cls, counts: Ints) -> int:
+        return (int(counts.sum()) if cls.counts_duplicates else len(counts)) - 1
+
+    @model_validator(mode="after")
+    def _check_k(self) -> Self:
+        if len(self.counts) < 2 or self.k > self.most_neighbours(self.counts):
+            raise ValueError("k is past the number of training rows")
+        return self
+
+    @abstractmethod
+    def score_new(self, near: Neighbourhoods) -> Floats:
+        """Score rows that equal no training row."""
+
+    def score_points(self, points: Points) -> Floats:
+        equal = self._directory.find(points)
+        scores, new = self.scores[equal], equal < 0
+        if new.any():
+            rows = row_major(points if new.all() else points.take(new))
+            with np.errstate(over="ignore"):
+                scores[new] = self.score_new(self._index.around(rows))
+        return scores
+
+    def reasons(self, points: Points) -> Reasons:
+        rows, seen = row_major(points), self._directory.find(points) >= 0
+        terms, usual = np.empty((2, points.n, points.d))
+        for own in set(seen.tolist()):
+            some = rows[seen == own]
+            terms[seen == own], usual[seen == own] = column_gaps(
+                self._index.around(some, own), some
+            )
+        return Reasons(terms.T, usual.T)
+
+    @cached_property
+    def _directory(self) -> Directory:
+        return Directory(self.locations)
+
+    @cached_property
+    def _index(self) -> NeighbourIndex:
+        return NeighbourIndex(self.locations, self.counts, self.measure, self.k)
+
+
+class OneLocationModel(PointModel, kind="detect_outlier_knn.one_location"):
+    """Every training row was the same. It scores 1, and any other row far more."""
+
+    ceiling: float | None
+
+    def score_points(self, points: Points) -> Floats:
+        with np.errstate(over="ignore"):
+            scores = 1 + np.hypot.reduce(self.reasons(points).terms) / LEAST_SPREAD
+        return np.clip(scores, None, self.ceiling)
+
+    def reasons(self, points: Points) -> Reasons:
+        usual = np.repeat(self.usual[:, None], points.n, axis=1)
+        return Reasons(np.abs(points.matrix() / 2 - usual / 2) * 2, usual)
+
+
+class NeighbourDetector(Detector):
+    measures_distance: ClassVar[bool] = True
+    model: ClassVar[type[NeighbourModel]]
+    ceiling: ClassVar[float | None] = None
+    """The highest score there is."""
+
+    measure: Measure = "euclidean"
+    """How the distance between two rows is measured."""
+
+    @property
+    @abstractmethod
+    def neighbours(self) -> int:
+        """The largest k that the scores need."""
+
+    @abstractmethod
+    def learn(self, near: Neighbourhoods) -> dict[str, Any]:
+        """The model's `scores` and its own fields, from the training rows' neighbours."""
+
+    def fit(self, ctx: Context, rows: Rows) -> PointModel:
+        locations, counts, _ = distinct_rows(rows.points)
+        if len(locations) == 1:
+            ctx.notice("all rows are equal, so each scores 1.")
+            return OneLocationModel(basis=rows.basis, usual=locations[0], ceiling=self.ceiling)
+        k = min(self.neighbours, self.model.most_neighbours(counts))
+        if k < self.neighbours:
+            noun = "row" if self.model.counts_duplicates else "distinct row"
+            ctx.notice(f"k is lowered to {k:,}, as there are only {counted(k + 1, noun)}.")
+        with np.errstate(all="ignore"):
+            learned = self.learn(
+                NeighbourIndex(locations, counts, self.measure, k).around_locations()
+            )
+        learned["scores"] = finite(learned["scores"])
+        if not all(np.isfinite(value).all() for value in learned.values()):
+            raise OddflowError(
+                "the values are too large or too small to calculate with. Add Normalize."
+            )
+        return self.model(
+            basis=rows.basis,
+            usual=usual_values(rows.points),
+            measure=self.measure,
+            k=k,
+            locations=locations,
+            counts=counts,
+            **learned,
+        )

@@ -1,0 +1,138 @@
+"""Sixteen numbers that a kernel treats as one, and keeps in vector registers.
+
+Numba vectorises simple loops, but cannot hold a tile of running sums in registers or turn
+comparisons into a bit mask. These few operations map onto LLVM's portable vectors, which can.
+Importing this module imports Numba. Its cache does not notice an edit here, so touch the file
+of the kernels as well.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+
+Lanes = Any
+"""In annotations: a vector of LANES floats."""
+
+
+class _LanesType(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        vector = ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES)
+        super().__init__(manager, lanes, vector)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = context.get_value_type(_LanesType(signature.args[0].dtype))
+    return builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """The LANES values from flat position `at` of a contiguous array."""
+
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        return builder.load(_vector_address(context, builder, *call), align=1)
+
+    return _LanesType(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _vector_address(context, builder, signature, arguments)
+        builder.store(arguments[2], address, align=1)
+
+    return types.none(array, types.intp, _LanesType(array.dtype)), emit
+
+
+@intrinsic
+def repeat(_: Any, array: Any, at: Any) -> Any:
+    """The value at flat position `at` of a contiguous array, in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = builder.load(_address(context, builder, signature, arguments))
+        blank = ir.Constant(context.get_value_type(signature.return_type), None)
+        first = builder.insert_element(blank, value, cgutils.int32_t(0))
+        zeros = ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None)
+        return builder.shuffle_vector(first, blank, zeros)
+
+    return _LanesType(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def zeros(_: Any, array: Any) -> Any:
+    """Zero in every lane, in the precision of `array`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return ir.Constant(context.get_value_type(signature.return_type), None)
+
+    return _LanesType(array.dtype)(array), emit
+
+
+@intrinsic
+def within(_: Any, lanes: Any, limits: Any) -> Any:
+    """A bit for each lane that is not above its limit. NaN is not above anything."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_unordered("<=", *arguments), ir.IntType(LANES))
+        return builder.zext(bits, cgutils.intp_t)
+
+    return types.intp(lanes, limits), emit
+
+
+@intrinsic
+def magnitude(_: Any, lanes: Any) -> Any:
+    """The absolute value of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0].type
+        name = f"llvm.fabs.v{LANES}{vector.element.intrinsic_name}"
+        kind = ir.FunctionType(vector, [vector])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return lanes(lanes), emit
+
+
+@intrinsic
+def unfused_square(_: Any, value: Any) -> Any:
+    """One number squared and rounded. Fused into a sum, a² + b² would differ from b² + a²."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # Numba allows fusing only on instructions that have no flag of their own.
+        return builder.fmul(arguments[0], arguments[0], flags=["nsz"])
+
+    return value(value), emit
+
+
+def _lane_by_lane(instruction: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        return left(left, left), lambda context, builder, _, pair: instruction(builder, *pair)
+
+    return operation
+
+
+plus = _lane_by_lane(lambda code, a, b: code.fadd(a, b))
+minus = _lane_by_lane(lambda code, a, b: code.fsub(a, b))
+times = _lane_by_lane(lambda code, a, b: code.fmul(a, b))
+least = _lane_by_lane(lambda code, a, b: code.select(code.fcmp_ordered("<", a, b), a, b))
+greatest = _lane_by_lane(lambda code, a, b: code.select(code.fcmp_ordered(">", a, b), a, b))
