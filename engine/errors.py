@@ -9,7 +9,7 @@ from typing import Literal
 StepPath = tuple[str, ...]
 """A step's name, after the names of the steps whose bodies hold it."""
 
-Severity = Literal["error", "warning", "hint"]
+Severity = Literal["error", "warning", "hint", "notice"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ Fix = SetParameters | InsertBefore | Rewire
 
 @dataclass(frozen=True)
 class Problem:
-    """Something wrong with a process. Only errors keep it from running."""
+    """Something to tell the user about a process. Only errors keep it from running."""
 
     message: str
     severity: Severity = "error"
@@ -68,6 +68,10 @@ class OddflowError(Exception):
         super().__init__(message)
         self.fixes = fixes
         self.parameter = parameter
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(str(self), parameter=self.parameter, fixes=self.fixes)
 
 
 class ProcessError(OddflowError):

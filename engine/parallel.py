@@ -48,9 +48,10 @@ def at_most(threads: int) -> Iterator[None]:
 
 
 @contextmanager
-def working(checkpoint: Callable[[], None]) -> Iterator[None]:
+def working(checkpoint: Callable[[], None] | None = None) -> Iterator[None]:
     """Surround a step's work. `checkpoint` is called often, and raises to stop it."""
-    with _single_threaded_blas.held(), _under(replace(_terms.get(), checkpoint=checkpoint)):
+    terms = replace(_terms.get(), checkpoint=checkpoint or _terms.get().checkpoint)
+    with _single_threaded_blas.held(), _under(terms):
         yield
 
 

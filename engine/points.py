@@ -50,16 +50,15 @@ class Points:
         return result
 
     @cached_property
+    def squares(self) -> Floats:
+        """Each column's sum of squares: NaN or infinite if it has a gap, or on overflow."""
+        with np.errstate(all="ignore"):
+            return np.array(parallel.each(lambda column: np.dot(column, column), self.columns))
+
+    @cached_property
     def gaps(self) -> dict[int, Bools]:
         """For each column that has missing or infinite values, where they are."""
-
-        def find(column: Floats) -> Bools | None:
-            # A finite sum of squares clears a column at memory speed.
-            with np.errstate(all="ignore"):
-                if np.isfinite(np.dot(column, column)):
-                    return None
-            gaps = ~np.isfinite(column)
-            return gaps if gaps.any() else None
-
-        found = parallel.each(find, self.columns)
-        return {index: gaps for index, gaps in enumerate(found) if gaps is not None}
+        # A finite sum of squares clears a column at memory speed.
+        suspects = np.flatnonzero(~np.isfinite(self.squares)).tolist()
+        found = parallel.each(lambda index: ~np.isfinite(self.columns[index]), suspects)
+        return {index: gaps for index, gaps in zip(suspects, found, strict=True) if gaps.any()}

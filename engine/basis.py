@@ -1,0 +1,133 @@
+"""The columns that a model stands on, and the rows of a table that it can use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, counted, listed
+from oddflow.engine.explanation import Explanation, Reason, Reasons
+from oddflow.engine.points import Bools, Points
+from oddflow.engine.preparation import Fitted, behind, prepared, raw_columns
+from oddflow.engine.record import Record
+from oddflow.engine.schema import Column
+from oddflow.engine.table import Table
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+class Basis(Record, kind="basis"):
+    """A model's columns, with the preparation that makes them from a raw table."""
+
+    columns: tuple[Column, ...]
+    preparation: tuple[Fitted, ...] = ()
+    carried: tuple[Column, ...] = ()
+    """The ids, labels and ignored columns of the training table."""
+
+    @classmethod
+    def of(cls, table: Table, names: Sequence[str] | None = None) -> "Basis":
+        """The basis of `names`, by default the regular columns."""
+        if names is None:
+            names = [column.name for column in table.schema.with_role("regular")]
+        return cls(
+            columns=tuple(Column(name, table.schema[name].kind) for name in names),
+            preparation=behind(table.history, names),
+            carried=tuple(
+                c for c in table.schema if c.role in ("id", "label", "ignore") and not c.added_as
+            ),
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def raw_columns(self) -> list[Column]:
+        return raw_columns(self.preparation, self.columns)
+
+    def prepare(self, table: Table, ctx: Context) -> Table:
+        """`table` with this basis's columns, under their names and in their units."""
+        return prepared(table, self.preparation, self.columns, ctx)
+
+    def rows(self, table: Table, ctx: Context) -> "Rows":
+        """Prepare `table` and take its numbers. Rows with gaps are counted in a notice."""
+        rows = Rows(self, self.prepare(table, ctx))
+        if rows.complete is not None:
+            gaps = rows.table.points(self.names).gaps
+            ctx.notice(
+                f"{counted(len(table) - rows.points.n, 'row')} with a missing or infinite value "
+                f"in {listed(self.names[index] for index in gaps)}: left out of the calculation "
+                "and kept with an empty result. Replace Missing Values can fill them."
+            )
+        return rows
+
+    def trace_back(self, explanation: Explanation) -> Explanation:
+        """Restate reasons about the prepared columns in the user's own columns and units."""
+        for fitted in reversed(self.preparation):
+            explanation = fitted.transform.trace_back(explanation)
+        return explanation
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A prepared table, and the numbers in those of its rows that have no gaps."""
+
+    basis: Basis
+    table: Table
+
+    @classmethod
+    def for_training(cls, table: Table, ctx: Context) -> "Rows":
+        """The regular columns of `table`. Raises if no row is whole."""
+        rows = Basis.of(table).rows(table, ctx)
+        if not len(table):
+            raise OddflowError("the table has no rows to learn from. Check the steps before this.")
+        if not rows.points.n:
+            gaps = table.points(rows.basis.names).gaps
+            empty = [rows.basis.names[index] for index, where in gaps.items() if where.all()]
+            cause = f"column {listed(empty)} has no values" if empty else "every row has a gap"
+            raise OddflowError(
+                f"no row is complete, because {cause}. "
+                "Drop the column or add Replace Missing Values."
+            )
+        return rows
+
+    @cached_property
+    def complete(self) -> Bools | None:
+        """Which rows of the table have no gaps; None if that is all of them."""
+        gaps = self.table.points(self.basis.names).gaps
+        return ~np.logical_or.reduce(list(gaps.values())) if gaps else None
+
+    @cached_property
+    def points(self) -> Points:
+        points = self.table.points(self.basis.names)
+        return points if self.complete is None else points.take(self.complete)
+
+    def keep(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
+        """From one value for each row of the table to one for each point."""
+        return values if self.complete is None else values[self.complete]
+
+    def spread(self, values: NDArray[Scalar], empty: Any = np.nan) -> NDArray[Scalar]:
+        """From one value for each point to one for each row of the table."""
+        if self.complete is None:
+            return values
+        result = np.full(len(self.table), empty, values.dtype)
+        result[self.complete] = values
+        return result
+
+    def explanation(self, reasons: Reasons) -> Explanation:
+        """`reasons` about the points, restated about the table in the user's own columns."""
+        return self.basis.trace_back(
+            {
+                name: Reason(
+                    self.spread(term, 0.0),
+                    self.table[name],
+                    pl.Series(name, self.spread(usual), nan_to_null=True),
+                )
+                for name, term, usual in zip(self.basis.names, *reasons, strict=True)
+            }
+        )

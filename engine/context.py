@@ -1,0 +1,80 @@
+"""What an operator may ask of, and tell to, whoever is checking or running it."""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from oddflow.engine import parallel
+from oddflow.engine.errors import Fix, OddflowError, Problem, Severity
+
+if TYPE_CHECKING:
+    from oddflow.engine.composite import RunsBodies
+
+DEFAULT_SEED = 2001
+
+
+def log(problem: Problem) -> None:
+    """Raise an error, and pass anything milder to the `oddflow` logger."""
+    if problem.severity == "error":
+        raise OddflowError(problem.message, *problem.fixes, parameter=problem.parameter)
+    logging.getLogger("oddflow").warning("%s", problem)
+
+
+@dataclass(frozen=True)
+class Context:
+    """One step's surroundings. The defaults suit a direct call from Python."""
+
+    folder: Path = Path()
+    seed: int = DEFAULT_SEED
+    variables: Mapping[str, object] = field(default_factory=dict)
+    on_problem: Callable[[Problem], None] = log
+    on_progress: Callable[[float], None] = lambda _: None
+    bodies: "RunsBodies | None" = None
+    _said: set[str] = field(default_factory=set)
+
+    def path(self, written: str) -> Path:
+        """The file that a parameter names, on whichever system the process was written."""
+        if re.search(r"[\x00-\x1f]", written):
+            raise OddflowError(
+                f"the path {written!r} holds a control character. Inside double quotes a "
+                "backslash starts an escape: use / or single quotes."
+            )
+        if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", written):
+            raise OddflowError(
+                f'"{written}" is a path on a Windows computer. Give it relative to the process '
+                "file, or make it a variable."
+            )
+        return self.folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111 - Path's raises
+
+    def progress(self, fraction: float) -> None:
+        """Report how far the step has come. Raises `Cancelled` if the run was stopped."""
+        parallel.checkpoint()
+        self.on_progress(fraction)
+
+    def error(self, message: str, *fixes: Fix, parameter: str | None = None) -> None:
+        """For `plan`: report a mistake and go on looking for more."""
+        self._say("error", message, fixes, parameter)
+
+    def warn(self, message: str, *fixes: Fix, parameter: str | None = None) -> None:
+        """The process does not do what it appears to."""
+        self._say("warning", message, fixes, parameter)
+
+    def hint(self, message: str, *fixes: Fix, parameter: str | None = None) -> None:
+        """The user would probably get a better result with a change."""
+        self._say("hint", message, fixes, parameter)
+
+    def notice(self, message: str, *fixes: Fix, parameter: str | None = None) -> None:
+        """Something was done with the data that the user should know."""
+        self._say("notice", message, fixes, parameter)
+
+    def _say(
+        self, severity: Severity, message: str, fixes: tuple[Fix, ...], parameter: str | None
+    ) -> None:
+        # Nested models meet the same gaps again; once is enough.
+        if message not in self._said:
+            self._said.add(message)
+            self.on_problem(Problem(message, severity, parameter=parameter, fixes=fixes))

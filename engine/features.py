@@ -1,0 +1,118 @@
+"""Checks on the columns that are about to enter a numeric algorithm."""
+
+import re
+
+import numpy as np
+
+from oddflow.engine.basis import Rows
+from oddflow.engine.context import Context
+from oddflow.engine.errors import Fix, InsertBefore, OddflowError, listed
+from oddflow.engine.points import Floats, Points
+from oddflow.engine.schema import NUMERIC, Column, Schema, UserRole
+
+_GLIMPSE_ROWS = 1024
+_WILD_SCALE_RATIO = 100
+_ID_WORDS = {"id", "uuid", "guid", "serial"}
+_ID_NAMES = {"index", "row", "row number", "rowid", "key", "unnamed 0"}
+_LABEL_NAMES = {"label", "class", "target", "outlier", "anomaly", "fraud", "failed", "faulty"}
+
+
+def check_numeric(ctx: Context, exa: Schema, port: str = "exa") -> None:
+    """For `plan`: the regular columns must be numbers, and should be measurements."""
+    regular = exa.with_role("regular")
+    if exa.complete and not regular:
+        ctx.error("no regular column is left to calculate with. Check the roles and selections.")
+    for column in regular:
+        role = role_by_name(column.name)
+        if column.kind not in NUMERIC:
+            _refuse(ctx, column, role or "ignore", port)
+        elif role:
+            ctx.hint(
+                f'column "{column.name}" looks like {"an id" if role == "id" else "a label"} but '
+                "enters the calculation. Give it that role.",
+                _give_role(column.name, role, port),
+            )
+
+
+def role_by_name(name: str) -> UserRole | None:
+    """The role that a column's name suggests."""
+    words = re.findall(r"[a-z]+|\d+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
+    phrase = " ".join(words)
+    if phrase in _ID_NAMES or (words and {words[0], words[-1]} & _ID_WORDS):
+        return "id"
+    return "label" if phrase.removeprefix("is ") in _LABEL_NAMES else None
+
+
+def hint_at_values(ctx: Context, rows: Rows, measures_distance: bool) -> None:
+    """For `run`: point out a row counter, and scales that would decide a distance alone."""
+    names, points = rows.basis.names, rows.points
+    if points.n >= 20:
+        with np.errstate(all="ignore"):
+            counts_rows = (np.diff(points.matrix(slice(_GLIMPSE_ROWS))) == 1).all(axis=1)
+        for index in np.flatnonzero(counts_rows):
+            if not role_by_name(names[index]):
+                ctx.hint(
+                    f'column "{names[index]}" counts the rows, like an id, but enters the '
+                    "calculation. Give it that role.",
+                    _give_role(names[index], "id", "exa"),
+                )
+    if measures_distance:
+        with np.errstate(all="ignore"):
+            spreads = glimpse(points).std(axis=1)
+        widest = int(np.argmax(spreads))
+        drowned = (spreads > 0) & (spreads < spreads[widest] / _WILD_SCALE_RATIO)
+        scaled = any(fitted.transform.changes_units for fitted in rows.basis.preparation)
+        if drowned.any() and not (scaled and spreads[widest] < 10):
+            ctx.hint(
+                f'column "{names[widest]}" varies over {_WILD_SCALE_RATIO} times as widely as '
+                f"{listed((names[i] for i in np.flatnonzero(drowned)), 3)}, so it will decide "
+                "the distances. Add Normalize.",
+                InsertBefore("Add Normalize", "normalize"),
+            )
+
+
+def check_magnitudes(rows: Rows) -> None:
+    """For algorithms that square values: refuse columns whose squares leave float64."""
+    points = rows.points
+    for index in np.flatnonzero((points.squares > 1e280) | (points.squares < 1e-250)):
+        if largest := np.abs(points.columns[index]).max():
+            raise OddflowError(
+                f'column "{rows.basis.names[index]}" has values near {largest:.0e}, too '
+                f"{'large' if largest > 1 else 'small'} to square. Add Normalize.",
+                InsertBefore("Add Normalize", "normalize"),
+            )
+
+
+def glimpse(points: Points) -> Floats:
+    """A (d, rows) sample that is the same every time."""
+    if points.n <= _GLIMPSE_ROWS:
+        return points.matrix()
+    return points.matrix(np.random.default_rng(0).integers(points.n, size=_GLIMPSE_ROWS))
+
+
+def usual_values(points: Points) -> Floats:
+    """Each column's median, near enough to show beside an odd value."""
+    sample = glimpse(points)
+    middle = sample.shape[1] // 2
+    return np.partition(sample, middle, axis=1)[:, middle]
+
+
+def _refuse(ctx: Context, column: Column, role: UserRole, port: str) -> None:
+    name = column.name
+    fixes = [
+        _give_role(name, role, port),
+        InsertBefore(f"Drop {name}", "select_attributes", {"drop": [name]}, port),
+    ]
+    what, way_out = "not a number", "Give it a role or drop it."
+    if column.kind == "text":
+        what, way_out = "text", "Give it a role, drop it, or add Nominal to Numerical."
+        fixes.append(InsertBefore("Add Nominal to Numerical", "nominal_to_numerical", {}, port))
+    elif column.kind == "date":
+        what = "a date"
+        way_out = "Give it a role, drop it, or derive numbers from it with Generate Attributes."
+    ctx.error(f'column "{name}" is {what}. {way_out}', *fixes)
+
+
+def _give_role(name: str, role: UserRole, port: str) -> Fix:
+    label = f"Ignore {name}" if role == "ignore" else f"Make {name} the {role}"
+    return InsertBefore(label, "set_role", {"roles": {name: role}}, port)

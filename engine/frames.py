@@ -1,0 +1,58 @@
+"""Taking in the frames and arrays that callers have."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine import parallel
+from oddflow.engine.errors import OddflowError
+from oddflow.engine.schema import Kind
+
+_TRANSPOSE_ROWS = 2048
+
+
+def kind_of(dtype: pl.DataType) -> Kind:
+    if dtype.is_numeric() or dtype == pl.Null:
+        return "number"
+    if dtype == pl.Boolean:
+        return "boolean"
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return "text"
+    return "date" if dtype in (pl.Date, pl.Datetime, pl.Time) else "other"
+
+
+def as_frame(data: Any) -> pl.DataFrame:
+    """A Polars frame that later changes to `data` do not reach."""
+    if isinstance(data, pl.DataFrame):
+        return data.clone()
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    try:
+        if type(data).__module__.partition(".")[0] == "pandas" and data.ndim == 2:
+            return _from_pandas(data)
+        if isinstance(data, dict):
+            return pl.DataFrame(data)
+        if np.ndim(data) == 2:
+            return _from_array(np.asarray(data))
+    except (ValueError, TypeError, ModuleNotFoundError, pl.exceptions.PolarsError) as error:
+        raise OddflowError(f"this {type(data).__name__} cannot become a table: {error}") from error
+    raise OddflowError(
+        f"expected a Table, a Polars or pandas frame, or a 2-D array, not {type(data).__name__}."
+    )
+
+
+def _from_pandas(data: Any) -> pl.DataFrame:
+    # A named index is data, and must not be lost.
+    named = [name for name in data.index.names if name is not None and name not in data.columns]
+    return pl.from_pandas((data.reset_index(named) if named else data.copy()).rename(columns=str))
+
+
+def _from_array(array: np.ndarray[Any, Any]) -> pl.DataFrame:
+    columns = np.empty(array.shape[::-1])
+    # Block by block, transposing stays in cache.
+    parallel.each(
+        lambda rows: np.copyto(columns[:, rows], array[rows].T.astype(np.float64, copy=False)),
+        parallel.spans(len(array), _TRANSPOSE_ROWS),
+    )
+    return pl.DataFrame({f"att{place}": column for place, column in enumerate(columns, 1)})

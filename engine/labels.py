@@ -1,0 +1,102 @@
+"""Reading a label column as anomalous or normal."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from oddflow.engine.context import Context
+from oddflow.engine.errors import InsertBefore, OddflowError, SetParameters, counted, listed
+from oddflow.engine.features import role_by_name
+from oddflow.engine.points import Bools
+from oddflow.engine.schema import Column, Schema
+from oddflow.engine.table import Table
+
+OutlierLabel = str | bool | int | float | None
+
+
+class Labels(NamedTuple):
+    anomalous: Bools
+    known: Bools
+    """False where the label is missing; such a row counts as neither class."""
+
+
+def label_column(schema: Schema, name: str | None = None, port: str = "exa") -> Column | None:
+    """The column `name`, or else the one with the label role. None if only the run can tell."""
+    if name:
+        return schema.require(name) if schema.complete else schema.find(name)
+    labels = schema.with_role("label")
+    if len(labels) > 1:
+        names = listed(column.name for column in labels)
+        raise OddflowError(f"columns {names} all have the label role. Keep it on one.")
+    if labels or not schema.complete:
+        return next(iter(labels), None)
+    raise OddflowError(
+        f'the table at "{port}" has no label. Give the column that marks anomalies the label role.',
+        *(
+            InsertBefore(f"Make {name} the label", "set_role", {"roles": {name: "label"}}, port)
+            for name in schema.names
+            if role_by_name(name) == "label"
+        ),
+    )
+
+
+def read_labels(
+    ctx: Context, table: Table, outlier_label: OutlierLabel, name: str | None = None
+) -> Labels:
+    """`outlier_label` defaults to 1 or true, else the rarer of two values."""
+    column = label_column(table.schema, name)
+    assert column is not None
+    values = table[column.name]
+    values = values.fill_nan(None) if values.dtype.is_float() else values
+    counts = dict(values.drop_nulls().alias("value").value_counts(name="rows").iter_rows())
+    classes: dict[str, int] = {}
+    for value, rows in counts.items():
+        classes[_plain(value)] = classes.get(_plain(value), 0) + rows
+    classes.pop("", None)
+    if outlier_label is None:
+        wanted = _default_label(ctx, column.name, classes)
+    elif (wanted := _plain(outlier_label)) not in classes and len(classes) > 1:
+        raise OddflowError(
+            f'no row has "{outlier_label}" in column "{column.name}", which holds '
+            f"{listed(sorted(map(str, counts)))}. Correct `outlier_label`.",
+            parameter="outlier_label",
+        )
+
+    def rows_with(labels: set[str]) -> Bools:
+        spellings = pl.Series([v for v in counts if _plain(v) in labels], dtype=values.dtype)
+        return values.is_in(spellings.implode()).fill_null(False).to_numpy()
+
+    labels = Labels(rows_with({wanted}), rows_with(set(classes)))
+    if unlabelled := len(table) - int(labels.known.sum()):
+        ctx.notice(
+            f'{counted(unlabelled, "row")} with no "{column.name}": counted as neither class.'
+        )
+    return labels
+
+
+def _default_label(ctx: Context, name: str, classes: dict[str, int]) -> str:
+    if set(classes) <= {"0", "1"}:
+        return "1"
+    rare, *others = sorted(classes, key=classes.__getitem__)
+    # In the codings -1/1 and 1/2, a 1 on most of the rows is the normal class.
+    if "1" in classes and classes["1"] * 2 <= sum(classes.values()):
+        ctx.notice(f'1 in "{name}" is taken to mean anomaly. `outlier_label` can say otherwise.')
+        return "1"
+    if len(others) == 1 and classes[rare] < classes[others[0]]:
+        ctx.notice(
+            f'"{rare}", the rarer value of "{name}", is taken to mean anomaly. '
+            "`outlier_label` can say otherwise."
+        )
+        return rare
+    raise OddflowError(
+        f'column "{name}" holds {listed(sorted(classes))}. Set `outlier_label` to the value that '
+        "means anomaly.",
+        *(SetParameters(f"{v} means anomaly", {"outlier_label": v}) for v in sorted(classes)[:3]),
+        parameter="outlier_label",
+    )
+
+
+def _plain(value: object) -> str:
+    """One spelling for 1, 1.0, true and " TRUE"."""
+    text = str(value).strip().casefold().removesuffix(".0")
+    return {"true": "1", "false": "0"}.get(text, text)

@@ -1,0 +1,291 @@
+"""One class declares an operator; checking, help, the schema and the panel all derive from it."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from oddflow.engine import parallel
+from oddflow.engine.context import Context
+from oddflow.engine.errors import (
+    InvalidProcess,
+    OddflowError,
+    Problem,
+    SetParameters,
+    closest,
+    suggest,
+)
+from oddflow.engine.parameters import Columns, File, Parameter, spelled
+from oddflow.engine.ports import Ports, Spec, Specs, Value, spec_of
+from oddflow.engine.schema import Schema
+
+Family = Literal["data", "prepare", "cluster", "detect", "evaluate", "models", "flow"]
+FAMILIES: tuple[Family, ...] = get_args(Family)
+Out = TypeVar("Out", covariant=True)
+
+
+class _Runs(Protocol[Out]):
+    @property
+    def run(self) -> Callable[..., Out]: ...
+
+
+class Operator(BaseModel):
+    """Fields are parameters, `run`'s arguments are inputs, and its result's fields are outputs.
+
+    A subclass has two methods. `plan(ctx, **inputs) -> Specs` takes a `Schema` for each table and
+    a `ModelSpec` for each model, reports mistakes, and tells what it knows of the outputs; it is
+    called after every edit, and again before the run with what really arrived.
+    `run(ctx, **inputs)` returns a named tuple. An optional input that is not wired is None.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        use_attribute_docstrings=True,
+        validate_by_name=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+    )
+
+    key: ClassVar[str]
+    title: ClassVar[str]
+    family: ClassVar[Family] = "prepare"
+    row_wise: ClassVar[bool] = False
+    """Each row's result depends on that row alone, so the step can run in batches."""
+    always_runs: ClassVar[bool] = False
+    """The step reads or changes something outside that is not a file, such as a database."""
+
+    if TYPE_CHECKING:
+        run: ClassVar[Callable[..., Any]]
+        plan: ClassVar[Callable[..., Specs]]
+    else:
+
+        def __init__(self, /, **parameters: Any) -> None:
+            known, problems = type(self)._tidied(parameters)
+            try:
+                super().__init__(**known)
+            except ValidationError as error:
+                problems += type(self)._explained(error, known, problems)
+            if problems:
+                raise InvalidProcess(problems)
+
+        def plan(self, ctx: Context, **inputs: Spec | None) -> Specs:
+            return {}
+
+    def __init_subclass__(
+        cls,
+        key: str | None = None,
+        title: str | None = None,
+        family: Family | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init_subclass__(**options)
+        cls.family = family or cls.family
+        if key:
+            cls.key = key
+            cls.title = title or key.replace("_", " ").title()
+
+    # The declaration
+
+    @classmethod
+    @cache
+    def parameters(cls) -> dict[str, Parameter]:
+        described = (Parameter.of(name, field) for name, field in cls.model_fields.items())
+        return {parameter.name: parameter for parameter in described}
+
+    @classmethod
+    @cache
+    def declared_ports(cls) -> Ports:
+        return Ports.of(cls.run)
+
+    @classmethod
+    def help(cls) -> str:
+        return inspect.cleandoc(cls.__doc__ or "")
+
+    @classmethod
+    def summary(cls) -> str:
+        return " ".join(cls.help().partition("\n\n")[0].split())
+
+    @classmethod
+    def applicable(cls, values: Mapping[str, Any]) -> list[Parameter]:
+        """The parameters that have an effect, given some (possibly invalid) `values`."""
+        declared = cls.parameters()
+
+        def holds(name: str, wanted: tuple[object, ...]) -> bool:
+            other = declared[name]
+            return applies(other) and other.tidied(values.get(name, other.default)) in wanted
+
+        def applies(parameter: Parameter) -> bool:
+            return not parameter.conditions or any(
+                all(holds(name, wanted) for name, wanted in when.conditions.items())
+                for when in parameter.conditions
+            )
+
+        return [parameter for parameter in declared.values() if applies(parameter)]
+
+    # One step
+
+    @property
+    def ports(self) -> Ports:
+        return self.declared_ports()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The values of the parameters that have an effect."""
+        values = {name: getattr(self, p.attribute) for name, p in self.parameters().items()}
+        return {parameter.name: values[parameter.name] for parameter in self.applicable(values)}
+
+    def files(self, ctx: Context, mode: Literal["read", "write"]) -> list[Path]:
+        """The files that this step would read, or write."""
+        marks = ((self.parameters()[n].mark(File), value) for n, value in self.settings.items())
+        return [ctx.path(value) for mark, value in marks if mark and mark.mode == mode and value]
+
+    def check(self, ctx: Context, inputs: Mapping[str, Spec]) -> dict[str, Spec]:
+        """Make the checks that follow from the declaration, then `plan`. Reports through `ctx`."""
+        planned: Specs = {}
+        self._warn_of_idle_parameters(ctx)
+        if mistakes := list(self._column_mistakes(inputs)):
+            for mistake in mistakes:
+                ctx.error(str(mistake), *mistake.fixes, parameter=mistake.parameter)
+        else:
+            try:
+                planned = self.plan(ctx, **{name: inputs.get(name) for name in self.ports.inputs})
+            except OddflowError as error:
+                ctx.error(str(error), *error.fixes, parameter=error.parameter)
+        return {name: planned.get(name, port.unknown) for name, port in self.ports.outputs.items()}
+
+    def execute(self, ctx: Context, inputs: Mapping[str, Any]) -> Any:
+        """Check what really arrived, then `run`."""
+        ports = self.ports.inputs
+        for name in inputs:
+            if name not in ports:
+                raise OddflowError(f'{self.title} has no input "{name}". {suggest(name, ports)}')
+        values: dict[str, Value] = {
+            name: ports[name].take(value) for name, value in inputs.items() if value is not None
+        }
+        for port in ports.values():
+            if port.name not in values and not port.optional:
+                raise OddflowError(f'{self.title} needs {port.type.noun} at input "{port.name}".')
+        self.check(ctx, {name: spec_of(value) for name, value in values.items()})
+        seed = self.settings.get("seed")
+        ctx = ctx if seed is None else replace(ctx, seed=seed)
+        return self.run(ctx, **{name: values.get(name) for name in ports})
+
+    def __call__(self: _Runs[Out], **inputs: Any) -> Out:
+        """Run on tables, frames, arrays and models. Notices go to the `oddflow` logger."""
+        assert isinstance(self, Operator)
+        with parallel.working():
+            result: Out = self.execute(Context(), inputs)
+        return result
+
+    def _warn_of_idle_parameters(self, ctx: Context) -> None:
+        settings = self.settings
+        for name, parameter in self.parameters().items():
+            if name not in settings and parameter.attribute in self.model_fields_set:
+                when = ", or ".join(map(str, parameter.conditions))
+                ctx.warn(
+                    f'"{name}" has no effect: it applies only when {when}.',
+                    SetParameters(f"Remove {name}", {name: None}),
+                    parameter=name,
+                )
+
+    def _column_mistakes(self, inputs: Mapping[str, Spec]) -> Iterator[OddflowError]:
+        for name, value in self.settings.items():
+            mark = self.parameters()[name].mark(Columns)
+            schema = inputs.get(mark.port) if mark else None
+            if not (mark and value and isinstance(schema, Schema)):
+                continue
+            for wanted in [value] if isinstance(value, str) else value:
+                column = schema.find(wanted)
+                if column is None and schema.complete:
+                    near = closest(wanted, schema.names)
+                    swapped = {name: _swapped(value, wanted, near)}
+                    yield OddflowError(
+                        f'there is no column "{wanted}". {suggest(wanted, schema.names)}',
+                        *([SetParameters(f"Use {near}", swapped)] if near else []),
+                        parameter=name,
+                    )
+                elif column and mark.kinds and column.kind not in mark.kinds:
+                    yield OddflowError(
+                        f'column "{column.name}" is {column.kind}, and "{name}" takes '
+                        f"{' or '.join(mark.kinds)} columns. Choose another.",
+                        parameter=name,
+                    )
+
+    # From typed values to exact ones, or to problems
+
+    @classmethod
+    def _tidied(cls, given: Mapping[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
+        declared = cls.parameters()
+        spellings = {p.attribute: p for p in declared.values()} | declared
+        known, problems = {}, []
+        for name, value in given.items():
+            parameter = spellings.get(name)
+            if parameter is None:
+                near = closest(name, declared)
+                fix = SetParameters(f"Remove {name}", {name: None})
+                if near and near not in given:
+                    fix = SetParameters(f"Rename to {near}", {name: None, near: value})
+                message = f'{cls.title} has no parameter "{name}". {suggest(name, declared)}'
+                problems.append(Problem(message, parameter=name, fixes=(fix,)))
+            elif isinstance(value, bool) and {int, float} >= set(parameter.types):
+                problems.append(_bad_value(parameter, value))  # pydantic would take it as 1 or 0
+            else:
+                known[parameter.name] = parameter.tidied(value)
+        return known, problems
+
+    @classmethod
+    def _explained(
+        cls, error: ValidationError, given: Mapping[str, Any], earlier: list[Problem]
+    ) -> list[Problem]:
+        # A required parameter that was only misspelt has been reported already.
+        meant = {closest(problem.parameter or "", cls.parameters()) for problem in earlier}
+        problems: dict[str | None, Problem] = {}
+        for details in error.errors():
+            name = str(details["loc"][0]) if details["loc"] else None
+            if not (details["type"] == "missing" and name in meant):
+                problems.setdefault(
+                    name, _invalid(cls.parameters().get(name or ""), details, given)
+                )
+        return list(problems.values())
+
+
+def _invalid(
+    parameter: Parameter | None, details: ErrorDetails, given: Mapping[str, Any]
+) -> Problem:
+    if parameter is None or details["type"] == "value_error":
+        message = details["msg"].removeprefix("Value error, ")
+        return Problem(message, parameter=parameter.name if parameter else None)
+    if parameter.name not in given:
+        message = f'"{parameter.name}" is not set. Give it {parameter.accepted}.'
+        return Problem(message, parameter=parameter.name)
+    if parameter.container and len(details["loc"]) > 1 and details["type"] != "literal_error":
+        place = ".".join(map(str, details["loc"]))
+        return Problem(f'"{place}": {details["msg"].lower()}.', parameter=parameter.name)
+    return _bad_value(parameter, details["input"])
+
+
+def _bad_value(parameter: Parameter, value: object) -> Problem:
+    shown = f'"{value}"' if isinstance(value, str) else "empty" if value is None else spelled(value)
+    message = f'"{parameter.name}" cannot be {shown[:80]}. It takes {parameter.accepted}.'
+    near = closest(value, map(str, parameter.choices)) if isinstance(value, str) else None
+    fixes: tuple[SetParameters, ...] = ()
+    if near:
+        message += f' Did you mean "{near}"?'
+    if near and not parameter.container:
+        fixes = (SetParameters(f"Use {near}", {parameter.name: near}),)
+    elif not parameter.required and not parameter.container:
+        fixes = (SetParameters("Reset to default", {parameter.name: None}),)
+    return Problem(message, parameter=parameter.name, fixes=fixes)
+
+
+def _swapped(value: Any, old: str, new: str | None) -> Any:
+    if isinstance(value, dict):
+        return {new if key == old else key: item for key, item in value.items()}
+    return new if isinstance(value, str) else [new if item == old else item for item in value]

@@ -1,0 +1,191 @@
+"""Marks that operators put on their parameters, and the one description that all users of a
+declaration share: checking, help, the JSON Schema and the editor's panel."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import Field
+from pydantic.fields import FieldInfo
+
+from oddflow.engine.schema import Kind
+
+Mark = TypeVar("Mark")
+
+
+class When:
+    """The parameter applies when all of these hold; a tuple lists values that each will do.
+
+    Several marks on one parameter are alternatives. A condition on a parameter that does not
+    itself apply is false.
+    """
+
+    def __init__(self, **conditions: object) -> None:
+        self.conditions = {
+            name: wanted if isinstance(wanted, tuple) else (wanted,)
+            for name, wanted in conditions.items()
+        }
+
+    def __str__(self) -> str:
+        return " and ".join(
+            f"{name} is {' or '.join(map(spelled, values))}"
+            for name, values in self.conditions.items()
+        )
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The value, its items or its keys name columns of the table at `port`.
+
+    They are checked before the run. Use `Schema.require` to get a column's exact name.
+    """
+
+    kinds: tuple[Kind, ...] = ()
+    port: str = "exa"
+
+
+@dataclass(frozen=True)
+class File:
+    """The value is a path that the step reads or writes. Resolve it with `Context.path`."""
+
+    mode: Literal["read", "write"]
+    suffixes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Multiline:
+    """Text that may run over several lines."""
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """`$name` is left in the text, for the operator to bind from `Context.variables`."""
+
+
+ColumnName = Annotated[str, Columns()]
+ColumnNames = Annotated[tuple[str, ...], Columns()]
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Probability = Annotated[float, Field(gt=0, lt=1)]
+Seed = Annotated[int, Field(ge=0)]
+
+_BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    """As written in a process file."""
+    attribute: str
+    """As written in Python, where `lambda` is `lambda_`."""
+    label: str
+    help: str
+    required: bool
+    default: Any
+    types: tuple[Any, ...]
+    """What the value may be, None aside: int, str, tuple[str, ...], a Literal and so on."""
+    nullable: bool
+    marks: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, attribute: str, field: FieldInfo) -> "Parameter":
+        name = field.alias or attribute
+        marks = list(field.metadata)
+        types = tuple(_options(field.annotation, marks))
+        return cls(
+            name=name,
+            attribute=attribute,
+            label=field.title or name.replace("_", " ").capitalize(),
+            help=" ".join((field.description or "").split()),
+            required=field.is_required(),
+            default=None if field.is_required() else field.get_default(call_default_factory=True),
+            types=tuple(option for option in types if option is not NoneType),
+            nullable=NoneType in types,
+            marks=tuple(marks),
+        )
+
+    def mark(self, kind: type[Mark]) -> Mark | None:
+        return next((mark for mark in self.marks if isinstance(mark, kind)), None)
+
+    @property
+    def conditions(self) -> list[When]:
+        return [mark for mark in self.marks if isinstance(mark, When)]
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        """The values of a choice; for a mapping such as `roles`, the values that keys may have."""
+        options = self.types
+        if self.container is dict:
+            options = tuple(_options(get_args(self.types[0])[1], []))
+        elif self.container is tuple:
+            options = tuple(_options(get_args(self.types[0])[0], []))
+        return tuple(v for o in options if get_origin(o) is Literal for v in get_args(o))
+
+    @property
+    def container(self) -> type[dict[Any, Any]] | type[tuple[Any, ...]] | None:
+        origin = get_origin(self.types[0])
+        return origin if origin in (dict, tuple) else None
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        """Limits by their usual short names: ge, gt, le and lt."""
+        return {n: getattr(m, n) for m in self.marks for n in _BOUNDS if hasattr(m, n)}
+
+    @property
+    def accepted(self) -> str:
+        """What the value may be, in words."""
+        choices = ", ".join(map(spelled, self.choices))
+        if self.container:
+            whole = "a mapping" if self.container is dict else "a list"
+            if self.mark(Columns):
+                whole += " from columns" if self.container is dict else " of columns"
+            return (
+                f"{whole} {'to' if self.container is dict else 'of'} {choices}"
+                if choices
+                else whole
+            )
+        text = "a path" if self.mark(File) else "a column" if self.mark(Columns) else "text"
+        words = {bool: "true or false", int: "a whole number", float: "a number", str: text}
+        options = [words[option] for option in self.types if option in words]
+        limits = " and ".join(f"{_BOUNDS[name]} {limit:,}" for name, limit in self.bounds.items())
+        described = " or ".join([*options, f"one of {choices}"] if choices else options)
+        return f"{described}, {limits}" if limits else described or "any value"
+
+    def tidied(self, value: Any) -> Any:
+        """`value` as people type it, made exact: a choice in any case, one item for a list."""
+        if self.container is dict and isinstance(value, dict):
+            return {key: self._choice(item) for key, item in value.items()}
+        if self.container is tuple and isinstance(value, str | int | float):
+            value = [value]
+        if isinstance(value, list | tuple):
+            return [self._choice(item) for item in value]
+        return value.__fspath__() if hasattr(value, "__fspath__") else self._choice(value)
+
+    def _choice(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        plain = value.strip().lower().replace("-", "_").replace(" ", "_")
+        spellings = (plain, plain.replace("isation", "ization"))
+        return next((choice for choice in self.choices if choice in spellings), value)
+
+
+def spelled(value: object) -> str:
+    """A value as a process file would show it."""
+    if value is None:
+        return "not set"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _options(annotation: Any, marks: list[Any]) -> Iterator[Any]:
+    """The alternatives of a type, collecting the marks found inside it."""
+    if get_origin(annotation) is Annotated:
+        inner, *extras = get_args(annotation)
+        for extra in extras:
+            marks += extra.metadata if isinstance(extra, FieldInfo) else [extra]
+        yield from _options(inner, marks)
+    elif get_origin(annotation) in (Union, UnionType):
+        for option in get_args(annotation):
+            yield from _options(option, marks)
+    else:
+        yield annotation

@@ -1,0 +1,145 @@
+"""The result of checking a process: its steps in order, what flows between them, and problems."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from oddflow.engine.context import DEFAULT_SEED, Context
+from oddflow.engine.errors import InvalidProcess, Problem, StepPath
+from oddflow.engine.operator import Operator
+from oddflow.engine.ports import Ports, Spec
+from oddflow.engine.process.document import INPUTS, Process, Step
+
+
+class Source(NamedTuple):
+    """An output port, or with `step` equal to `INPUTS`, an input of the process."""
+
+    step: str
+    port: str
+
+    @classmethod
+    def of(cls, wire: str) -> "Source":
+        step, _, port = wire.partition(".")
+        return cls(step, port)
+
+    def __str__(self) -> str:
+        return f"{self.step}.{self.port}"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a process or body takes from around it."""
+
+    folder: Path = Path()
+    seed: int = DEFAULT_SEED
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Parameters to use in place of the file's, by "step.parameter" or "outer/step.parameter"."""
+    path: StepPath = ()
+    callers: tuple[Path, ...] = ()
+    """The process files that led here, outermost first."""
+
+    def context(self, **listeners: Any) -> Context:
+        return Context(self.folder, self.seed, self.variables, **listeners)
+
+
+@dataclass
+class PlannedStep:
+    path: StepPath
+    step: Step
+    process: Process
+    operator_class: type[Operator] | None = None
+    """None if the operator is unknown."""
+    operator: Operator | None = None
+    """None if the step is bypassed or its parameters are invalid."""
+    ports: Ports = field(default_factory=lambda: Ports({}, {}))
+    """For an unknown operator, those that its wires imply."""
+    sources: dict[str, Source] = field(default_factory=dict)
+    """Where each input really comes from, past any bypassed steps."""
+    inputs: dict[str, Spec] = field(default_factory=dict)
+    outputs: dict[str, Spec] = field(default_factory=dict)
+    body: "Plan | None" = None
+    reads: list[Path] = field(default_factory=list)
+    writes: list[Path] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    key: str = ""
+    """Changes whenever the step's results could."""
+
+    @property
+    def name(self) -> str:
+        return self.step.name
+
+    @property
+    def has_errors(self) -> bool:
+        inner = self.body.problems if self.body else []
+        return any(problem.severity == "error" for problem in (*self.problems, *inner))
+
+    @property
+    def has_effects(self) -> bool:
+        inner = self.body.steps.values() if self.body else ()
+        always = self.operator is not None and self.operator.always_runs
+        return always or bool(self.writes) or any(step.has_effects for step in inner)
+
+    def located(self, problem: Problem, *keys: str) -> Problem:
+        """`problem` as this step's, on the line of `keys` or of its parameter."""
+        line = self.process.line("steps", self.name, *(keys or [problem.parameter]))
+        return replace(problem, step=self.path, file=self.process.file, line=line)
+
+
+@dataclass
+class Plan:
+    process: Process
+    scope: Scope
+    steps: dict[str, PlannedStep] = field(default_factory=dict)
+    """Each after those that it depends on, and otherwise in the order of the file."""
+    inputs: dict[str, Spec] = field(default_factory=dict)
+    outputs: dict[str, Source] = field(default_factory=dict)
+    own_problems: list[Problem] = field(default_factory=list)
+    """Those that belong to no step."""
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Everything found, bodies included, in the order of the file."""
+        found = list(self.own_problems)
+        for step in self.steps.values():
+            found += step.problems + (step.body.problems if step.body else [])
+        return sorted(found, key=lambda p: (p.file != self.process.file, str(p.file), p.line or 0))
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    def ensure_valid(self) -> None:
+        if self.errors:
+            raise InvalidProcess(self.errors)
+
+    def walk(self) -> Iterator[PlannedStep]:
+        """Every step, bodies included."""
+        for step in self.steps.values():
+            yield step
+            yield from step.body.walk() if step.body else ()
+
+    def find(self, path: StepPath) -> PlannedStep | None:
+        return next((step for step in self.walk() if step.path == path), None)
+
+    def spec(self, source: Source) -> Spec:
+        return (self.inputs if source.step == INPUTS else self.steps[source.step].outputs)[
+            source.port
+        ]
+
+    def upstream(self, names: Iterable[str]) -> list[PlannedStep]:
+        """The named steps and all that they depend on, in order."""
+        needed = set(names)
+        for step in reversed(self.steps.values()):
+            if step.name in needed:
+                needed.update(source.step for source in step.sources.values())
+        return [step for step in self.steps.values() if step.name in needed]
+
+    def runnable(self) -> list[str]:
+        """The steps that have no error, and depend on none."""
+        sound = {INPUTS}
+        for step in self.steps.values():
+            if not step.has_errors and all(s.step in sound for s in step.sources.values()):
+                sound.add(step.name)
+        return [name for name in self.steps if name in sound]

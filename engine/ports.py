@@ -1,0 +1,91 @@
+"""Typed ports, read from an operator's annotations."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+
+from oddflow.engine.errors import OddflowError
+from oddflow.engine.model import ClusterModel, Model, ModelSpec
+from oddflow.engine.schema import UNKNOWN, Schema
+from oddflow.engine.table import Table
+
+Value = Table | Model
+PortType = type[Table] | type[Model]
+Spec = Schema | ModelSpec
+Specs = Mapping[str, Spec]
+
+PORT_TYPES: dict[str, PortType] = {"exa": Table, "mod": Model, "clu": ClusterModel}
+"""The types that a process's `inputs` can have."""
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    type: PortType
+    help: str = ""
+    optional: bool = False
+
+    def accepts(self, given: PortType) -> bool:
+        """A model whose kind is not yet known is let through, and looked at again in the run."""
+        return issubclass(given, self.type) or issubclass(self.type, given)
+
+    def refusal(self, given: PortType) -> str:
+        return f'input "{self.name}" takes {self.type.noun}, not {given.noun}.'
+
+    def take(self, value: Any) -> Value:
+        """`value` as this port's type; a frame or an array becomes a table."""
+        if issubclass(self.type, Table) and not isinstance(value, Table | Model):
+            value = Table(value)
+        if isinstance(value, self.type):
+            return value
+        if isinstance(value, Table | Model):
+            raise OddflowError(self.refusal(type(value)))
+        raise OddflowError(
+            f'input "{self.name}" takes {self.type.noun}, not {type(value).__name__}.'
+        )
+
+    @property
+    def unknown(self) -> Spec:
+        """The least that is known of what passes here."""
+        return ModelSpec(self.type) if issubclass(self.type, Model) else UNKNOWN
+
+
+@dataclass(frozen=True)
+class Ports:
+    inputs: Mapping[str, Port]
+    outputs: Mapping[str, Port]
+
+    @classmethod
+    def of(cls, run: Callable[..., Any]) -> "Ports":
+        """The arguments of `run` after the context are inputs; its result's fields are outputs."""
+        hints = get_type_hints(run, include_extras=True)
+        arguments = list(inspect.signature(run).parameters.values())[2:]
+        inputs = [a.name for a in arguments if a.kind is not a.VAR_KEYWORD]
+        out = hints["return"]
+        fields = get_type_hints(out, include_extras=True) if hasattr(out, "_fields") else {}
+        return cls(
+            {name: _port(name, hints[name]) for name in inputs},
+            {name: _port(name, annotation) for name, annotation in fields.items()},
+        )
+
+
+def type_of(spec: Spec) -> PortType:
+    return Table if isinstance(spec, Schema) else spec.type
+
+
+def spec_of(value: Value) -> Spec:
+    return value.schema if isinstance(value, Table) else value.spec
+
+
+def _port(name: str, annotation: Any, help: str = "", optional: bool = False) -> Port:
+    if get_origin(annotation) is Annotated:
+        inner, text = get_args(annotation)[:2]
+        return _port(name, inner, text, optional)
+    if get_origin(annotation) in (Union, UnionType):
+        (inner,) = (option for option in get_args(annotation) if option is not NoneType)
+        return _port(name, inner, help, optional=True)
+    if not issubclass(annotation, Table | Model):
+        raise TypeError(f'port "{name}" must be a Table or a Model')
+    return Port(name, annotation, help, optional)

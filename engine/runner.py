@@ -1,0 +1,207 @@
+"""The running pass: moves the data through a checked process."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
+
+from oddflow.engine import parallel
+from oddflow.engine.cache import Cache, StepResult
+from oddflow.engine.check import check_in
+from oddflow.engine.composite import Job
+from oddflow.engine.context import Context
+from oddflow.engine.errors import (
+    Cancelled,
+    InvalidProcess,
+    OddflowError,
+    Problem,
+    ProcessError,
+    StepFailed,
+)
+from oddflow.engine.events import Event, Finished, Progressed, Remarked, Started
+from oddflow.engine.plan import Plan, PlannedStep, Source
+from oddflow.engine.ports import Value, spec_of
+from oddflow.engine.process.document import INPUTS
+from oddflow.engine.safe_write import ensure_writable
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Outcome = dict[str, Value] | OddflowError
+
+
+class Cluster(Protocol):
+    """Somewhere else to do work. `work` and the items must be picklable."""
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in the order of `items`. Calls `parallel.checkpoint` while it waits."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    listener: Callable[[Event], None] = lambda _: None
+    cache: Cache | None = None
+    """Without one, a result is freed after its last reader."""
+    cluster: Cluster | None = None
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Set it, from any thread, and the run raises `Cancelled`."""
+
+    def run(
+        self,
+        plan: Plan,
+        targets: Iterable[str] | None = None,
+        inputs: Mapping[str, Value] | None = None,
+    ) -> dict[str, Value]:
+        """Run everything, or `targets` and what they depend on. Returns the outputs reached."""
+        if targets is None:
+            plan.ensure_valid()
+        steps = plan.upstream(plan.steps if targets is None else targets)
+        values = {Source(INPUTS, name): value for name, value in (inputs or {}).items()}
+        _ensure_ready(steps, values)
+        readers = Counter(source for step in steps for source in step.sources.values())
+        readers.update(plan.outputs.values())
+        for step in steps:
+            if step.step.bypass:
+                continue
+            arrived = {port: values[source] for port, source in step.sources.items()}
+            made = self._result(plan, step, arrived).outputs
+            values |= {Source(step.name, port): value for port, value in made.items()}
+            readers.subtract(step.sources.values())
+            values = {source: value for source, value in values.items() if readers[source] > 0}
+            del arrived, made
+        return {name: values[source] for name, source in plan.outputs.items() if source in values}
+
+    @contextmanager
+    def attending(self, plan: Plan, step: PlannedStep) -> Iterator[Context]:
+        """Surround work on `step`: it can be stopped, is heard, and its errors name it."""
+        already_said = {problem.message for problem in step.problems}
+
+        def hear(problem: Problem) -> None:
+            if problem.severity == "error":
+                raise StepFailed([step.located(problem)])
+            if problem.message not in already_said:
+                self.listener(Remarked(step.path, step.located(problem)))
+
+        def advance(fraction: float) -> None:
+            self.listener(Progressed(step.path, fraction))
+
+        try:
+            with parallel.working(self._checkpoint):
+                self._checkpoint()
+                yield plan.scope.context(on_problem=hear, on_progress=advance, bodies=self)
+        except ProcessError as error:
+            raise StepFailed([p if p.step else step.located(p) for p in error.problems]) from error
+        except OddflowError as error:
+            raise StepFailed([step.located(error.problem)]) from error
+        except MemoryError as error:
+            problem = Problem("there is not enough memory. Use fewer rows, with Read's `sample`.")
+            raise StepFailed([step.located(problem)]) from error
+
+    def run_jobs(self, body: Plan, jobs: Sequence[Job], ctx: Context) -> list[Outcome]:
+        work = _BodyWork(body)
+        if self.cluster and len(jobs) > 1:
+            finished = self.cluster.map(work.elsewhere, jobs)
+        else:
+            shares_inputs = len(jobs) > 1 and jobs[0].inputs is jobs[1].inputs
+            runner = replace(self, cache=Cache() if shares_inputs else None)
+            finished = ((work.here(job, runner), []) for job in jobs)
+        outcomes = []
+        for outcome, remarks in finished:
+            for remark in remarks:
+                self.listener(remark)
+            outcomes.append(outcome)
+            ctx.progress(len(outcomes) / len(jobs))
+        return outcomes
+
+    def _result(self, plan: Plan, step: PlannedStep, inputs: Mapping[str, Value]) -> StepResult:
+        result = self.cache.get(step.key) if self.cache and not step.has_effects else None
+        cached = result is not None
+        if result:
+            for remark in result.remarks:
+                own = remark if len(remark.step) > len(step.path) else step.located(remark)
+                self.listener(Remarked(own.step, own))
+        else:
+            self.listener(Started(step.path))
+            result = self._execute(plan, step, inputs)
+            if self.cache:
+                self.cache.put(step.key, result)
+        self.listener(Finished(step.path, step.key, result, cached))
+        return result
+
+    def _execute(self, plan: Plan, step: PlannedStep, inputs: Mapping[str, Value]) -> StepResult:
+        assert step.operator
+        remarks: list[Problem] = []
+
+        def overhear(event: Event) -> None:
+            if isinstance(event, Remarked):
+                remarks.append(event.problem)
+            self.listener(event)
+
+        start = time.perf_counter()
+        with replace(self, listener=overhear).attending(plan, step) as ctx:
+            out = step.operator.execute(ctx, inputs)
+        outputs = out if isinstance(out, dict) else out._asdict()
+        return StepResult(outputs, time.perf_counter() - start, tuple(remarks))
+
+    def _checkpoint(self) -> None:
+        if self.stop.is_set():
+            raise Cancelled
+
+
+@dataclass
+class _BodyWork:
+    """Runs the jobs of one body, each checked against its real inputs and settings."""
+
+    body: Plan
+
+    def here(self, job: Job, runner: Runner) -> Outcome:
+        def relay(event: Event) -> None:
+            if isinstance(event, Remarked) and job.label:
+                problem = replace(event.problem, message=f"{job.label}: {event.problem.message}")
+                event = Remarked(event.step, problem)
+            runner.listener(event)
+
+        scope = replace(self.body.scope, settings={**self.body.scope.settings, **job.settings})
+        specs = {name: spec_of(value) for name, value in job.inputs.items()}
+        # Within one loop, the same object is the same input.
+        keys = {name: str(id(value)) for name, value in job.inputs.items()}
+        try:
+            plan = check_in(scope, self.body.process, specs, keys)
+            return replace(runner, listener=relay).run(plan, inputs=job.inputs)
+        except OddflowError as error:
+            return error
+
+    def elsewhere(self, job: Job) -> tuple[Outcome, list[Remarked]]:
+        events: list[Any] = []
+        outcome = self.here(job, Runner(events.append))
+        return outcome, [event for event in events if isinstance(event, Remarked)]
+
+
+def _ensure_ready(steps: Sequence[PlannedStep], values: Mapping[Source, Value]) -> None:
+    """Find what would stop the run before any long work starts."""
+    problems = []
+    for step in steps:
+        inner = step.body.errors if step.body else []
+        problems += [problem for problem in step.problems if problem.severity == "error"] + inner
+        for source in step.sources.values():
+            if source.step == INPUTS and source not in values:
+                message = (
+                    f'the process\'s input "{source.port}" is not given. Pass it to `oddflow.run`, '
+                    "or use this file in Run Process."
+                )
+                problems.append(step.located(Problem(message), "in"))
+    if problems:
+        raise InvalidProcess(problems)
+    ensure_outputs_writable(steps)
+
+
+def ensure_outputs_writable(steps: Iterable[PlannedStep]) -> None:
+    for step in steps:
+        try:
+            for file in step.writes:
+                ensure_writable(file)
+        except OddflowError as error:
+            raise StepFailed([step.located(error.problem, "path")]) from error
+        ensure_outputs_writable(step.body.steps.values() if step.body else ())

@@ -1,0 +1,278 @@
+"""A Polars frame with roles, the fitted steps it went through, and its original values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine import parallel
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, suggest
+from oddflow.engine.frames import as_frame, kind_of
+from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.engine.schema import Column, ResultRole, Role, Schema
+
+if TYPE_CHECKING:
+    from oddflow.engine.preparation import Fitted
+
+
+class Table:
+    """An immutable table. Build one from a Polars or pandas frame, or a 2-D array."""
+
+    port_name: ClassVar[str] = "exa"
+    noun: ClassVar[str] = "a table"
+
+    schema: Schema
+    history: tuple["Fitted", ...]
+
+    def __init__(self, data: Any, roles: Mapping[str, Role] | None = None) -> None:
+        for role in (roles or {}).values():
+            if role not in get_args(Role):
+                raise OddflowError(f'there is no role "{role}". {suggest(role, get_args(Role))}')
+        if isinstance(data, Table):
+            self._frame: pl.DataFrame = data._frame
+            self._originals: dict[str, tuple[pl.Series, ...]] = data._originals
+            self.schema, self.history = data.schema, data.history
+        else:
+            self._frame = as_frame(data)
+            # For each prepared column, the columns that it stands for, as they first were.
+            self._originals = {}
+            self.schema, self.history = Schema(_columns_of(self._frame)), ()
+        self.schema = self.schema.with_roles(roles or {})
+        self._points: tuple[Sequence[str], Points] | None = None
+
+    def __len__(self) -> int:
+        return self._frame.height
+
+    def __repr__(self) -> str:
+        return f"Table, roles {self.roles}\n{self.to_polars()}"
+
+    def __getitem__(self, name: str) -> pl.Series:
+        """A column as it stands now."""
+        return self._frame.get_column(self.schema.require(name).name).clone()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_points": None}
+
+    # Ways out
+
+    @property
+    def columns(self) -> list[str]:
+        return self.schema.names
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """The columns that are not regular."""
+        return {column.name: column.role for column in self.schema if column.role != "regular"}
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """The values as they stand now, prepared or not."""
+        return self._frame.clone()
+
+    @property
+    def nbytes(self) -> int:
+        originals = sum(column.estimated_size() for column in self._distinct_originals().values())
+        return int(self._frame.estimated_size() + originals)
+
+    def to_polars(self, original_values: bool = True) -> pl.DataFrame:
+        """A scored table in its original units, unless told otherwise; any other as it stands."""
+        return self.shown(original_values).frame
+
+    def to_pandas(self, original_values: bool = True) -> Any:
+        try:
+            return self.to_polars(original_values).to_pandas()
+        except ModuleNotFoundError as error:
+            raise OddflowError(f"{error}. Install oddflow with its `pandas` extra.") from error
+
+    def shown(self, original_values: bool = True) -> "Table":
+        """The table that `to_polars` gives, with its roles."""
+        scored = any(column.role == "score" for column in self.schema)
+        return self.in_original_units() if scored and original_values else self
+
+    def in_original_units(self) -> "Table":
+        """Each prepared column gives way to those it was made from."""
+        if not self._originals:
+            return self
+        series: dict[str, pl.Series] = {}
+        columns: list[Column] = []
+        seen: set[int] = set()
+        plain = self.schema.drop(self._originals)
+        for column in self.schema:
+            if column.name not in self._originals:
+                series[column.name] = self._frame[column.name]
+                columns.append(column)
+            for original in self._originals.get(column.name, ()):
+                if id(original) not in seen:
+                    seen.add(id(original))
+                    name = original.name
+                    if name in series or name in plain:
+                        name = Schema((*columns, *plain)).unused_name(name)
+                    series[name] = original
+                    columns.append(Column(name, kind_of(original.dtype), column.role))
+        return self._with(pl.DataFrame(series), Schema(tuple(columns)), {}, ())
+
+    def result(self, role: Role) -> pl.Series | None:
+        """The column that has `role`."""
+        return next((self[column.name] for column in self.schema.with_role(role)), None)
+
+    def points(self, names: Sequence[str]) -> Points:
+        """Numeric columns as float64, with NaN for what is missing. Copies only where it must."""
+
+        def numbers(name: str) -> Floats:
+            column = self._frame.get_column(name).cast(pl.Float64).to_numpy()
+            column.flags.writeable = False
+            return column
+
+        if self._points is None or self._points[0] != tuple(names):
+            self._points = tuple(names), Points(parallel.each(numbers, names))
+        return self._points[1]
+
+    # Rows
+
+    def take(self, rows: slice | Ints | Bools | pl.Series) -> Self:
+        """Rows by slice, mask or position. A null position gives an empty row."""
+        picked = rows if isinstance(rows, slice) else pl.Series(rows)
+
+        def pick(frame: pl.DataFrame) -> pl.DataFrame:
+            if isinstance(picked, slice):
+                return frame[picked]
+            if picked.dtype == pl.Boolean:
+                return frame.filter(picked)
+            return frame.select(pl.all().gather(picked))
+
+        distinct = self._distinct_originals()
+        taken = parallel.each(lambda column: pick(column.to_frame()).to_series(), distinct.values())
+        by_id = dict(zip(distinct, taken, strict=True))
+        originals = {
+            name: tuple(by_id[id(column)] for column in columns)
+            for name, columns in self._originals.items()
+        }
+        return self._with(pick(self._frame), self.schema, originals)
+
+    def append(self, *others: "Table") -> Self:
+        """The rows of `others` below these. They must have these columns and this history."""
+        tables: list[Table] = [self, *others]
+        if any([f.fit for f in other.history] != [f.fit for f in self.history] for other in others):
+            raise OddflowError(
+                "the tables were prepared differently, so their values do not compare. "
+                "Append them first, then prepare the whole."
+            )
+
+        def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+            return pl.concat(frames, how="vertical_relaxed")
+
+        stacked: dict[int, pl.Series] = {}
+        for name, columns in self._originals.items():
+            for place, column in enumerate(columns):
+                if id(column) not in stacked:
+                    parts = (
+                        table._originals[name][place].to_frame(column.name) for table in tables
+                    )
+                    stacked[id(column)] = stack(parts).to_series()
+        originals = {n: tuple(stacked[id(c)] for c in cs) for n, cs in self._originals.items()}
+        frame = stack(table._frame.select(pl.nth(table._places(self.columns))) for table in tables)
+        return self._with(frame, self.schema, originals)
+
+    # Columns
+
+    def select(self, names: Sequence[str]) -> Self:
+        originals = {name: self._originals[name] for name in names if name in self._originals}
+        frame = pl.DataFrame([self._frame.get_column(name) for name in names], height=len(self))
+        return self._with(frame, self.schema.select(names), originals)
+
+    def rename(self, names: Mapping[str, str]) -> Self:
+        originals = {
+            names.get(name, name): (
+                (columns[0].alias(names[name]),)
+                if name in names and [column.name for column in columns] == [name]
+                else columns
+            )
+            for name, columns in self._originals.items()
+        }
+        return self._with(self._frame.rename(dict(names)), self.schema.rename(names), originals)
+
+    def with_roles(self, roles: Mapping[str, Role]) -> Self:
+        return self._with(self._frame, self.schema.with_roles(roles), self._originals)
+
+    def with_columns(self, columns: Iterable[pl.Series]) -> Self:
+        """Add regular columns. One that takes a column's place keeps its role and original."""
+        columns = list(columns)
+        replaced = [column.name for column in columns if column.name in self.schema]
+        described = (
+            replace(self.schema[new.name], kind=new.kind) if new.name in self.schema else new
+            for new in _columns_of(pl.DataFrame(columns))
+        )
+        originals = self._originals | {name: self._originals_of([name]) for name in replaced}
+        frame = self._frame.with_columns(columns)
+        return self._with(frame, self.schema.with_columns(described), originals)
+
+    def replace_columns(self, old: Sequence[str], new: Sequence[pl.Series]) -> Self:
+        """Put regular columns where the first of `old` stood. They stand for all of `old`."""
+        schema = self.schema.drop(set(old[1:]))
+        if taken := [c.name for c in new if c.name in schema and c.name != old[0]]:
+            raise OddflowError(f'there is already a column "{taken[0]}". Rename or drop it first.')
+        schema = schema.replace_columns(old[0], _columns_of(pl.DataFrame(new)))
+        behind = self._originals_of(old)
+        originals = self._originals | {column.name: behind for column in new}
+        return self._with(self._frame.with_columns(new), schema, originals).select(schema.names)
+
+    def beside(self, other: "Table") -> Self:
+        """The columns of `other`, which has as many rows and other names, after these."""
+        fits = {fitted.fit for fitted in self.history}
+        return self._with(
+            self._frame.hstack(other._frame),
+            self.schema.with_columns(other.schema),
+            self._originals | other._originals,
+            (*self.history, *(fitted for fitted in other.history if fitted.fit not in fits)),
+        )
+
+    def with_result(self, role: ResultRole, values: pl.Series | Floats, ctx: Context) -> Self:
+        """Add the cluster, score or outlier column. A NaN score becomes an empty one."""
+        schema = self.schema.with_result(role)
+        name = schema.names[-1]
+        if name != role and name not in self.schema:
+            ctx.notice(f'the table has its own column "{role}", so the new one is "{name}".')
+        if isinstance(values, np.ndarray):
+            values = pl.Series(values, nan_to_null=True)
+        earlier = {a: b for a, b in zip(self.columns, schema.names[:-1], strict=True) if a != b}
+        table = self.rename(earlier)
+        table = self._with(table._frame.with_columns(values.alias(name)), schema, table._originals)
+        if self._points and not earlier.keys() & set(self._points[0]):
+            table._points = self._points  # the next step will most likely want the same numbers
+        return table
+
+    def with_history(self, history: Iterable["Fitted"]) -> Self:
+        history = tuple(history)
+        made = {name for fitted in history for name in fitted.transform.writes}
+        derived = (replace(column, derived=True) for column in self.schema if column.name in made)
+        return self._with(self._frame, self.schema.with_columns(derived), self._originals, history)
+
+    def _with(
+        self,
+        frame: pl.DataFrame,
+        schema: Schema,
+        originals: dict[str, tuple[pl.Series, ...]],
+        history: tuple["Fitted", ...] | None = None,
+    ) -> Self:
+        table = copy(self)
+        table._frame, table.schema, table._originals = frame, schema, originals
+        table.history = self.history if history is None else history
+        return table
+
+    def _places(self, names: Sequence[str]) -> list[int]:
+        return [self._frame.get_column_index(name) for name in names]
+
+    def _originals_of(self, names: Sequence[str]) -> tuple[pl.Series, ...]:
+        groups = (self._originals.get(name) or (self._frame.get_column(name),) for name in names)
+        return tuple({id(column): column for group in groups for column in group}.values())
+
+    def _distinct_originals(self) -> dict[int, pl.Series]:
+        return {id(column): column for columns in self._originals.values() for column in columns}
+
+
+def _columns_of(frame: pl.DataFrame) -> tuple[Column, ...]:
+    return tuple(Column(name, kind_of(dtype)) for name, dtype in frame.schema.items())
