@@ -3,8 +3,13 @@
 import logging
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Generic, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from oddflow.engine.points import Floats, Ints, Points
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -46,14 +51,56 @@ class kernel(Generic[Arguments, Result]):
         return self._compiled
 
 
+_pinned: WeakKeyDictionary[Points, tuple[Ints, list[Floats]]] = WeakKeyDictionary()
+
+
+def addresses(points: Points) -> Ints:
+    """Where each column lies, for `column_at`. They are valid for as long as `points` lives.
+
+    This lets one compiled kernel read any number of columns in place. A tuple of arrays would be
+    compiled anew for each width, and copying them into a matrix costs as much as the work itself.
+    """
+    if points not in _pinned:
+        columns = [np.ascontiguousarray(column, np.float64) for column in points.columns]
+        _pinned.setdefault(points, (np.array([c.ctypes.data for c in columns], np.int64), columns))
+    return _pinned[points][0]
+
+
+class _ColumnAt:
+    """Inside a kernel, `column_at(address, row)` points to a column's values from `row` on."""
+
+    def __call__(self, address: int, row: int) -> Floats:
+        raise TypeError("only a kernel can follow an address")
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        numba = _numba()
+        pointer = numba.types.CPointer(numba.float64)
+
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            first = builder.inttoptr(arguments[0], context.get_value_type(pointer))
+            return builder.gep(first, [arguments[1]])
+
+        @numba.extending.intrinsic  # type: ignore[untyped-decorator]
+        def column_at(_: Any, address: Any, row: Any) -> Any:
+            return pointer(numba.int64, numba.int64), generate
+
+        known = numba.core.registry.cpu_target.typing_context
+        known.refresh()
+        return known.resolve_value_type(column_at)
+
+
+column_at = _ColumnAt()
+
+
 def warm_up() -> None:
     """Compile or load the clustering kernels now, so that the first run need not wait."""
-    import numpy as np
-
-    from oddflow.engine.points import Points
+    from oddflow.operators.maths.centres import distances_to_own
     from oddflow.operators.maths.k_means import k_means
 
-    k_means(Points(np.arange(8.0).reshape(2, 4)), 2, np.random.default_rng(0))
+    points = Points(np.arange(8.0).reshape(2, 4))
+    found = k_means(points, 2, np.random.default_rng(0))
+    distances_to_own(points, found.labels, found.centres)
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.points import Floats, Points
+from oddflow.engine.points import Bools, Floats, Points
 
 FLOOR = 1e-9
 """τ: a direction with less than this share of a column's variance counts as flat."""
@@ -28,9 +28,9 @@ class Moments(NamedTuple):
     spread: Floats
 
 
-def covariance(points: Points, ddof: int = 1) -> Moments:
-    """The mean and the covariance matrix, with divisor n − ddof."""
-    return _moments(points, ddof, lambda centred: centred @ centred.T)
+def covariance(points: Points, ddof: int = 1, *, kept: Bools | None = None) -> Moments:
+    """The mean and the covariance matrix of all or the `kept` rows, with divisor n − ddof."""
+    return _moments(points, ddof, lambda centred: centred @ centred.T, kept)
 
 
 def variances(points: Points, ddof: int = 1) -> Moments:
@@ -43,27 +43,33 @@ def deviations(points: Points) -> Floats:
     return np.sqrt(variances(points).spread)
 
 
-def typical_row(points: Points) -> Floats:
+def typical_row(points: Points, kept: Bools | None = None) -> Floats:
     """The median of a few rows: an origin near the mean, from which constants differ by just 0."""
-    spaced = points.matrix(slice(None, None, -(-points.n // _ORIGIN_ROWS)))
+    rows = range(points.n) if kept is None else np.flatnonzero(kept)
+    spaced = points.matrix(np.array(rows[:: -(-len(rows) // _ORIGIN_ROWS)]))
     return np.sort(spaced)[:, spaced.shape[1] // 2]
 
 
-def _moments(points: Points, ddof: int, products: Callable[[Floats], Floats]) -> Moments:
+def _moments(
+    points: Points, ddof: int, products: Callable[[Floats], Floats], kept: Bools | None = None
+) -> Moments:
     """One pass, measured from a typical row so that a large offset costs no digits."""
-    origin = typical_row(points)[:, None]
+    origin = typical_row(points, kept)[:, None]
+    n = points.n if kept is None else int(np.count_nonzero(kept))
 
-    def sums(block: Floats, _: slice) -> tuple[Floats, Floats]:
+    def sums(block: Floats, rows: slice) -> tuple[Floats, Floats]:
         block -= origin
+        if kept is not None:
+            block[:, ~kept[rows]] = 0
         return block @ np.ones(block.shape[1]), products(block)
 
     with np.errstate(all="ignore"):
         first, second = (sum(parts) for parts in zip(*points.map_blocks(sums), strict=True))
-        shift = first / points.n
-        spread = (second - points.n * products(shift[:, None])) / max(points.n - ddof, 1)
+        shift = first / n
+        spread = (second - n * products(shift[:, None])) / max(n - ddof, 1)
     if not np.isfinite(spread).all():
         raise OddflowError("the values are too large to square. Scale them with Normalize first.")
-    return Moments(points.n, origin[:, 0] + shift, spread)
+    return Moments(n, origin[:, 0] + shift, spread)
 
 
 class Terms(NamedTuple):

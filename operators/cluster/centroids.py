@@ -1,0 +1,42 @@
+"""What the cluster models have in common: a centroid and a size for each cluster."""
+
+from typing import Annotated, ClassVar, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine.explanation import Reason
+from oddflow.engine.model import ClusterModel
+from oddflow.engine.points import Floats, Ints
+from oddflow.engine.record import Shape
+from oddflow.engine.table import Table
+
+
+class CentroidModel(ClusterModel):
+    noun: ClassVar[str] = "a cluster model with centroids"
+
+    centroids: Annotated[Floats, Shape("k", "d")]
+    """One row a cluster, in the units that the clustering saw."""
+    sizes: Annotated[Ints, Shape("k", least=0)]
+    """The number of training rows in each cluster."""
+
+    @property
+    def attributes(self) -> list[str]:
+        """The columns of `centroids`."""
+        return self.basis.names
+
+    def prototypes(self) -> pl.DataFrame:
+        """The centroids in the user's own columns and units, one row a cluster."""
+        columns = map(pl.Series, self.attributes, self.centroids.T)
+        prepared = {column.name: Reason(np.ones(len(column)), column, column) for column in columns}
+        original = self.basis.trace_back(prepared)
+        return pl.DataFrame({name: reason.usual for name, reason in original.items()})
+
+
+class Clustered(NamedTuple):
+    exa: Annotated[Table, "The input with each row's cluster."]
+    clu: Annotated[CentroidModel, "Assigns new rows, and feeds Detect Outlier (Clustering)."]
+
+
+def numbered(clusters: int) -> tuple[str, ...]:
+    return tuple(f"cluster_{number}" for number in range(clusters))

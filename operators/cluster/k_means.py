@@ -1,0 +1,100 @@
+"""k-Means, and the model that gives each row to its nearest centroid."""
+
+from typing import Annotated, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from pydantic import Field
+
+from oddflow.engine.basis import Rows
+from oddflow.engine.context import Context
+from oddflow.engine.detector import planned, training_rows
+from oddflow.engine.errors import SetParameters, counted
+from oddflow.engine.features import check_magnitudes, check_numeric
+from oddflow.engine.model import NO_CLUSTER
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import Count, Seed
+from oddflow.engine.points import Ints, Points
+from oddflow.engine.ports import Specs
+from oddflow.engine.record import Shape
+from oddflow.engine.schema import Schema
+from oddflow.engine.table import Table
+from oddflow.operators.cluster.centroids import CentroidModel, Clustered, numbered
+from oddflow.operators.maths.centres import nearest
+from oddflow.operators.maths.k_means import Clustering, k_means
+
+# The fit ends with an assignment of the training rows, which the next steps ask for again.
+_assigned: WeakKeyDictionary[Points, Clustering] = WeakKeyDictionary()
+
+
+class KMeansModel(CentroidModel, kind="k_means"):
+    """Gives each row to its nearest centroid."""
+
+    names: Annotated[tuple[str, ...], Shape("k"), Field(min_length=1)]
+    sum_of_squares: float
+    """Of the training rows' distances to their centroids."""
+
+    @classmethod
+    def of(cls, rows: Rows, found: Clustering) -> Self:
+        _assigned[rows.points] = found
+        return cls(
+            basis=rows.basis,
+            names=numbered(len(found.centres)),
+            centroids=found.centres,
+            sizes=found.sizes,
+            sum_of_squares=found.sum_of_squares,
+        )
+
+    def assign(self, table: Table, ctx: Context) -> Ints:
+        rows = self.basis.rows(table, ctx)
+        known = _assigned.get(rows.points)
+        if known is not None and np.array_equal(known.centres, self.centroids):
+            return rows.spread(known.labels, NO_CLUSTER)
+        return rows.spread(nearest(rows.points, self.centroids), NO_CLUSTER)
+
+
+class KMeans(Operator, key="k_means", title="k-Means", family="cluster"):
+    """Group the rows into k clusters, each around its mean.
+
+    Clusters are numbered in the order in which they first appear in the table. Distances are
+    Euclidean, so put Normalize first unless the columns share one unit.
+    """
+
+    k: Annotated[Count, Field(title="k")] = 5
+    """The number of clusters."""
+    max_runs: Annotated[Count, Field(le=100_000)] = 10
+    """How many times to start afresh. The run with the least sum of squares is kept."""
+    max_optimization_steps: Count = 100
+    """The most times that one run may move its centres."""
+    determine_good_start_values: bool = True
+    """Spread the starting centres out with k-means++, rather than draw them uniformly."""
+    add_cluster_attribute: bool = True
+    """Add each row's cluster to the table."""
+    seed: Seed | None = None
+    """For the starting centres. By default, the process's seed."""
+
+    def plan(self, ctx: Context, exa: Schema) -> Specs:
+        check_numeric(ctx, exa)
+        specs = planned(exa, KMeansModel, "cluster")
+        return specs if self.add_cluster_attribute else {**specs, "exa": exa}
+
+    def run(self, ctx: Context, exa: Annotated[Table, "The rows to cluster."]) -> Clustered:
+        rows = training_rows(ctx, exa, measures_distance=True)
+        check_magnitudes(rows)
+        found = k_means(
+            rows.points,
+            self.k,
+            np.random.default_rng(ctx.seed),
+            self.max_runs,
+            self.max_optimization_steps,
+            self.determine_good_start_values,
+        )
+        if (made := len(found.centres)) < self.k:
+            ctx.notice(
+                f"the table has only {counted(made, 'distinct row')}, so it gets "
+                f"{counted(made, 'cluster')} rather than {self.k:,}.",
+                SetParameters(f"Set k to {made}", {"k": made}),
+                parameter="k",
+            )
+        model = KMeansModel.of(rows, found)
+        return Clustered(model.apply(exa, ctx) if self.add_cluster_attribute else exa, model)

@@ -1,0 +1,147 @@
+"""The models of Detect Outlier (Clustering). Each measures a row against its host: its own
+cluster if that is large, and otherwise the nearest large one."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from oddflow.engine.basis import Basis, Rows
+from oddflow.engine.context import Context
+from oddflow.engine.explanation import Explanation, Reasons
+from oddflow.engine.model import NO_CLUSTER, AnomalyModel, ClusterModel, finite
+from oddflow.engine.parameters import Probability
+from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.engine.record import Shape
+from oddflow.engine.table import Table
+from oddflow.operators.maths.centres import Measure, hosts_of
+from oddflow.operators.maths.cmgos import host_scores, rows_by_cluster
+from oddflow.operators.maths.mahalanobis import Ellipsoid
+
+
+@dataclass(frozen=True)
+class Members:
+    """The rows that have both their numbers and a cluster."""
+
+    rows: Rows
+    labels: Ints
+
+    @classmethod
+    def of(cls, rows: Rows, clusters: ClusterModel, ctx: Context) -> Self:
+        labels = clusters.assign(rows.table, ctx)
+        if labels.min(initial=0) == NO_CLUSTER:
+            rows = _RowsInClusters(rows.basis, rows.table, labels != NO_CLUSTER)
+        return cls(rows, rows.keep(labels))
+
+
+@dataclass(frozen=True)
+class _RowsInClusters(Rows):
+    assigned: Bools
+
+    @cached_property
+    def complete(self) -> Bools:
+        whole = super().complete
+        return self.assigned if whole is None else self.assigned & whole
+
+
+class HostedModel(AnomalyModel):
+    basis: Basis
+    clusters: ClusterModel
+    measure: Measure
+    centroids: Annotated[Floats, Shape("k", "d")]
+    """The mean of each cluster's training rows. It means nothing where there were none."""
+    sizes: Annotated[Ints, Shape("k", least=0)]
+    large: Annotated[Bools, Shape("k")]
+
+    def dimensions(self) -> dict[str, int]:
+        large = int(np.count_nonzero(self.large))
+        return super().dimensions() | {"k": len(self.clusters.names), "large": large}
+
+    @model_validator(mode="after")
+    def _check_hosts(self) -> Self:
+        if not self.large.any():
+            raise ValueError("no cluster is large")
+        return self
+
+    @abstractmethod
+    def score_members(self, points: Points, labels: Ints) -> Floats: ...
+
+    def reasons(self, points: Points, hosts: Ints) -> Reasons:
+        """The terms of the distance to the host's centroid."""
+        usual = self.centroids[hosts].T
+        with np.errstate(over="ignore"):
+            gaps = finite(np.abs(points.matrix() - usual))
+        widest = gaps.max(axis=0)
+        gaps /= np.where(widest > 0, widest, 1)
+        # Chebyshev distance is the widest gap alone; the runners-up still deserve their order.
+        return Reasons(gaps if self.measure == "manhattan" else gaps**2, usual)
+
+    def hosts(self, points: Points, labels: Ints) -> tuple[Ints, Floats]:
+        """Each row's host, and its distance from the host's centroid."""
+        with_unseen = np.append(self.large, False)
+        return hosts_of(points, labels, self.centroids, with_unseen, self.measure)
+
+    def score(self, table: Table, ctx: Context) -> Floats:
+        members = Members.of(self.basis.rows(table, ctx), self.clusters, ctx)
+        with np.errstate(over="ignore"):
+            scores = self.score_members(members.rows.points, members.labels)
+        return members.rows.spread(finite(scores))
+
+    def explain(self, table: Table, ctx: Context) -> Explanation:
+        members = Members.of(self.basis.rows(table, ctx), self.clusters, ctx)
+        hosts, _ = self.hosts(members.rows.points, members.labels)
+        return members.rows.explanation(self.reasons(members.rows.points, hosts))
+
+
+class CblofModel(HostedModel, kind="detect_outlier_clustering.cblof"):
+    """The distance to the host's centroid, perhaps times the size of the row's own cluster."""
+
+    weighted: bool
+
+    def score_members(self, points: Points, labels: Ints) -> Floats:
+        _, distances = self.hosts(points, labels)
+        if self.weighted:
+            distances *= np.maximum(np.append(self.sizes, 0), 1)[labels]
+        return distances
+
+
+class LdcofModel(HostedModel, kind="detect_outlier_clustering.ldcof"):
+    """The distance to the host's centroid, over the host's radius."""
+
+    radii: Annotated[Floats, Shape("k", least=math.ulp(0))]
+    """The mean distance of each cluster's training rows from its centroid."""
+
+    def score_members(self, points: Points, labels: Ints) -> Floats:
+        hosts, distances = self.hosts(points, labels)
+        distances /= self.radii[hosts]
+        return distances
+
+
+class CmgosModel(HostedModel, kind="detect_outlier_clustering.cmgos"):
+    """The squared Mahalanobis distance from the host, over the chi-square quantile."""
+
+    probability: Probability
+    means: Annotated[Floats, Shape("large", "d")]
+    """Of the large clusters, in order, once their outliers are left out."""
+    covariances: Annotated[Floats, Shape("large", "d", "d")]
+    deviations: Annotated[Floats, Shape("d", least=0)]
+    """Over the whole table; the scale of a column that is constant within a cluster."""
+
+    def score_members(self, points: Points, labels: Ints) -> Floats:
+        hosts, _ = self.hosts(points, labels)
+        return host_scores(points, hosts, self._shapes(), self.probability)
+
+    def reasons(self, points: Points, hosts: Ints) -> Reasons:
+        terms, usual = np.empty((2, points.d, points.n))
+        shapes = self._shapes()
+        for host, rows in rows_by_cluster(hosts):
+            terms[:, rows], usual[:, rows] = shapes[host].terms(points.matrix(rows))
+        return Reasons(terms, usual)
+
+    def _shapes(self) -> dict[int, Ellipsoid]:
+        estimates = zip(np.flatnonzero(self.large), self.means, self.covariances, strict=True)
+        return {int(j): Ellipsoid.of(mean, c, self.deviations) for j, mean, c in estimates}

@@ -1,0 +1,130 @@
+"""One Gaussian for each large cluster, estimated so that outliers do not inflate it.
+
+This is CMGOS (Goldstein 2014): a row's score is D² from its host, over the chi-square quantile.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddflow.engine import parallel
+from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.operators.maths.mahalanobis import (
+    LARGEST,
+    Ellipsoid,
+    Moments,
+    chi_square_quantile,
+    consistency_factor,
+    covariance,
+)
+from oddflow.operators.maths.mcd import Search, least_determinant_rows
+
+_ROWS_PER_HOST = 4096  # In one piece of scoring work, on average.
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """What the estimates of all clusters have in common."""
+
+    probability: float
+    deviations: Floats
+    """Over the whole table; the scale of a column that is constant within a cluster."""
+
+    def shape(self, estimate: Moments) -> Ellipsoid:
+        return Ellipsoid.of(estimate.mean, estimate.spread, self.deviations)
+
+    def without_outliers(
+        self, members: Sequence[Points], estimates: Sequence[Moments], rounds: int, pooling: float
+    ) -> list[Moments]:
+        """Estimate again, `rounds` times, from the members that score at most 1."""
+        for _ in range(rounds):
+            clusters = zip(members, estimates, blended(estimates, pooling), strict=True)
+            estimates = [self._removal_round(*cluster) for cluster in clusters]
+        return blended(estimates, pooling)
+
+    def minimum_determinant(
+        self, members: Points, h: int | None, search: Search, rng: np.random.Generator
+    ) -> Moments:
+        """The raw MCD estimate, from the tightest h members; by default the normal share."""
+        m, plain = members.n, covariance(members)
+        h = math.ceil(self.probability * m - 1e-9) if h is None else h
+        h = min(max(h, (m + members.d + 1) // 2), m)
+        shape = self.shape(plain)
+        if h == m or shape.rank == 0:
+            return plain
+        whitened = shape.whitening[-shape.rank :] @ (members.matrix() - plain.mean[:, None])
+        tightest = least_determinant_rows(whitened, h, search, rng)
+        return _consistent(members, tightest, h / m, shape.rank)
+
+    def _removal_round(self, members: Points, estimate: Moments, scoring: Moments) -> Moments:
+        shape = self.shape(scoring)
+        limit = chi_square_quantile(self.probability, shape.rank)
+        kept = members.map_rows(shape.squared_distances) <= limit
+        if np.count_nonzero(kept) <= members.d:
+            return estimate
+        return _consistent(members, kept, 1 if kept.all() else self.probability, shape.rank)
+
+
+def blended(estimates: Sequence[Moments], pooling: float) -> list[Moments]:
+    """Draw each covariance towards the pooled one (Friedman 1989). With w = rows − 1:
+
+    Σ_j = [(1−λ)·w_j·C_j + λ·Σ_l w_l·C_l] / [(1−λ)·w_j + λ·Σ_l w_l]
+    """
+    total_weight = sum(n - 1 for n, _, _ in estimates)
+    pooled = sum((n - 1) / total_weight * spread for n, _, spread in estimates)
+
+    def blend(n: int, mean: Floats, spread: Floats) -> Moments:
+        share = pooling * total_weight / ((1 - pooling) * (n - 1) + pooling * total_weight)
+        return Moments(n, mean, (1 - share) * spread + share * pooled)
+
+    return [blend(*estimate) for estimate in estimates]
+
+
+def members_of(
+    points: Points, labels: Ints, large: Bools, most: int | None, rng: np.random.Generator
+) -> list[Points]:
+    """The rows of each large cluster, or a random sample of them if there are over `most`."""
+    groups = [rows for cluster, rows in rows_by_cluster(labels) if large[cluster]]
+    if most is not None:
+        groups = [
+            rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+            for rows in groups
+        ]
+    # Column by column, so that each is fetched from memory once.
+    columns = parallel.each(lambda column: [column.take(rows) for rows in groups], points.columns)
+    return [Points(group) for group in zip(*columns, strict=True)]
+
+
+def host_scores(
+    points: Points, hosts: Ints, shapes: dict[int, Ellipsoid], probability: float
+) -> Floats:
+    """D²(x; μ_host, Σ_host) / Q_r(p), so that above 1 means beyond the p quantile."""
+    limits = {host: chi_square_quantile(probability, shape.rank) for host, shape in shapes.items()}
+    scores = np.empty(points.n)
+
+    def work(span: slice) -> None:
+        for host, rows in rows_by_cluster(hosts[span]):
+            for part in parallel.spans(len(rows), points.block_rows):
+                at = rows[part] + span.start
+                scores[at] = shapes[host].squared_distances(points.matrix(at)) / limits[host]
+
+    with np.errstate(all="ignore"):
+        parallel.each(work, parallel.spans(points.n, _ROWS_PER_HOST * min(len(shapes), 32)))
+    return np.fmin(scores, LARGEST, out=scores)
+
+
+def rows_by_cluster(labels: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each cluster that has rows, with their positions."""
+    sizes = np.bincount(labels)
+    # NumPy sorts small integers by radix, in linear time.
+    order = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    ends = np.cumsum(sizes)
+    for cluster in np.flatnonzero(sizes).tolist():
+        yield cluster, order[ends[cluster] - sizes[cluster] : ends[cluster]]
+
+
+def _consistent(members: Points, kept: Bools, share: float, rank: int) -> Moments:
+    n, mean, spread = covariance(members, kept=kept)
+    return Moments(n, mean, spread * consistency_factor(share, rank))

@@ -1,0 +1,199 @@
+"""k-Means (Lloyd 1982), with its restarts made on a weighted sample when the table is large."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.engine import parallel
+from oddflow.engine.points import Floats, Ints, Points
+from oddflow.operators.maths.centres import (
+    NOWHERE,
+    distances_to_own,
+    first_rows,
+    reassign,
+    squared_distances,
+)
+from oddflow.operators.maths.mahalanobis import typical_row
+
+_LEAST_SAMPLE_ROWS = 4096
+_SAMPLE_ROWS_PER_CENTRE = 160
+_JUDGING_FACTOR = 8  # Restarts are compared on a sample this much larger than their own.
+_EXACT_ROWS = 10_000  # Up to here, the best run goes on until no centre moves.
+
+# A stage ends once a step lowers the sum of squares by less than this share.
+_RESTART_GAIN = 1e-4
+_JUDGING_GAIN = 1e-5
+_FINAL_GAIN = 1e-3
+
+_EMPTY = 1e-3  # Less than any row weighs, and more than rounding leaves behind.
+
+
+class Clustering(NamedTuple):
+    """Centres (k, d) numbered in order of first appearance, and each row's nearest."""
+
+    centres: Floats
+    labels: Ints
+    sizes: Ints
+    sum_of_squares: float
+
+
+class _Rows(NamedTuple):
+    """Rows, and how many rows of the table each stands for if that is not one."""
+
+    points: Points
+    weights: Floats | None = None
+
+
+def k_means(
+    points: Points,
+    k: int,
+    rng: np.random.Generator,
+    runs: int = 10,
+    steps: int = 100,
+    spread_starts: bool = True,
+) -> Clustering:
+    """The best of `runs` runs. With fewer than k distinct rows, each becomes a cluster."""
+    k = min(k, points.n)
+    table = _Rows(points)
+    sample_size = max(_LEAST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE * k)
+    sampled = points.n > sample_size
+    trial, judging = _samples(points, sample_size, rng) if sampled else (table, table)
+
+    def restart(rng: np.random.Generator) -> tuple[float, int, Floats]:
+        run = _Lloyd(trial, _starting_centres(trial, k, rng, spread_starts))
+        taken = run.improve(steps, _RESTART_GAIN if sampled else 0)
+        return _Lloyd(judging, run.centres).assign(), taken, run.centres
+
+    _, taken, centres = min(parallel.each(restart, rng.spawn(runs)), key=lambda run: run[0])
+    if judging.points is not points:
+        _Lloyd(judging, centres).improve(steps, _JUDGING_GAIN)
+    final = _Lloyd(table, centres)
+    if not sampled:
+        final.improve(steps - taken, 0)
+    elif judging.points is points:
+        final.improve(steps, 0 if points.n <= _EXACT_ROWS else _JUDGING_GAIN)
+    else:
+        final.improve(steps, _FINAL_GAIN)
+    return final.finish()
+
+
+class _Lloyd:
+    """Lloyd's two steps, which move the given `centres` in place.
+
+    A centre at its members' mean feels no pull from them, so after the first step only the rows
+    that join or leave a cluster have to be added up.
+    """
+
+    def __init__(self, rows: _Rows, centres: Floats) -> None:
+        self.rows, self.centres = rows, centres
+        self.labels = np.full(rows.points.n, NOWHERE)
+        self.sizes = np.zeros(len(centres))
+        self.pull = np.zeros(centres.shape)
+
+    def improve(self, steps: int, least_gain: float) -> int:
+        """Assign and move, at most `steps` times. Returns the number of steps that gained."""
+        for step in range(steps):
+            parallel.checkpoint()
+            sum_of_squares = self.assign()
+            if self._move() <= least_gain * sum_of_squares:
+                return step
+        return steps
+
+    def assign(self) -> float:
+        """Give each row to its nearest centre, and return the sum of squares."""
+        while True:
+            weight, pull, sum_of_squares = reassign(*self.rows, self.centres, self.labels)
+            self.sizes += weight
+            self.pull += pull
+            if self.sizes.min() > _EMPTY or not self._refill():
+                return sum_of_squares
+
+    def finish(self) -> Clustering:
+        """The last assignment. It is repeated if renumbering hands a tied row to another centre."""
+        if self.labels[0] == NOWHERE:
+            self.assign()
+        order = self._appearance()
+        while True:
+            self.labels = np.argsort(order)[self.labels]
+            self.centres, self.sizes = self.centres[order], self.sizes[order]
+            self.pull = self.pull[order]
+            sum_of_squares = self.assign()
+            order = self._appearance()
+            if np.array_equal(order, np.arange(len(order))):
+                used = self.sizes > _EMPTY
+                sizes = self.sizes[used].astype(np.int64)
+                return Clustering(self.centres[used], self.labels, sizes, sum_of_squares)
+
+    def _appearance(self) -> Ints:
+        return np.argsort(first_rows(self.labels, len(self.centres)), kind="stable")
+
+    def _move(self) -> float:
+        """Move each centre to its members' mean, and return the fall in the sum of squares."""
+        step = self.pull / np.maximum(self.sizes, _EMPTY)[:, None]
+        gain = float(np.vdot(step, self.pull))
+        self.centres += step
+        self.pull.fill(0)
+        return gain
+
+    def _refill(self) -> bool:
+        """Put empty centres on the farthest rows that their clusters can spare, if any."""
+        points, empty = self.rows.points, np.flatnonzero(self.sizes <= _EMPTY)
+        self.sizes[empty], self.pull[empty] = 0, 0
+        distances = distances_to_own(points, self.labels, self.centres)
+        distances[np.bincount(self.labels)[self.labels] == 1] = 0
+        refilled = False
+        for j in empty:
+            farthest = distances.argmax(keepdims=True)
+            if distances[farthest] == 0:
+                break
+            self.centres[j] = points.matrix(farthest)[:, 0]
+            np.minimum(distances, squared_distances(points, self.centres[[j]])[0], out=distances)
+            refilled = True
+        return refilled
+
+
+def _starting_centres(rows: _Rows, k: int, rng: np.random.Generator, spread: bool) -> Floats:
+    """k distinct rows, drawn uniformly or by greedy k-means++ (Arthur and Vassilvitskii 2007).
+
+    k-means++ draws a few rows in proportion to their squared distance from the centres so far,
+    and keeps the one that lowers the sum of squares most. If distinct rows run out, the last
+    centre is repeated, and its copies stay empty.
+    """
+    points = rows.points
+    weights = np.ones(points.n) if rows.weights is None else rows.weights
+    tries = 2 + int(math.log(k)) if spread else 1
+    centres = np.empty((k, points.d))
+    distances, chances = np.full(points.n, np.inf), weights
+    for j in range(k):
+        cumulative = np.cumsum(chances)
+        if cumulative[-1] == 0:
+            break
+        drawn = cumulative.searchsorted((1 - rng.random(tries if j else 1)) * cumulative[-1])
+        candidates = points.matrix(drawn).T
+        outcomes = squared_distances(points, candidates)
+        best = np.argmin(np.minimum(outcomes, distances, out=outcomes) @ weights)
+        centres[j:], distances = candidates[best], outcomes[best]
+        chances = weights * (distances if spread else distances > 0)
+    return centres
+
+
+def _samples(points: Points, size: int, rng: np.random.Generator) -> tuple[_Rows, _Rows]:
+    """A sample to restart on and a larger one to judge by (Bachem, Lucic and Krause 2018).
+
+    A row's chance is its squared distance from the middle plus the mean of those, and it weighs
+    the inverse. A uniform sample would miss the small remote clusters that matter most here.
+    """
+    chances = squared_distances(points, typical_row(points)[None])[0]
+    chances += chances.mean() or 1
+    cumulative = np.cumsum(chances)
+
+    def draw(size: int) -> _Rows:
+        if size >= points.n:
+            return _Rows(points)
+        stride = cumulative[-1] / size
+        marks = np.minimum((np.arange(size) + rng.random(size)) * stride, cumulative[-1])
+        drawn, times = np.unique(cumulative.searchsorted(marks), return_counts=True)
+        return _Rows(Points(points.matrix(drawn)), times * stride / chances[drawn])
+
+    return draw(size), draw(size * _JUDGING_FACTOR)
