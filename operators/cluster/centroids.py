@@ -5,10 +5,15 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 import polars as pl
 
+from oddflow.engine.context import Context
+from oddflow.engine.detector import planned
 from oddflow.engine.explanation import Reason
+from oddflow.engine.features import check_numeric
 from oddflow.engine.model import ClusterModel
 from oddflow.engine.points import Floats, Ints
+from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
+from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 
 
@@ -40,3 +45,11 @@ class Clustered(NamedTuple):
 
 def numbered(clusters: int) -> tuple[str, ...]:
     return tuple(f"cluster_{number}" for number in range(clusters))
+
+
+def planned_clusters(
+    ctx: Context, exa: Schema, model: type[CentroidModel], adds_column: bool
+) -> Specs:
+    check_numeric(ctx, exa)
+    specs = planned(exa, model, "cluster")
+    return specs if adds_column else {**specs, "exa": exa}

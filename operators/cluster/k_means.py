@@ -1,5 +1,6 @@
 """k-Means, and the model that gives each row to its nearest centroid."""
 
+from abc import abstractmethod
 from typing import Annotated, Self
 from weakref import WeakKeyDictionary
 
@@ -8,9 +9,9 @@ from pydantic import Field
 
 from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
-from oddflow.engine.detector import planned, training_rows
+from oddflow.engine.detector import training_rows
 from oddflow.engine.errors import SetParameters, counted
-from oddflow.engine.features import check_magnitudes, check_numeric
+from oddflow.engine.features import check_magnitudes
 from oddflow.engine.model import NO_CLUSTER
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Count, Seed
@@ -19,7 +20,7 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.cluster.centroids import CentroidModel, Clustered, numbered
+from oddflow.operators.cluster.centroids import CentroidModel, Clustered, numbered, planned_clusters
 from oddflow.operators.maths.centres import nearest
 from oddflow.operators.maths.k_means import Clustering, k_means
 
@@ -53,15 +54,9 @@ class KMeansModel(CentroidModel, kind="k_means"):
         return rows.spread(nearest(rows.points, self.centroids), NO_CLUSTER)
 
 
-class KMeans(Operator, key="k_means", title="k-Means", family="cluster"):
-    """Group the rows into k clusters, each around its mean.
+class CentreSearch(Operator, family="cluster"):
+    """What k-Means and X-Means share: all but the choice of k."""
 
-    Clusters are numbered in the order in which they first appear in the table. Distances are
-    Euclidean, so put Normalize first unless the columns share one unit.
-    """
-
-    k: Annotated[Count, Field(title="k")] = 5
-    """The number of clusters."""
     max_runs: Annotated[Count, Field(le=100_000)] = 10
     """How many times to start afresh. The run with the least sum of squares is kept."""
     max_optimization_steps: Count = 100
@@ -73,22 +68,38 @@ class KMeans(Operator, key="k_means", title="k-Means", family="cluster"):
     seed: Seed | None = None
     """For the starting centres. By default, the process's seed."""
 
+    @abstractmethod
+    def find(self, ctx: Context, points: Points, rng: np.random.Generator) -> Clustering: ...
+
+    def best(self, points: Points, k: int, rng: np.random.Generator) -> Clustering:
+        steps, spread_starts = self.max_optimization_steps, self.determine_good_start_values
+        return k_means(points, k, rng, self.max_runs, steps, spread_starts)
+
     def plan(self, ctx: Context, exa: Schema) -> Specs:
-        check_numeric(ctx, exa)
-        specs = planned(exa, KMeansModel, "cluster")
-        return specs if self.add_cluster_attribute else {**specs, "exa": exa}
+        return planned_clusters(ctx, exa, KMeansModel, self.add_cluster_attribute)
 
     def run(self, ctx: Context, exa: Annotated[Table, "The rows to cluster."]) -> Clustered:
         rows = training_rows(ctx, exa, measures_distance=True)
         check_magnitudes(rows)
-        found = k_means(
-            rows.points,
-            self.k,
-            np.random.default_rng(ctx.seed),
-            self.max_runs,
-            self.max_optimization_steps,
-            self.determine_good_start_values,
-        )
+        model = KMeansModel.of(rows, self.find(ctx, rows.points, np.random.default_rng(ctx.seed)))
+        return Clustered(model.apply(exa, ctx) if self.add_cluster_attribute else exa, model)
+
+
+class _ClusterCount(Operator):
+    # A base of its own puts k ahead of the shared parameters.
+    k: Annotated[Count, Field(title="k")] = 5
+    """The number of clusters."""
+
+
+class KMeans(CentreSearch, _ClusterCount, key="k_means", title="k-Means"):
+    """Group the rows into k clusters, each around its mean.
+
+    Clusters are numbered in the order in which they first appear in the table. Distances are
+    Euclidean, so put Normalize first unless the columns share one unit.
+    """
+
+    def find(self, ctx: Context, points: Points, rng: np.random.Generator) -> Clustering:
+        found = self.best(points, self.k, rng)
         if (made := len(found.centres)) < self.k:
             ctx.notice(
                 f"the table has only {counted(made, 'distinct row')}, so it gets "
@@ -96,5 +107,4 @@ class KMeans(Operator, key="k_means", title="k-Means", family="cluster"):
                 SetParameters(f"Set k to {made}", {"k": made}),
                 parameter="k",
             )
-        model = KMeansModel.of(rows, found)
-        return Clustered(model.apply(exa, ctx) if self.add_cluster_attribute else exa, model)
+        return found

@@ -1,0 +1,136 @@
+"""DBSCAN (Ester, Kriegel, Sander and Xu 1996) on scikit-learn's k-d tree.
+
+A core row has at least `min_points` rows within ε, itself included. Core rows within ε of each
+other share a cluster, and any other row joins its nearest core row if that is within ε.
+scikit-learn's own DBSCAN holds every neighbourhood at once and cannot be stopped; here they are
+visited a few at a time, so memory stays linear. Matrices are (rows, d), as the tree wants them.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddflow.engine import parallel
+from oddflow.engine.errors import OddflowError, SetParameters
+from oddflow.engine.points import Floats, Ints, Points
+
+MOST_PAIRS = 10**9
+"""Of neighbouring distinct rows. Visiting them takes time in proportion."""
+
+_CORE_SHARE = 0.9
+_AUTOMATIC_PAIRS = 10**8
+_SURVEYED_ROWS = 512
+_QUERY_WORK = 2**27  # Rows searched × columns × queries, should the tree rule nothing out.
+_PAIRS_AT_ONCE = 2**20
+_FARTHEST = 1e145  # Beyond any training row, and its square is still finite.
+
+
+class Cores(NamedTuple):
+    rows: Floats
+    clusters: Ints
+    epsilon: float
+
+
+def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
+    """The distinct core rows and their clusters. By default ε makes nine rows in ten core."""
+    rows, copies = np.unique(points.matrix().T, axis=0, return_counts=True)
+    tree = _tree(rows)
+    reach = _in_pieces(partial(_reach, tree, copies, min_points), rows, len(rows))
+    if epsilon is None:
+        epsilon = _automatic_epsilon(tree, rows, reach)
+    cores = rows[reach <= epsilon]
+    if not len(cores):
+        least = f" (to {reach.min():.3g} or more)" if np.isfinite(reach.min()) else ""
+        raise OddflowError(
+            f"no row has {min_points:,} rows within epsilon, so all are noise. "
+            f"Raise epsilon{least} or lower min_points.",
+            parameter="epsilon" if least else "min_points",
+        )
+    tree = _tree(cores)
+    if (pairs := _pairs(tree, cores, epsilon)) > MOST_PAIRS:
+        raise OddflowError(
+            f"about {pairs:.0e} pairs of rows lie within epsilon, and DBSCAN visits at most "
+            f"{MOST_PAIRS:.0e}. Lower epsilon, Sample the table, or use k-Means.",
+            SetParameters("Choose epsilon automatically", {"epsilon": None}),
+            parameter="epsilon",
+        )
+    return Cores(cores, _connect(tree, cores, epsilon), epsilon)
+
+
+def clusters_of(points: Points, cores: Cores, noise: int) -> Ints:
+    """The cluster of each row's nearest core row, or `noise` if that is beyond ε."""
+    tree = _tree(cores.rows)
+
+    def assign(rows: Floats) -> Ints:
+        distances, nearest = tree.query(np.clip(rows, -_FARTHEST, _FARTHEST))
+        return np.where(distances <= cores.epsilon, cores.clusters[nearest], noise)[:, 0]
+
+    return _in_pieces(assign, points.matrix().T, len(cores.rows)).astype(np.int64)
+
+
+def _tree(rows: Floats) -> Any:
+    from sklearn.neighbors import KDTree
+
+    return KDTree(rows)
+
+
+def _in_pieces(query: Callable[[Floats], Any], rows: Floats, searched: int) -> Floats:
+    size = min(max(_QUERY_WORK // (searched * rows.shape[1]), 64), 4096)
+    found = parallel.each(lambda piece: query(rows[piece]), parallel.spans(len(rows), size))
+    return np.concatenate([np.empty(0), *found])
+
+
+def _reach(tree: Any, copies: Ints, min_points: int, rows: Floats) -> Floats:
+    """The least ε that makes each row a core row."""
+    distances, nearest = tree.query(rows, min(min_points, len(copies)))
+    enough = np.cumsum(copies[nearest], axis=1) >= min_points
+    reach: Floats = np.where(enough, distances, np.inf).min(axis=1)
+    return reach
+
+
+def _automatic_epsilon(tree: Any, rows: Floats, reach: Floats) -> float:
+    """A high quantile of the reach, lowered if a dense centre would make it too slow."""
+    epsilon = float(np.quantile(reach, _CORE_SHARE, method="lower"))
+    while epsilon / 2 > reach.min() and _pairs(tree, rows, epsilon) > _AUTOMATIC_PAIRS:
+        epsilon /= 2
+    return epsilon if np.isfinite(epsilon) else 0
+
+
+def _pairs(tree: Any, rows: Floats, epsilon: float) -> float:
+    """About how many pairs of rows are neighbours."""
+    surveyed = rows[:: -(-len(rows) // _SURVEYED_ROWS)]
+    return float(_neighbour_counts(tree, surveyed, epsilon).mean() * len(rows))
+
+
+def _neighbour_counts(tree: Any, rows: Floats, epsilon: float) -> Floats:
+    return _in_pieces(partial(tree.query_radius, r=epsilon, count_only=True), rows, len(tree.data))
+
+
+def _connect(tree: Any, cores: Floats, epsilon: float) -> Ints:
+    """Number the groups of core rows that chains of neighbours join."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    n = len(cores)
+    groups = np.arange(n)
+    # The tree compares squares, and ε² can round to below the square that ε is the root of.
+    radius = np.nextafter(epsilon, np.inf)
+
+    def links(piece: slice) -> Ints:
+        neighbours = tree.query_radius(cores[piece], radius)
+        own = np.repeat(groups[piece], [len(found) for found in neighbours])
+        other = groups[np.concatenate(neighbours)]
+        return np.stack([own[own != other], other[own != other]])
+
+    # A piece could hold nothing but rows that neighbour all the others.
+    pieces = parallel.spans(n, max(8 * _PAIRS_AT_ONCE // n, 8))
+    found: list[Ints] = []
+    for wave in parallel.spans(len(pieces), 8):
+        found += parallel.each(links, pieces[wave])
+        if wave.stop == len(pieces) or sum(pairs.shape[1] for pairs in found) > _PAIRS_AT_ONCE:
+            own, other = np.concatenate(found, axis=1)
+            graph = coo_array((np.ones(len(own), np.bool_), (own, other)), shape=(n, n))
+            groups, found = connected_components(graph, directed=False)[1][groups], []
+    return np.unique(groups, return_inverse=True)[1].astype(np.int64)
