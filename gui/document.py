@@ -1,0 +1,215 @@
+"""The process being edited: its text, what checking found, and what running made.
+
+The text is the only truth. Every view shows it, and changes it through `Document.edit`.
+"""
+
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtGui import QUndoCommand, QUndoStack
+
+from oddflow.engine.check import check
+from oddflow.engine.errors import Fix, InvalidProcess, OddflowError, Problem, StepPath
+from oddflow.engine.plan import Plan, Scope
+from oddflow.engine.ports import Value
+from oddflow.engine.process import edit as edits
+from oddflow.engine.process.document import Process, loads
+from oddflow.gui.outcomes import Outcomes, StepStatus
+from oddflow.gui.run import Checked, Failed, Run
+from oddflow.gui.worker import Worker
+
+__all__ = ["Document", "StepStatus"]
+
+UNTITLED = "untitled.yaml"
+_NEWS_MILLISECONDS = 40
+
+
+class Document(QObject):
+    changed = Signal()
+    """The text or the plan did, and with them perhaps any step's status and problems."""
+    opened = Signal()
+    """Another process has taken this one's place. Follows `changed`."""
+    status_changed = Signal(object)
+    """A run changed the status, results or problems of the step at this path."""
+    running_changed = Signal(bool)
+    heard = Signal(object)
+    """Each piece of `News` from the current run."""
+
+    patience: float | None = 0.06
+    """Seconds that an edit waits for checking. After that `plan` is an outline, with ports and
+    wires but no columns, until the check ends and `changed` comes again."""
+
+    def __init__(self, text: str | None = None, file: Path | None = None) -> None:
+        super().__init__()
+        self.undo_stack = QUndoStack(self)
+        self._run: Run | None = None
+        self._checker, self._runner = Worker(self), Worker(self)
+        self._checker.done.connect(self._adopt)
+        self._timer = QTimer(self, interval=_NEWS_MILLISECONDS)
+        self._timer.timeout.connect(self._follow_run)
+        self._runner.done.connect(self._follow_run)
+        self.open(edits.new_process() if text is None else text, file)
+
+    # The text
+
+    def open(self, text: str, file: Path | None = None, folder: Path | None = None) -> None:
+        """Start afresh. Without a `file`, relative paths start at `folder`."""
+        self.stop()
+        self.file = file.absolute() if file else None
+        self.folder = self.file.parent if self.file else (folder or Path()).absolute()
+        self.process = Process()
+        """From the last text that parsed."""
+        self.plan = self._ran = Plan(self.process, Scope(self.folder))
+        self._outcomes = Outcomes(self.plan)
+        self._problems: list[Problem] = []
+        self.undo_stack.clear()
+        self._show(text, self.folder)
+        self.opened.emit()
+
+    def edit(self, label: str, new_text: str, merge_id: Hashable | None = None) -> None:
+        """Change the text, undoably. Successive edits with one `merge_id` are undone together."""
+        if new_text != self.text:
+            self.undo_stack.push(_Edit(self, label, new_text, merge_id))
+
+    def apply_fix(self, problem: Problem, fix: Fix) -> None:
+        self.edit(fix.label, edits.apply_fix(self.text, problem.step, fix))
+
+    def move_to(self, file: Path, text: str) -> None:
+        """Go on as `file`, where the process has been saved as `text`."""
+        self.file = file.absolute()
+        self.folder = self.file.parent
+        self._show(text, self.folder)
+
+    def recheck(self) -> None:
+        """Check the same text again, as the files that it reads may have changed."""
+        self._show(self.text, self.folder)
+
+    def _show(self, text: str, folder: Path) -> None:
+        if folder != self.folder:  # undoing past a Save As
+            with suppress(OddflowError):
+                text = edits.rebase_paths(text, folder, self.folder)
+        self.text = text
+        self.unreadable: tuple[Problem, ...] = ()
+        """Why the text is no process, if it is none."""
+        try:
+            self.process = loads(text, self.file or self.folder / UNTITLED)
+        except InvalidProcess as error:
+            self.unreadable = error.problems
+            self.changed.emit()
+            return
+        self._checker.start(partial(check, self.process), self.patience)
+        if self.checking:
+            self._adopt(check(self.process))
+
+    # What checking found
+
+    @property
+    def checking(self) -> bool:
+        return self._checker.busy
+
+    @property
+    def all_problems(self) -> list[Problem]:
+        """From checking, and from runs whose outcome still holds."""
+        return list(self.unreadable) or self._problems
+
+    def problems(self, step: StepPath) -> list[Problem]:
+        """Those of `step`, and of the steps in its body."""
+        return [problem for problem in self._problems if problem.step[: len(step)] == step]
+
+    def _adopt(self, plan: Plan) -> None:
+        self.plan = plan
+        self._outcomes.follow(plan)
+        self._gather_problems()
+        self.changed.emit()
+
+    def _gather_problems(self) -> None:
+        found = (*self.plan.problems, *self._outcomes.problems)
+        self._problems = list({(p.step, p.line, p.message): p for p in found}.values())
+
+    # Running
+
+    @property
+    def running(self) -> bool:
+        return self._run is not None
+
+    def status(self, step: StepPath) -> StepStatus:
+        return self._outcomes.status(step)
+
+    def result(self, step: StepPath, port: str) -> Value | None:
+        """The latest value at an output port, even if it is stale."""
+        result = self._outcomes.result(step)
+        return result.outputs.get(port) if result else None
+
+    def run(self, targets: Iterable[StepPath] | None = None) -> None:
+        """Run all that can run, or the steps at `targets` and what they depend on."""
+        if self.unreadable:
+            return
+        self.stop()
+        names = None if targets is None else [path[0] for path in targets]
+        self._run = Run(self.process, names, self._outcomes.cache)
+        self._runner.start(self._run)
+        self._timer.start()
+        self.running_changed.emit(True)
+
+    def stop(self) -> None:
+        """Whatever the run says from now on is dropped."""
+        if self._run:
+            self._run.stop.set()
+            self._follow_run()
+
+    def _follow_run(self) -> None:
+        if (run := self._run) is None:
+            return
+        over = run.stop.is_set() or not self._runner.busy
+        before = {step.path: self.status(step.path) for step in self.plan.walk()}
+        results = {path: self._outcomes.result(path) for path in before}
+        for _ in range(len(run.news)):
+            news = run.news.popleft()
+            if isinstance(news, Checked):
+                self._ran = news.plan
+                if news.plan.process is self.process:
+                    self._checker.abandon()
+                    self._adopt(news.plan)
+            elif isinstance(news, Failed):
+                self._outcomes.fail(news.problems, self._ran)
+            else:
+                self._outcomes.hear(news, self._ran)
+            self.heard.emit(news)
+        if over:
+            self._run = None
+            self._timer.stop()
+            self._outcomes.halt()
+        self._gather_problems()
+        for path, status in before.items():
+            if self.status(path) != status or self._outcomes.result(path) is not results[path]:
+                self.status_changed.emit(path)
+        if over:
+            self.running_changed.emit(False)
+
+
+class _Edit(QUndoCommand):
+    """The one kind of undoable change: the text before, and the text after."""
+
+    def __init__(self, document: Document, label: str, text: str, merge: Hashable | None) -> None:
+        super().__init__(label)
+        self._document, self._merge = document, merge
+        self._before, self._after = (document.text, document.folder), (text, document.folder)
+
+    def redo(self) -> None:
+        self._document._show(*self._after)
+
+    def undo(self) -> None:
+        self._document._show(*self._before)
+
+    def id(self) -> int:
+        return -1 if self._merge is None else 0
+
+    def mergeWith(self, other: QUndoCommand) -> bool:
+        if not isinstance(other, _Edit) or other._merge != self._merge:
+            return False
+        self._after = other._after
+        self.setObsolete(self._after == self._before)
+        return True

@@ -1,0 +1,61 @@
+"""Work that must not hold up the window."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from oddflow.engine.errors import OddflowError
+
+
+class Worker(QObject):
+    """Does one job at a time on its own thread. Only the latest job's outcome is announced.
+
+    Both signals come on the GUI thread. Any exception but a user's mistake is raised there.
+    """
+
+    done = Signal(object)
+    failed = Signal(object)
+    """An `OddflowError`."""
+    _ended = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="oddflow-editor")
+        self._latest: Future[Any] | None = None
+        self._ended.connect(self._announce, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def busy(self) -> bool:
+        return self._latest is not None
+
+    def start(self, job: Callable[[], object], patience: float | None = 0) -> None:
+        """A job that ends within `patience` seconds is announced before this returns."""
+        self.abandon()
+        future = self._latest = self._thread.submit(job)
+        if patience != 0 and wait([future], patience).done:
+            self._announce(future)
+        else:
+            future.add_done_callback(self._pass_on)
+
+    def abandon(self) -> None:
+        future, self._latest = self._latest, None
+        if future:
+            future.cancel()
+
+    def _pass_on(self, future: Future[Any]) -> None:
+        with suppress(RuntimeError):  # the window was closed meanwhile
+            self._ended.emit(future)
+
+    def _announce(self, future: Future[Any]) -> None:
+        if future is not self._latest:
+            return
+        self._latest = None
+        try:
+            result = future.result()
+        except OddflowError as error:
+            self.failed.emit(error)
+        else:
+            self.done.emit(result)
