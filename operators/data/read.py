@@ -1,0 +1,133 @@
+"""Read a table from a file, or from many."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import PrivateAttr, field_validator
+
+from oddflow.engine import schema
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, SetParameters, closest, suggest
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import Count, File
+from oddflow.engine.ports import Specs
+from oddflow.engine.schema import Schema, UserRole
+from oddflow.engine.table import Table
+from oddflow.operators.files.options import Kind, Mark, Options
+from oddflow.operators.files.parts import FORMATS, find_parts
+from oddflow.operators.files.reading import Reading
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_READ_AS: dict[str, Kind] = {
+    "number": "number",
+    "boolean": "number",
+    "text": "text",
+    "date": "date",
+}
+
+
+class Read(Operator, key="read", family="data"):
+    """Read a table from CSV, TSV, JSON Lines, Parquet or xlsx files.
+
+    Titles above the header, units, empty rows and totals are left out with a notice. Where a file
+    could be read in two ways, Read stops and names the parameter that settles it.
+    """
+
+    path: Annotated[str, File("read", tuple(FORMATS))]
+    """A file, or a folder or pattern (`parts/*.parquet`) of files that make one table."""
+    roles: dict[str, UserRole] = {}
+    """The columns that are not for calculating with. An id is kept as text, as written."""
+    types: dict[str, Kind] = {}
+    """The columns whose type should not be guessed."""
+    missing_values: tuple[str, ...] = ()
+    """Values that mean "missing" in any column, such as -999. Among numbers, n/a needs none."""
+    sheet: str | int | None = None
+    """The name of the sheet, or its place from 1. By default, the one that holds a table."""
+    encoding: str = "utf-8"
+    """The encoding of a text file, such as cp1252 or utf-16."""
+    separator: str | None = None
+    """The character between fields, or `tab` or `space`. By default it is detected."""
+    decimal: Mark | None = None
+    """The decimal mark. By default, the one that the values prove."""
+    date_format: str | None = None
+    """How dates are written, such as %d/%m/%Y. The usual spellings need none."""
+    header: bool | None = None
+    """Whether a row names the columns. If false, they are column_1, column_2 and so on."""
+    header_row: Count | None = None
+    """The line of the column names, from 1; without a header, of the first data."""
+    skip_rows: tuple[Count, ...] = ()
+    """The lines to leave out, from 1."""
+    keep_totals: bool = False
+    """Read rows that look like totals as data."""
+    sample: Count | None = None
+    """Draw this many rows at random, in the file's order, without holding the rest in memory."""
+
+    _expected: Mapping[str, Kind] = PrivateAttr(default_factory=dict)
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "The table."]
+
+    def plan(self, ctx: Context) -> Specs:
+        reading = self._reading(ctx)
+        found = Table(reading.head(1)).schema.drop(reading.undecided or ())
+        found = Schema(found.columns, complete=reading.undecided is None)
+        self._check_roles(found)
+        return {"exa": found.with_roles(self.roles)}
+
+    def run(self, ctx: Context) -> Out:
+        reading = self._reading(ctx)
+        frame = reading.sample(ctx, self.sample) if self.sample else reading.whole(ctx)
+        return self.Out(Table(frame, self.roles))
+
+    def preview(self, ctx: Context, rows: int = 100) -> Table:
+        """The first rows with the types that they suggest, and those of the roles that fit."""
+        table = Table(self._reading(ctx).head(rows))
+        return table.with_roles({n: role for n, role in self.roles.items() if table.schema.find(n)})
+
+    def batches(self, ctx: Context) -> Iterator[Table]:
+        """The rows that `run` gives, as tables of one schema, in flat memory."""
+        if self.sample:
+            yield self.run(ctx).exa
+        else:
+            yield from (Table(frame, self.roles) for frame in self._reading(ctx).batches(ctx))
+
+    def expecting(self, kinds: Mapping[str, schema.Kind]) -> Self:
+        """A copy that reads these columns, where the file has them, as a model knows them."""
+        copy = self.model_copy()
+        copy._expected = {name: _READ_AS[kind] for name, kind in kinds.items() if kind in _READ_AS}
+        return copy
+
+    def files(self, ctx: Context, mode: Literal["read", "write"]) -> list[Path]:
+        """A folder or a pattern also stands for each of its parts."""
+        paths = super().files(ctx, mode)
+        try:
+            parts = [part for path in paths for part in find_parts(path)[0]]
+        except OddflowError:
+            return paths  # `plan` reports it
+        return [*filter(Path.is_dir, paths), *parts]
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, written: str | None) -> str | None:
+        separator = written and _SEPARATOR_NAMES.get(written.lower(), written)
+        if separator and (len(separator.encode()) > 1 or separator in '"\r\n\0'):
+            raise ValueError(
+                '"separator" takes one plain character such as ; or |, or tab or space.'
+            )
+        return separator
+
+    def _reading(self, ctx: Context) -> Reading:
+        given = {f.name: getattr(self, f.name) for f in fields(Options) if f.name != "expected"}
+        return Reading(ctx.path(self.path), Options(**given, expected=self._expected))
+
+    def _check_roles(self, found: Schema) -> None:
+        for name, role in self.roles.items():
+            if found.complete and not found.find(name):
+                others = {other: kept for other, kept in self.roles.items() if other != name}
+                fixes = [SetParameters(f'Forget the role of "{name}"', {"roles": others or None})]
+                if near := closest(name, found.names):
+                    fixes.insert(0, SetParameters(f"Use {near}", {"roles": others | {near: role}}))
+                message = f'there is no column "{name}". {suggest(name, found.names)}'
+                raise OddflowError(message, *fixes, parameter="roles")

@@ -1,0 +1,190 @@
+"""How a column's cells become values.
+
+A column's rule is guessed from its first values. Reading a block gives the values and the rule to
+go on with, which is a wider one if the block did not fit: 2.75 widens integers to fractions, and
+007 widens them to text. A cell that no wider rule explains is a `Misfit`.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from oddflow.operators.files import dates, numbers
+from oddflow.operators.files.options import Kind, Mark, Options
+
+_EXACT_INTEGERS = 10**15  # floats and spreadsheets keep fifteen digits
+_GUESS_FROM = 2000
+
+
+class Misfit(Exception):
+    """A cell is not of its column's kind."""
+
+    def __init__(self, rule: "Rule", row: int) -> None:
+        self.rule = rule
+        self.row = row
+
+
+class Rule(ABC):
+    @property
+    def final(self) -> bool:
+        """Whether no later cell can change how the earlier ones were read."""
+        return False
+
+    @property
+    def wanted(self) -> pl.DataType | None:
+        """The type that a format may parse the column straight into."""
+        return pl.String()
+
+    @abstractmethod
+    def read(self, cells: pl.Series) -> tuple["Rule", pl.Series]: ...
+
+
+@dataclass(frozen=True)
+class Text(Rule):
+    @property
+    def final(self) -> bool:
+        return True
+
+    def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        return self, cells.cast(pl.String)
+
+
+class Codes(Text):
+    """Digits that are not quantities: 00123, or a card number."""
+
+
+@dataclass(frozen=True)
+class Flags(Rule):
+    def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        words = numbers.without_markers(cells.cast(pl.String)).str.to_lowercase()
+        if not words.is_in(["true", "false"]).all():
+            return Text().read(cells)
+        return self, words == "true"
+
+
+@dataclass(frozen=True)
+class Numbers(Rule):
+    decimal: Mark | None = None
+    whole: bool = True
+    declared: bool = False
+    doubt: str | None = None
+    """A value such as 1.234, met while nothing had settled the decimal mark."""
+
+    @property
+    def final(self) -> bool:
+        return not self.whole and self.decimal is not None
+
+    @property
+    def wanted(self) -> pl.DataType:
+        if self.whole and not self.doubt:
+            return pl.Int64()
+        return pl.Float64() if self.decimal == "." else pl.String()
+
+    def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        if cells.dtype == pl.String:
+            return self._read_text(cells)
+        if cells.dtype == pl.Float64:
+            return replace(self, whole=False), cells
+        if not self.whole:
+            return self, cells.cast(pl.Float64)
+        extremes = (cells.min(), cells.max())
+        is_long = any(isinstance(end, int) and abs(end) >= _EXACT_INTEGERS for end in extremes)
+        return Codes().read(cells) if is_long and not self.declared else (self, cells)
+
+    def _read_text(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        if self.whole and not self.declared and numbers.are_codes(cells):
+            return Codes().read(cells)
+        rule = self
+        if self.decimal is None:
+            decimal, doubt = numbers.decimal_mark(cells)
+            rule = replace(self, decimal=decimal, doubt=None if decimal else self.doubt or doubt)
+        plain = numbers.plain(cells, rule.decimal or ".")
+        values = plain.cast(pl.Float64, strict=False)
+        if values.null_count() > plain.null_count():
+            raise Misfit(rule, (values.is_null() & plain.is_not_null()).arg_true()[0])
+        if rule.doubt or not rule.whole:
+            return rule, values
+        integers = plain.cast(pl.Int64, strict=False)
+        if integers.null_count() > plain.null_count():
+            return replace(rule, whole=False), values
+        return rule, integers
+
+
+@dataclass(frozen=True)
+class Dates(Rule):
+    date_format: str | None = None
+    order: dates.Order | None = None
+    dtype: pl.DataType | None = None
+    doubt: str | None = None
+    """A value such as 03/01/2024, met while nothing had settled the order. Keeps all as text."""
+
+    @property
+    def final(self) -> bool:
+        return isinstance(self.dtype, pl.Datetime)
+
+    def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        cells = cells.cast(pl.String)
+        parsed = dates.parse(cells, self.order, self.date_format)
+        if parsed.bad_row is not None:
+            raise Misfit(self, parsed.bad_row)
+        if parsed.doubt and self.dtype:
+            raise Misfit(self, cells.index_of(parsed.doubt) or 0)
+        if not parsed.order and (doubt := self.doubt or parsed.doubt):
+            return replace(self, doubt=doubt), cells
+        if parsed.values.null_count() == len(cells):
+            return self, parsed.values.cast(self.dtype or pl.Date)
+        dtype = dates.common_type(self.dtype or parsed.values.dtype, parsed.values.dtype)
+        if dtype is None:
+            raise Misfit(self, parsed.values.is_not_null().arg_true()[0])
+        return Dates(self.date_format, parsed.order, dtype), parsed.values.cast(dtype)
+
+
+@dataclass(frozen=True)
+class Unknown(Rule):
+    """A column that has shown no value yet. If it never does, it is numbers, all missing."""
+
+    options: Options = field(compare=False)
+    decimal: Mark | None
+    expects_numbers: bool = False
+    has_words: bool = False
+    """It holds words such as NA or none, which are text unless numbers turn up."""
+
+    @property
+    def wanted(self) -> None:
+        return None
+
+    def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        text = cells.cast(pl.String)
+        values = numbers.without_markers(text).drop_nulls().head(_GUESS_FROM)
+        if cells.dtype.is_numeric() and len(values):
+            return Numbers(self.decimal, declared=self.expects_numbers).read(cells)
+        if len(values):
+            return self._guess(values).read(cells)
+        has_words = self.has_words or not text.str.contains("(?i)^(?:nan$|n/a$|#)").all()
+        if has_words and not self.expects_numbers:
+            return replace(self, has_words=True), text
+        return self, text.clear(len(text)).cast(pl.Float64)
+
+    def _guess(self, values: pl.Series) -> Rule:
+        form = self.options.date_format
+        in_format = len(values) - dates.in_format(values, form).null_count() if form else 0
+        if in_format == len(values) and not self.expects_numbers:
+            return Dates(form)
+        if numbers.mostly_numbers(values):
+            return Numbers(self.decimal, declared=self.expects_numbers)
+        if values.str.contains("(?i)^(?:true|false)$").all():
+            return Flags()
+        if self.expects_numbers:
+            return Numbers(self.decimal, declared=True)
+        spelled = sum(dates.spelling(value) is not None for value in values)
+        return Dates(form) if 2 * max(spelled, in_format) >= len(values) else Text()
+
+
+def first_rule(kind: Kind | None, options: Options, decimal: Mark | None) -> Rule:
+    """The rule for a column of a declared kind, or of none."""
+    if kind == "text":
+        return Text()
+    if kind == "date":
+        return Dates(options.date_format)
+    return Unknown(options, decimal, expects_numbers=kind == "number")

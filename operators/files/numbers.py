@@ -1,0 +1,130 @@
+"""Numbers as people write them: decimal commas, thousands marks and words for "missing"."""
+
+import math
+import re
+from collections.abc import Collection
+
+import polars as pl
+
+from oddflow.operators.files.options import Mark
+
+# These patterns mean the same to Polars and to Python's `re`.
+MISSING = (
+    r"(?i)^(?:n/?a|n\.a\.|[+-]?nan|nat|null|none|nil|<na>|\\n|\?|\.|-{1,3}|–|—"
+    r"|#n/a|#(?:div/0|value|ref|num|null|spill|calc)!|#name\?)$"
+)
+_SPACERS = "'’ \u00a0\u202f\u2009"
+_INFINITY = r"^[+-]?(?i:inf|infinity)$"
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    mark = f"[{thousands}{_SPACERS}]"
+    grouped = f"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+"
+    lakhs = f"[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}"
+    digits = f"(?:[0-9]+|{grouped}|{lakhs})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+"
+    return f"^[+−-]?(?:{digits})(?:[eE][+-]?[0-9]+)?$"
+
+
+_WITH: dict[Mark, str] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_NUMBER = "|".join([*_WITH.values(), _INFINITY])
+EITHER_WAY = r"^[+−-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+"""1.234 and 1,234: a little over one, or over a thousand."""
+
+
+def is_number(cell: str) -> bool:
+    return re.match(_NUMBER, cell) is not None
+
+
+def with_gaps(values: pl.Series, missing_values: Collection[str]) -> tuple[pl.Series, float]:
+    """Numbers with null for NaN and for codes such as -999, and their sum."""
+    if missing_values:
+        codes = pl.Series(list(missing_values)).cast(pl.Float64, strict=False).drop_nulls()
+        is_code = values.cast(pl.Float64).is_in(codes.to_list())
+        values = values.set(is_code.fill_null(False), None)
+    if math.isnan(total := float(values.sum())):
+        values = values.fill_nan(None)
+        total = float(values.sum())
+    return values, total
+
+
+def without_markers(cells: pl.Series) -> pl.Series:
+    """The cells with every word for "missing" made null."""
+    return _mapped(cells, pl.when(~_CELL.str.contains(MISSING)).then(_CELL))
+
+
+def mostly_numbers(values: pl.Series) -> bool:
+    """Whether at least half of these values, none of them missing, are numbers."""
+    if _castable(values):
+        return True
+    is_address = _CELL.str.contains(r"^[0-9]{1,3}(?:\.[012]?[0-9]{1,2}){3}$")
+    is_number = _CELL.str.contains(_NUMBER) & ~is_address
+    # "(3)" is a negative number only in the company of plainer ones.
+    is_other = ~is_number & ~(_signed(_CELL).str.contains(_NUMBER) & ~is_address)
+    numbers, others = _mapped(values, is_number).sum(), _mapped(values, is_other).sum()
+    return numbers >= max(others, 1)
+
+
+def decimal_mark(cells: pl.Series) -> tuple[Mark | None, str | None]:
+    """The mark that most cells prove. Failing any proof, a cell that could be read either way."""
+    marked = cells.filter(cells.str.contains("[.,]"))
+    if marked.is_empty():
+        return None, None
+    point, comma = (_signed(_CELL).str.contains(pattern) for pattern in _WITH.values())
+    for_point, for_comma, doubt = (
+        marked.to_frame("cell")
+        .select(
+            point=(point & ~comma).sum(),
+            comma=(comma & ~point).sum(),
+            doubt=_CELL.filter(point & comma).first(),
+        )
+        .row(0)
+    )
+    if for_point or for_comma:
+        return "." if for_point >= for_comma else ",", None
+    return None, doubt
+
+
+def plain(cells: pl.Series, decimal: Mark) -> pl.Series:
+    """The cells respelled so that Polars can cast them. What is no number still cannot be."""
+    if decimal == "." and _castable(cells):
+        return cells
+    cells = without_markers(cells)
+    if decimal == "." and _castable(cells):
+        return cells
+    if decimal == "," and not cells.str.contains(".", literal=True).any():
+        pointed = cells.str.replace(",", ".", literal=True)
+        if _castable(pointed):
+            return pointed
+    thousands = "," if decimal == "." else "."
+    bare = _CELL.str.replace_all(f"[{thousands}{_SPACERS}]", "").str.replace(",", ".", literal=True)
+    return _mapped(
+        _mapped(cells, _signed(_CELL)),
+        pl.when(_CELL.str.contains(f"{_WITH[decimal]}|{_INFINITY}"))
+        .then(bare)
+        .when(_CELL.is_not_null())
+        .then(pl.lit("no number")),
+    )
+
+
+def are_codes(cells: pl.Series) -> bool:
+    """Whether whole numbers would lose something as numbers: leading zeros, or late digits."""
+    return bool(
+        cells.str.contains(r"^(?:0[0-9]+|[+-]?[0-9]{16,})$").any()
+        and not cells.str.contains(r"^[+−-]?[0-9]*(?:[.,][0-9]+|[.,]?[0-9]+[eE][+-][0-9]+)$").any()
+    )
+
+
+_CELL = pl.col("cell")
+
+
+def _signed(cell: pl.Expr) -> pl.Expr:
+    """Rewrite the typographer's −5 and the accountant's (5) and 5- as -5."""
+    return cell.str.replace(r"^(?:−(.+)|\((.+)\)|(.+)-)$", "-${1}${2}${3}")
+
+
+def _mapped(cells: pl.Series, expression: pl.Expr) -> pl.Series:
+    return cells.to_frame("cell").select(expression.alias(cells.name)).to_series()
+
+
+def _castable(cells: pl.Series) -> bool:
+    return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()

@@ -1,0 +1,75 @@
+"""What the user has settled about a file. Whatever is None is worked out from the file."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from oddflow.engine.errors import OddflowError, SetParameters, suggest
+from oddflow.engine.schema import loose
+
+Kind = Literal["number", "text", "date"]
+Mark = Literal[".", ","]
+
+
+@dataclass(frozen=True)
+class Options:
+    """Read's parameters, under the same names, and what its roles and a model add to them."""
+
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: Mark | None = None
+    header: bool | None = None
+    header_row: int | None = None
+    skip_rows: Collection[int] = ()
+    keep_totals: bool = False
+    sheet: str | int | None = None
+    missing_values: Collection[str] = ()
+    types: Mapping[str, Kind] = field(default_factory=dict)
+    date_format: str | None = None
+    roles: Mapping[str, str] = field(default_factory=dict)
+    expected: Mapping[str, Kind] = field(default_factory=dict)
+
+    def declared_kinds(self, names: Collection[str]) -> dict[str, Kind]:
+        """The kinds that need no guessing: `types` over the id role over a model's hopes."""
+        ids: dict[str, Kind] = dict.fromkeys(self.with_role("id", names), "text")
+        declared = {**self.expected, **ids, **self.types}
+        found = ((matching(name, names), kind) for name, kind in declared.items())
+        return {name: kind for name, kind in found if name is not None}
+
+    def with_role(self, role: str, names: Collection[str]) -> set[str]:
+        found = (matching(name, names) for name, given in self.roles.items() if given == role)
+        return {name for name in found if name is not None}
+
+    def check_types(self, names: Collection[str]) -> None:
+        for name in self.types:
+            if matching(name, names) is None:
+                others = {other: kind for other, kind in self.types.items() if other != name}
+                raise OddflowError(
+                    f'`types` names the column "{name}", which is absent. {suggest(name, names)}',
+                    SetParameters(f'Forget the type of "{name}"', {"types": others or None}),
+                    parameter="types",
+                )
+
+    def fix_as_text(self, name: str) -> SetParameters:
+        return SetParameters(f'Read "{name}" as text', {"types": {**self.types, name: "text"}})
+
+    def fix_as_missing(self, value: str) -> SetParameters:
+        markers = [*self.missing_values, value]
+        return SetParameters(f"Treat {quoted(value)} as missing", {"missing_values": markers})
+
+    def fix_by_skipping(self, line: int, unit: str) -> SetParameters:
+        return SetParameters(f"Leave out {unit} {line}", {"skip_rows": [*self.skip_rows, line]})
+
+
+def matching(name: str, names: Collection[str]) -> str | None:
+    """`name` among `names`, ignoring letter case and outer spaces where that is unambiguous."""
+    if name in names:
+        return name
+    alike = [other for other in names if loose(other) == loose(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def quoted(value: str, most: int = 40) -> str:
+    """A cell's text for a message: short, on one line and free of control characters."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in value[:most])
+    return f'"{shown}{"…" if len(value) > most else ""}"'

@@ -1,0 +1,192 @@
+"""A table from files: whole, its first rows, a sample, or in batches, all from one stream.
+
+Types are guessed from the first rows. Where a later value proves a guess wrong, the stream widens
+the type and the pass is made again, so the result never depends on where a block happened to end.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, SetParameters, counted, listed
+from oddflow.operators.files.cell_stream import CellStream
+from oddflow.operators.files.delimited import Delimited
+from oddflow.operators.files.excel import Excel
+from oddflow.operators.files.json_lines import JsonLines
+from oddflow.operators.files.options import Options
+from oddflow.operators.files.parquet import ParquetStream
+from oddflow.operators.files.parts import find_parts, format_of
+from oddflow.operators.files.source import Source
+from oddflow.operators.files.stream import Stream
+
+BATCH_ROWS = 131_072
+_BATCH_BYTES = 64 << 20
+_WORTH_PROJECTING = 64 << 20
+_SOURCES: dict[str, type[Source]] = {
+    "delimited": Delimited,
+    "json_lines": JsonLines,
+    "excel": Excel,
+}
+
+Frames = Iterable[tuple[pl.DataFrame, float]]
+
+
+class Reading:
+    """The table that a file, a folder or a pattern holds."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        parts, self._passed_over = find_parts(path)
+        form = format_of(parts[0])
+        self._stream: Stream = (
+            CellStream(parts, options, _SOURCES[form])
+            if form in _SOURCES
+            else ParquetStream(parts, options)
+        )
+        self.undecided: Collection[str] | None = None
+        """After `head`: the columns of unknown kind, or None if nothing about them is open."""
+
+    def head(self, rows: int) -> pl.DataFrame:
+        """The first rows, typed by what they show. Raises only what they are enough to prove."""
+
+        def gather(frames: Frames) -> list[pl.DataFrame]:
+            kept: list[pl.DataFrame] = []
+            for frame, done in frames:
+                kept.append(frame)
+                if done < 1 and sum(map(len, kept)) >= rows:
+                    self.undecided = self._stream.undecided
+                    break
+            return kept
+
+        return _stacked(self._until_sound(gather)).head(rows)
+
+    def whole(self, ctx: Context) -> pl.DataFrame:
+        frame = _stacked(self._until_sound(lambda frames: _held(_reported(frames, ctx))))
+        self._tell(ctx)
+        return frame
+
+    def sample(self, ctx: Context, rows: int) -> pl.DataFrame:
+        """Each row has the same chance: all draw a number, and the smallest numbers stay."""
+        seen = 0
+
+        def gather(frames: Frames) -> list[pl.DataFrame]:
+            nonlocal seen
+            random = np.random.default_rng(ctx.seed)
+            kept: list[pl.DataFrame] = []
+            draws = [np.empty(0)]
+            cut_off, seen = 1.0, 0
+
+            def thin() -> float:
+                everything = np.concatenate(draws)
+                stay = np.sort(np.argsort(everything)[:rows])
+                kept[:], draws[:] = [_stacked(kept)[stay]], [everything[stay]]
+                return float(draws[0].max())
+
+            for frame, _ in _reported(frames, ctx):
+                drawn = random.random(frame.height)
+                kept.append(frame.filter(drawn < cut_off))
+                draws.append(drawn[drawn < cut_off])
+                seen += frame.height
+                if sum(map(len, draws)) > 2 * rows:
+                    cut_off = thin()
+            thin()
+            return kept
+
+        frame = self._until_sound(gather)[0]
+        self._tell(ctx)
+        if frame.height < seen:
+            ctx.notice(f"drew {frame.height:,} of {counted(seen, 'row')} at random.")
+        return frame
+
+    def batches(self, ctx: Context) -> Iterator[pl.DataFrame]:
+        """Frames of one schema. While a late value could change it, a first pass only looks."""
+
+        def look(frames: Frames) -> list[pl.DataFrame]:
+            for _ in frames:
+                ctx.progress(0)
+                if self._stream.settled:
+                    self._stream.stale = False
+                    break
+            return []
+
+        self._until_sound(look)
+        held: list[pl.DataFrame] = []
+        rows, size = 0, 0.0
+        for frame, _ in _reported(self._stream.frames(), ctx):
+            for piece in frame.iter_slices(BATCH_ROWS // 2):
+                held.append(piece)
+                rows, size = rows + piece.height, size + piece.estimated_size()
+                if rows >= BATCH_ROWS or size >= _BATCH_BYTES:
+                    yield pl.concat(held)
+                    held, rows, size = [], 0, 0
+        if held:
+            yield pl.concat(held)
+        self._tell(ctx)
+
+    def _until_sound(self, gather: Callable[[Frames], list[pl.DataFrame]]) -> list[pl.DataFrame]:
+        """Rules only ever widen, so this ends; nearly always after one pass."""
+        while True:
+            frames = gather(self._stream.frames())
+            if not self._stream.stale:
+                return frames
+            del frames
+
+    def _tell(self, ctx: Context) -> None:
+        if self._passed_over:
+            names = listed(path.name for path in self._passed_over)
+            ctx.notice(f"passed over what is not a table file: {names}.")
+        for notice in self._stream.notices:
+            ctx.notice(notice)
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Integers are cast to floats here. Any other mismatch is in a pass that will be made again."""
+    schema = frames[-1].schema
+    return pl.concat(frame if frame.schema == schema else _like(frame, schema) for frame in frames)
+
+
+def _like(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    given = frame.to_dict()
+    blank = pl.Series([None]).new_from_index(0, frame.height)
+    return pl.DataFrame(
+        {name: given.get(name, blank).cast(dtype, strict=False) for name, dtype in schema.items()}
+    )
+
+
+def _reported(frames: Frames, ctx: Context) -> Frames:
+    for frame, done in frames:
+        ctx.progress(done)
+        yield frame, done
+
+
+def _held(frames: Frames) -> list[pl.DataFrame]:
+    """All the frames, unless the first of them show that the rest cannot fit in memory."""
+    held, size = [], 0.0
+    for frame, done in frames:
+        held.append(frame)
+        size += frame.estimated_size()
+        if size > _WORTH_PROJECTING and (needed := size / done) > size + (free := free_memory()):
+            # Detectors need room for a few copies.
+            rows = int(float(f"{sum(map(len, held)) * (size + free) / size / 5:.0e}"))
+            raise OddflowError(
+                f"the table needs about {needed / 1e9:,.1f} GB of memory, and "
+                f"{(size + free) / 1e9:,.1f} GB are free. Set `sample` to train on some of its "
+                "rows; `oddflow apply` then scores all of them in batches.",
+                SetParameters(f"Draw {rows:,} rows at random", {"sample": rows}),
+                parameter="sample",
+            )
+    return held
+
+
+def free_memory() -> int:
+    """The bytes that this process can still take, within its container's limit if it has one."""
+    import psutil
+
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        free = min(free, limit - psutil.Process().memory_info().rss)
+    return max(free, 0)

@@ -1,0 +1,111 @@
+"""A text file, gzipped or not, as runs of whole lines in UTF-8."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, repeat
+from typing import IO, AnyStr, cast
+
+from oddflow.engine import parallel
+from oddflow.engine.errors import OddflowError, SetParameters
+from oddflow.operators.files.layout import HEAD_ROWS
+from oddflow.operators.files.source import Source, first_line
+
+HEAD_BYTES = 64 << 10
+CHUNK_BYTES = 4 << 20
+LONGEST_ROW = 16 << 20
+
+
+def chunks(source: Source) -> Iterator[tuple[bytes, float]]:
+    """Each run of lines, with the share of the file read. UTF-8 is left for the parser to check."""
+    encoding = _codec(source)
+    try:
+        with source.path.open("rb") as file, _unzipped(source, file) as stream:
+            size = max(source.path.stat().st_size, 1)
+            start = stream.read(HEAD_BYTES)
+            stream.seek(0)
+            runs: Iterator[bytes]
+            if encoding == "utf-8" and (b"\n" in start or b"\r" not in start):
+                runs = _runs(source, stream)
+            else:
+                runs = (run.encode() for run in _runs(source, io.TextIOWrapper(stream, encoding)))
+            head = next(runs, b"").removeprefix(codecs.BOM_UTF8)
+            if b"\0" in head.partition(b"\n")[0]:
+                raise _not_in_encoding(source, 1)
+            yield head, min(file.tell() / size, 1)
+            for run in runs:
+                parallel.checkpoint()
+                yield run, min(file.tell() / size, 1)
+    except UnicodeError as error:
+        raise undecodable(source) from error
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise source.refusal(None, f"cannot read it: {cause}. Check or replace it.") from error
+
+
+def undecodable(source: Source) -> OddflowError:
+    """The refusal of a file that is not in its `encoding`, naming the first line that shows it."""
+    with (
+        suppress(UnicodeError, OSError, EOFError, zlib.error),
+        source.path.open("rb") as file,
+        io.TextIOWrapper(_unzipped(source, file), _codec(source), errors="replace") as text,
+    ):
+        for number, line in enumerate(text, 1):
+            if "\ufffd" in line:
+                return _not_in_encoding(source, number)
+    return _not_in_encoding(source, 1)
+
+
+def too_long(source: Source) -> OddflowError:
+    return source.refusal(
+        None, f"a row is longer than the limit of {LONGEST_ROW >> 20} MB. Check that it is a table."
+    )
+
+
+def _runs(source: Source, stream: IO[AnyStr]) -> Iterator[AnyStr]:
+    # The second run is small too: it is fetched, to look ahead, before the head has set the types.
+    sizes = chain([HEAD_BYTES], repeat(CHUNK_BYTES))
+    size, lines = HEAD_BYTES, HEAD_ROWS + (source.options.header_row or 0)
+    while run := stream.read(size):
+        pieces, length = [run], 0
+        while len(pieces) <= lines and length < LONGEST_ROW:
+            line = stream.readline(LONGEST_ROW)
+            if len(line) == LONGEST_ROW:
+                raise too_long(source)
+            if not line:
+                break
+            pieces.append(line)
+            length += len(line)
+        yield run[:0].join(pieces)
+        size, lines = next(sizes), 1
+
+
+def _unzipped(source: Source, file: IO[bytes]) -> IO[bytes]:
+    is_zipped = source.path.suffix.lower() == ".gz"
+    return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_zipped else file
+
+
+def _codec(source: Source) -> str:
+    try:
+        "text".encode(source.options.encoding)
+    except (LookupError, ValueError) as error:
+        raise OddflowError(
+            f'there is no `encoding` called "{source.options.encoding}". '
+            'Try "utf-8", "cp1252" or "utf-16".',
+            parameter="encoding",
+        ) from error
+    return codecs.lookup(source.options.encoding).name.removesuffix("-sig")
+
+
+def _not_in_encoding(source: Source, line: int) -> OddflowError:
+    return source.refusal(
+        source.place(line),
+        f"this is not {source.options.encoding} text. Set `encoding` to the one the file was saved "
+        'in, such as "cp1252" (Western Windows) or "utf-16" (Excel\'s Unicode text).',
+        SetParameters("Read as Western Windows text", {"encoding": "cp1252"}),
+        SetParameters("Read as UTF-16", {"encoding": "utf-16"}),
+        parameter="encoding",
+    )

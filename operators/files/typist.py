@@ -1,0 +1,192 @@
+"""Applying each column's rule to blocks of cells, and explaining what does not fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import polars as pl
+
+from oddflow.engine.errors import OddflowError, SetParameters, listed
+from oddflow.operators.files import dates, numbers
+from oddflow.operators.files.columns import (
+    Codes,
+    Dates,
+    Misfit,
+    Numbers,
+    Rule,
+    Text,
+    Unknown,
+    first_rule,
+)
+from oddflow.operators.files.layout import HEAD_ROWS
+from oddflow.operators.files.options import Kind, Mark, Options, quoted
+from oddflow.operators.files.source import Block, Source
+
+_MARK_NAMES: dict[Mark, str] = {".": "point", ",": "comma"}
+
+
+class Typist:
+    """Holds the rules of one table's columns, which widen as more rows are seen."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.rules: dict[str, Rule] = {}
+        self.stale = False
+        """A rule changed in a way that casting the values read so far cannot make up for."""
+        self._declared: dict[str, Kind] = {}
+        self._ignored: set[str] = set()
+        self._doubts: dict[str, OddflowError] = {}
+        self._settled_by_others: dict[str, str] = {}
+
+    @property
+    def settled(self) -> bool:
+        return all(
+            isinstance(rule, Text) or (rule.final and name not in self._ignored)
+            for name, rule in self.rules.items()
+        )
+
+    @property
+    def undecided(self) -> list[str]:
+        return [name for name, rule in self.rules.items() if isinstance(rule, Unknown)]
+
+    @property
+    def decimals(self) -> dict[str, Mark]:
+        rules = self.rules.items()
+        return {name: r.decimal for name, r in rules if isinstance(r, Numbers) and r.decimal}
+
+    def wanted(self, name: str) -> pl.DataType | None:
+        return self.rules[name].wanted if name in self.rules else None
+
+    def meet(self, source: Source, names: list[str]) -> None:
+        """Give a rule to each column that has none."""
+        if new := [name for name in names if name not in self.rules]:
+            known = dict.fromkeys([*self.rules, *new])
+            self._declared = self.options.declared_kinds(known)
+            self._ignored = self.options.with_role("ignore", known)
+            self.stale = True
+        for name in new:
+            decimal = self.options.decimal or ("." if name in source.point_columns else None)
+            self.rules[name] = first_rule(self._declared.get(name), self.options, decimal)
+
+    def typed(self, source: Source, block: Block) -> dict[str, pl.Series]:
+        columns = {cells.name: self._read(source, block, cells) for cells in block.cells}
+        for name in self._settle_decimals(source) & set(columns):
+            columns[name] = self._read(source, block, block.cells[name])
+        return columns
+
+    def conclude(self) -> list[str]:
+        """After the last row: refuse what is still in doubt, and tell what was assumed."""
+        for name, rule in self.rules.items():
+            is_date = isinstance(rule, Dates) and self._declared.get(name) == "date"
+            if getattr(rule, "doubt", None) and (is_date or isinstance(rule, Numbers)):
+                if name not in self._ignored:
+                    raise self._doubts[name]
+                self.rules[name], self.stale = Text(), True
+
+        def about(holds: Callable[[Rule], object], notice: str) -> list[str]:
+            names = [name for name, rule in self.rules.items() if holds(rule)]
+            return [notice.format(listed(names))] if names else []
+
+        return [
+            *self._settled_by_others.values(),
+            *about(
+                lambda rule: isinstance(rule, Codes),
+                "kept {} as text, as numbers would lose leading zeros or late digits. "
+                "`types` overrides this.",
+            ),
+            *about(
+                lambda rule: isinstance(rule, Dates) and rule.doubt,
+                "kept {} as text: nothing says whether the day or the month is first. "
+                "`date_format` settles it.",
+            ),
+            *about(
+                lambda rule: getattr(rule, "order", None) == "day", "read {} with the day first."
+            ),
+            *about(
+                lambda rule: getattr(rule, "order", None) == "month",
+                "read {} with the month first.",
+            ),
+        ]
+
+    def _read(self, source: Source, block: Block, cells: pl.Series) -> pl.Series:
+        name, before = cells.name, self.rules[cells.name]
+        try:
+            rule, values = before.read(cells)
+        except Misfit as misfit:
+            if name not in self._ignored:
+                line, value = block.lines[misfit.row], str(cells[misfit.row])
+                raise self._refusal(source, line, name, value, misfit.rule) from None
+            rule, values = Text().read(cells)
+        if rule != before:
+            self.rules[name] = rule
+            only_widened = isinstance(before, Numbers) and isinstance(rule, Numbers)
+            self.stale |= not only_widened or name in self._doubts
+            if (doubt := getattr(rule, "doubt", None)) and name not in self._doubts:
+                place = source.place(block.lines[cells.index_of(doubt) or 0], name)
+                self._doubts[name] = _doubt(source, place, rule, doubt)
+        return values
+
+    def _settle_decimals(self, source: Source) -> set[str]:
+        """Read 1.234 as the other columns are written, or failing that as the format usually is."""
+        marks, settled = set(self.decimals.values()), set()
+        for name, rule in self.rules.items():
+            if not (isinstance(rule, Numbers) and rule.doubt):
+                continue
+            usual = source.usual_decimal if "." in rule.doubt else None
+            mark = next(iter(marks)) if len(marks) == 1 else usual
+            if mark:
+                self.rules[name], self.stale = replace(rule, decimal=mark, doubt=None), True
+                settled.add(name)
+            if mark and mark != usual:
+                self._settled_by_others[name] = (
+                    f'read {quoted(rule.doubt)} in "{name}" with a decimal {_MARK_NAMES[mark]}, '
+                    "like the other columns. `decimal` overrides this."
+                )
+        return settled
+
+    def _refusal(
+        self, source: Source, line: int, name: str, value: str, rule: Rule
+    ) -> OddflowError:
+        place, options = source.place(line, name), self.options
+        as_text = options.fix_as_text(name)
+        if isinstance(rule, Numbers) and numbers.is_number(value):
+            return source.refusal(
+                place,
+                f"{quoted(value)} does not use a decimal {_MARK_NAMES[rule.decimal or '.']} like "
+                "the rest of the column. Correct it, set `decimal`, or make it text with `types`.",
+                *_decimal_fixes(other_than=options.decimal),
+                as_text,
+                parameter="decimal",
+            )
+        fixes = [options.fix_as_missing(value), as_text, options.fix_by_skipping(line, source.unit)]
+        kind = "date like the others" if isinstance(rule, Dates) else "number"
+        cause = (
+            f"{quoted(value)} is not a {kind}. Correct it, add it to `missing_values`, make the "
+            f"column text with `types`, or leave out the {source.unit} with `skip_rows`."
+        )
+        if isinstance(rule, Dates):
+            cause += " `date_format` gives another spelling."
+        elif line <= HEAD_ROWS // 10 and source.has_header:
+            cause += " If the column names are here, set `header_row`."
+            fixes.append(SetParameters("The column names are here", {"header_row": line}))
+        return source.refusal(place, cause, *fixes, parameter="missing_values")
+
+
+def _doubt(source: Source, place: str, rule: Rule, value: str) -> OddflowError:
+    if isinstance(rule, Dates):
+        cause = f"{dates.doubt_about(value)}."
+        return source.refusal(place, cause, *dates.order_fixes(value), parameter="date_format")
+    return source.refusal(
+        place,
+        f"the mark in {quoted(value)} could be a decimal mark or a thousands mark, and no other "
+        'value settles it. Set `decimal` to "." or ",".',
+        *_decimal_fixes(),
+        parameter="decimal",
+    )
+
+
+def _decimal_fixes(other_than: Mark | None = None) -> list[SetParameters]:
+    return [
+        SetParameters(f"The decimal mark is a {word}", {"decimal": mark})
+        for mark, word in _MARK_NAMES.items()
+        if mark != other_than
+    ]
