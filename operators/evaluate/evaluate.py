@@ -1,0 +1,139 @@
+"""Evaluate."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, counted
+from oddflow.engine.labels import OutlierLabel, label_column, read_labels
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import ColumnName, Columns, Count
+from oddflow.engine.ports import Specs
+from oddflow.engine.schema import NUMERIC, Schema
+from oddflow.engine.table import Table
+from oddflow.operators.evaluate.performance import Performance
+from oddflow.operators.evaluate.scores import find_score, read_scores
+from oddflow.operators.maths.metrics import Confusion, Ranking
+
+_CURVE_STEPS = 200
+_RATES = ("auc", "average_precision", "precision_at_n", "precision", "recall", "f1")
+_COUNTS = (*Confusion._fields, "rows", "anomalies")
+_POINTS = ("score", "false_positive_rate", "true_positive_rate", "precision", "recall")
+_NAME = pl.Schema({"detector": pl.String})
+_PER = pl.Schema(_NAME | dict.fromkeys(_RATES, pl.Float64()) | dict.fromkeys(_COUNTS, pl.Int64()))
+_ROC = pl.Schema(_NAME | dict.fromkeys(_POINTS, pl.Float64()))
+
+Rival = Annotated[Table | None, "The same rows scored by another detector, to compare."]
+
+
+class Evaluate(Operator, key="evaluate", family="evaluate"):
+    """Measure scores and flags against labels, for one detector or several side by side.
+
+    Scores give ROC AUC, average precision and precision at n. Flags add precision, recall, F1 and
+    the confusion matrix, which are empty without them. Rows that lack a score or a label are left
+    out and counted.
+    """
+
+    outlier_label: OutlierLabel = None
+    """The label that means anomaly. By default 1 or true, else the rarer of two."""
+    n: Count | None = None
+    """How many top rows precision at n looks at. By default as many as there are anomalies."""
+    names: tuple[str, ...] = ()
+    """What to call the detectors, in the order of the inputs."""
+    score_column: Annotated[str, Columns(NUMERIC)] | None = None
+    """By default the detector's score. Higher must mean odder."""
+    label_column: ColumnName | None = None
+    """By default the column with the label role."""
+
+    class Out(NamedTuple):
+        per: Annotated[Performance, "The metrics, a row for each detector."]
+        roc: Annotated[Table, "The ROC and precision-recall curves, a row for each distinct score."]
+
+    def plan(self, ctx: Context, **inputs: Schema | None) -> Specs:
+        wired = {port: schema for port, schema in inputs.items() if schema is not None}
+        for port, schema in wired.items():
+            find_score(schema, self.score_column, port)
+            label_column(schema, self.label_column, port)
+        if self.names and not len(self.names) == len(set(self.names)) == len(wired):
+            ctx.error(
+                f'"names" needs {counted(len(wired), "different name")}, one for each wired input.',
+                parameter="names",
+            )
+        return {
+            port: Table(pl.DataFrame(schema=columns), {"detector": "id"}).schema
+            for port, columns in (("per", _PER), ("roc", _ROC))
+        }
+
+    def run(
+        self,
+        ctx: Context,
+        exa: Annotated[Table, "Scored rows with labels."],
+        exa_2: Rival,
+        exa_3: Rival,
+        exa_4: Rival,
+    ) -> Out:
+        inputs = zip(self.ports.inputs, (exa, exa_2, exa_3, exa_4), strict=True)
+        wired = {port: table for port, table in inputs if table is not None}
+        names = self.names or [f"detector {number}" for number in range(1, len(wired) + 1)]
+        metrics, curves, drawn = [], [], {}
+        for name, (port, table) in zip(names, wired.items(), strict=True):
+            ranking, confusion = self._measure(ctx, table, port)
+            metrics.append({"detector": name, **self._metrics(ranking, confusion)})
+            curves.append(_curve(name, ranking))
+            drawn[name] = ranking.thinned(_CURVE_STEPS)
+        if len({(row["rows"], row["anomalies"]) for row in metrics}) > 1:
+            ctx.warn(
+                "the detectors were measured on different rows, so their figures may not compare. "
+                "Give each the same rows, with any gaps filled."
+            )
+        per = Performance(pl.DataFrame(metrics, _PER), {"detector": "id"})
+        per.curves = drawn
+        return self.Out(per, Table(pl.concat(curves), {"detector": "id"}))
+
+    def _measure(self, ctx: Context, table: Table, port: str) -> tuple[Ranking, Confusion | None]:
+        scores = read_scores(table, self.score_column)
+        anomalous, usable = read_labels(ctx, table, self.outlier_label, self.label_column)
+        if (gaps := np.isnan(scores)).any():
+            missed = int(np.count_nonzero(gaps & anomalous))
+            ctx.notice(
+                f'{counted(int(gaps.sum()), "row")} at "{port}" with no score, {missed:,} of them '
+                "anomalous: left out of the metrics."
+            )
+            usable = usable & ~gaps
+        kept = slice(None) if usable.all() else usable
+        anomalous = anomalous[kept]
+        if anomalous.all() or not anomalous.any():
+            raise OddflowError(
+                f'the table at "{port}" has no scored '
+                f"{'normal rows' if anomalous.any() else 'anomalies'}, and the metrics need both "
+                "classes. Check its labels and `outlier_label`."
+            )
+        ranking, flags = Ranking.of(scores[kept], anomalous), table.result("outlier")
+        score = find_score(table.schema, self.score_column)
+        # Flags belong to the score that they were cut from.
+        if flags is None or (table.schema.with_role("score") or [score]) != [score]:
+            return ranking, None
+        return ranking, Confusion.of(flags.fill_null(False).cast(bool).to_numpy()[kept], anomalous)
+
+    def _metrics(self, ranking: Ranking, confusion: Confusion | None) -> dict[str, object]:
+        anomalies = int(ranking.anomalies[-1])
+        metrics: dict[str, object] = {
+            "auc": ranking.auc,
+            "average_precision": ranking.average_precision,
+            "precision_at_n": ranking.precision_at(self.n or anomalies),
+            "rows": anomalies + int(ranking.normals[-1]),
+            "anomalies": anomalies,
+        }
+        if confusion:
+            of_flags = ("precision", "recall", "f1", *confusion._fields)
+            metrics |= {name: getattr(confusion, name) for name in of_flags}
+        return metrics
+
+
+def _curve(name: str, ranking: Ranking) -> pl.DataFrame:
+    recall = ranking.recall
+    points = (ranking.scores, ranking.false_positive_rate, recall, ranking.precision, recall)
+    frame = pl.DataFrame(dict(zip(_POINTS, points, strict=True)))
+    return frame.select(pl.lit(name).alias("detector"), pl.all())

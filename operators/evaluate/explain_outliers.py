@@ -1,0 +1,71 @@
+"""Explain Outliers."""
+
+from typing import Annotated, NamedTuple
+
+import polars as pl
+
+from oddflow.engine.context import Context
+from oddflow.engine.model import AnomalyModel, ModelSpec
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import Count
+from oddflow.engine.ports import Specs
+from oddflow.engine.schema import Role, Schema
+from oddflow.engine.table import Table
+from oddflow.operators.evaluate.flag_models import refuse_bare_threshold
+from oddflow.operators.evaluate.reasons import LeadingReasons
+from oddflow.operators.evaluate.scores import read_scores, scored_by, worst_rows
+
+_REASONS = 3
+_LEADING_ROLES: tuple[Role, ...] = ("id", "score", "outlier")
+
+
+class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
+    """List the oddest rows, worst first and in original units, with the reasons for each.
+
+    `row` is the row's number in the input, from 1. `reason_1` to `reason_3` name the columns that
+    drive its score. Beside each stand the row's value, the value that the detector would have
+    found usual, and the column's share of the score. The reasons come from the detector's own
+    mathematics, so a broken correlation is caught though each value alone looks ordinary.
+    """
+
+    top: Count = 20
+    """How many rows to list."""
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "The top rows with their reasons."]
+
+    def plan(self, ctx: Context, exa: Schema, mod: ModelSpec) -> Specs:
+        refuse_bare_threshold(mod)
+        if not exa.with_role("score"):
+            for role in mod.adds or ("score",):
+                exa = exa.with_result(role)
+        # Which columns the prepared ones stand for is known only in the run.
+        leading = (column for role in _LEADING_ROLES for column in exa.with_role(role))
+        return {"exa": Schema(tuple(c for c in leading if not c.derived), complete=False)}
+
+    def run(
+        self,
+        ctx: Context,
+        exa: Annotated[Table, "The scored rows, or new rows to score first."],
+        mod: Annotated[AnomalyModel, "The detector that scores them."],
+    ) -> Out:
+        scored = scored_by(mod, exa, ctx)
+        rows = worst_rows(read_scores(scored), self.top)
+        reasons = LeadingReasons.of(mod, scored, rows, _REASONS).frame(_REASONS)
+        top = scored.take(rows).in_original_units()
+        added = [
+            column.alias(_free_name(ctx, top, column.name))
+            for column in (pl.Series("row", rows + 1), *reasons)
+        ]
+        number, *names = (column.name for column in added)
+        leading = [column.name for role in _LEADING_ROLES for column in top.schema.with_role(role)]
+        order = list(dict.fromkeys([number, *leading, *names, *top.columns]))
+        top = top.with_columns(added).with_roles(dict.fromkeys([number, *names], "ignore"))
+        return self.Out(top.select(order))
+
+
+def _free_name(ctx: Context, table: Table, wanted: str) -> str:
+    name = table.schema.unused_name(wanted)
+    if name != wanted:
+        ctx.notice(f'the table has its own column "{wanted}", so the new one is "{name}".')
+    return name
