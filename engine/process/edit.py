@@ -1,0 +1,367 @@
+"""Edits, each a function from process text to process text that keeps every comment.
+
+`at` is the path of the body being edited, `()` for the top, and `step` is a step's full path.
+Values are stored as given, so a caller escapes any `$` that is no variable. An edit that cannot
+be made raises `OddflowError`.
+"""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from oddflow.engine import registry
+from oddflow.engine.composite import Composite
+from oddflow.engine.errors import Fix, InsertBefore, OddflowError, Rewire, SetParameters, StepPath
+from oddflow.engine.parameters import File, Parameter
+from oddflow.engine.plan import Source
+from oddflow.engine.ports import Port
+from oddflow.engine.process import layout
+from oddflow.engine.process.document import INPUTS, NOTE_SIZE, STEP_KEYS, VERSION, Note, Step
+from oddflow.engine.process.draft import (
+    PROCESS_ORDER,
+    STEP_ORDER,
+    Data,
+    Draft,
+    check_name,
+    put,
+    unused_name,
+)
+from oddflow.engine.process.layout import Point
+from oddflow.engine.process.step_ports import known_operator, ports_of
+from oddflow.engine.process.variables import escaped
+from oddflow.engine.process.writer import dump, plain
+from oddflow.engine.table import Table
+
+_LEADING_VARIABLE = re.compile(r"\$\{?([^\W\d]\w*)\}?($|[/\\])?")
+
+# The process
+
+
+def new_process() -> str:
+    return dump({"oddflow": VERSION, "steps": {}})
+
+
+def set_key(text: str, key: str, value: Any) -> str:
+    """Set the process's name, description or seed. None removes it."""
+    draft = Draft(text)
+    put(draft.top, key, value, PROCESS_ORDER)
+    return draft.text()
+
+
+def set_variable(text: str, name: str, value: Any) -> str:
+    """None declares a variable that still needs its value."""
+    if not name.isidentifier():
+        raise OddflowError(f'"{name}" cannot name a variable. Use letters, digits and _.')
+    draft = Draft(text)
+    draft.set_variable(name, value)
+    return draft.text()
+
+
+def remove_variable(text: str, name: str) -> str:
+    draft = Draft(text)
+    draft.store("vars", name, None)
+    return draft.text()
+
+
+def set_input(text: str, at: StepPath, name: str, kind: str | None) -> str:
+    """Declare an input as exa, mod or clu. None removes it, with its wires inside and out."""
+    check_name(name, ())
+    draft = Draft(text, at)
+    draft.store("inputs", name, kind)
+    if kind is not None:
+        return draft.text()
+    draft.redirect({Source(INPUTS, name): None})
+    if not draft.entries("inputs"):
+        draft.store("layout", INPUTS, None)
+    return disconnect(draft.text(), at, name) if at else draft.text()
+
+
+def set_output(text: str, at: StepPath, name: str, source: str | None) -> str:
+    """Make `source` ("step.port") the output `name`. None removes the output."""
+    if source is not None:
+        check_name(name, ())
+    draft = Draft(text, at)
+    draft.store("outputs", name, source)
+    return draft.text()
+
+
+def rename_output(text: str, at: StepPath, old: str, new: str) -> str:
+    """Wires from a body's output follow it."""
+    draft = Draft(text, at)
+    check_name(new, draft.entries("outputs").keys() - {old})
+    draft.rename("outputs", old, new)
+    if at:
+        draft = Draft(draft.text(), at[:-1])
+        draft.redirect({Source(at[-1], old): f"{at[-1]}.{new}"})
+    return draft.text()
+
+
+def rebase_paths(text: str, old_folder: Path, new_folder: Path) -> str:
+    """Keep relative paths pointing at the same files when the process moves to `new_folder`."""
+    old_folder, new_folder = old_folder.resolve(), new_folder.resolve()
+    if old_folder == new_folder:
+        return text
+
+    def rebased(path: str, folder: str) -> str:
+        if path.startswith(("~", "/")) or PureWindowsPath(path).is_absolute():
+            return path
+        if old_folder.drive != new_folder.drive:
+            return Path(folder, path).as_posix()
+        return Path(os.path.relpath(Path(folder, path), new_folder)).as_posix()
+
+    draft = Draft(text)
+    variables = dict(draft.entries("vars"))
+    for step, name in _paths(draft.top):
+        use = _LEADING_VARIABLE.match(step[name])
+        value = variables.get(use[1]) if use else None
+        if use and use[2] is not None:  # the variable holds the path, or its folder
+            if isinstance(value, str):
+                draft.store("vars", use[1], rebased(value, str(old_folder)))
+        elif not (isinstance(value, str) and rebased(value, str(old_folder)) == value):
+            # The way there is worked out on the real names, and only then escaped.
+            marker = "\0"
+            way = rebased(step[name].replace("$", marker), str(old_folder))
+            step[name] = escaped(way).replace(marker, "$")
+    return draft.text()
+
+
+# Steps
+
+
+def add_step(
+    text: str,
+    at: StepPath,
+    op: str,
+    position: Point | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    wires: Mapping[str, str] | None = None,
+) -> tuple[str, str]:
+    """Returns the text and the new step's name. `wires` maps its inputs to "step.port"."""
+    draft = Draft(text, at)
+    name = _add(draft, op, parameters or {}, wires or {})
+    if position is not None:
+        draft.place({name: position})
+    return draft.text(), name
+
+
+def remove_steps(text: str, at: StepPath, names: Collection[str]) -> str:
+    """The chain heals: what a removed step fed takes what fed that step, as with a bypass."""
+    draft = Draft(text, at)
+
+    def healed(source: Source) -> str | None:
+        seen = set()
+        while source.step in names:
+            wire = _passed_on(draft, source)
+            if wire is None or source in seen:
+                return None
+            seen.add(source)
+            source = Source.of(wire)
+        return str(source)
+
+    # An output names a result, and an earlier step's table is not that result.
+    for name, wire in draft.before.outputs.items():
+        if not at and Source.of(wire).step in names:
+            draft.store("outputs", name, None)
+    draft.redirect({source: healed(source) for source in draft.sources() if source.step in names})
+    for name in names:
+        draft.store("steps", name, None)
+        draft.store("layout", name, None)
+    return draft.text()
+
+
+def rename_step(text: str, step: StepPath, new: str) -> str:
+    draft, old = Draft(text, step[:-1]), step[-1]
+    check_name(new, {INPUTS, *draft.entries("steps")} - {old})
+    draft.redirect({s: f"{new}.{s.port}" for s in draft.sources() if s.step == old})
+    draft.rename("steps", old, new)
+    if new != old:
+        draft.store("layout", new, None)  # left behind by a step that is gone
+    draft.rename("layout", old, new)
+    return draft.text()
+
+
+def set_parameters(text: str, step: StepPath, values: Mapping[str, Any]) -> str:
+    """A parameter that is given None, or its default, is left out."""
+    draft = Draft(text, step[:-1])
+    _set(draft.step(step[-1]), values)
+    return draft.text()
+
+
+def set_bypass(text: str, at: StepPath, names: Collection[str], bypass: bool) -> str:
+    draft = Draft(text, at)
+    for name in names:
+        put(draft.step(name), "bypass", bypass or None, STEP_ORDER)
+    return draft.text()
+
+
+def swap_operator(text: str, step: StepPath, op: str) -> str:
+    """Keep the wires that fit the new operator, and the parameters that it shares."""
+    draft, name = Draft(text, step[:-1]), step[-1]
+    entry, operator = draft.step(name), registry.operator_class(op)
+    old, old_ports = draft.before.steps[name], ports_of(draft.before.steps[name], draft.before)
+    put(entry, "op", op, STEP_ORDER)
+    for key in old.parameters.keys() - operator.parameters().keys():
+        del entry[key]
+    body = operator.new_body if issubclass(operator, Composite) else None
+    put(entry, "body", body and (entry.get("body") or plain(body)), STEP_ORDER)
+    if issubclass(operator, Composite):  # its ports will be whatever its body makes them
+        return draft.text()
+    ports = operator.declared_ports()
+    inputs = _matched(
+        {port: old_ports.inputs[port] for port in old.wires if port in old_ports.inputs},
+        ports.inputs,
+    )
+    wires = {inputs[port]: wire for port, wire in old.wires.items() if port in inputs}
+    put(entry, "in", wires or None, STEP_ORDER)
+    outputs = _matched(old_ports.outputs, ports.outputs)
+    used = (source for source in draft.sources() if source.step == name)
+    draft.redirect({s: f"{name}.{outputs[s.port]}" if s.port in outputs else None for s in used})
+    return draft.text()
+
+
+def move_steps(text: str, at: StepPath, positions: Mapping[str, Point]) -> str:
+    """Boxes that were placed automatically are recorded too, so that they stay put."""
+    draft = Draft(text, at)
+    draft.place(positions)
+    return draft.text()
+
+
+# Wires
+
+
+def connect(text: str, step: StepPath, port: str, source: str) -> str:
+    return rewire(text, step, {port: source})
+
+
+def disconnect(text: str, step: StepPath, port: str) -> str:
+    return rewire(text, step, {port: None})
+
+
+def rewire(text: str, step: StepPath, wires: Mapping[str, str | None]) -> str:
+    draft = Draft(text, step[:-1])
+    for port, source in wires.items():
+        draft.wire(step[-1], port, source)
+    return draft.text()
+
+
+def apply_fix(text: str, step: StepPath, fix: Fix) -> str:
+    match fix:
+        case SetParameters():
+            return set_parameters(text, step, fix.parameters)
+        case Rewire():
+            return rewire(text, step, fix.wires)
+        case InsertBefore():
+            return _insert_before(text, step, fix)
+
+
+# Notes
+
+
+def add_note(text: str, at: StepPath, note: Note) -> str:
+    draft = Draft(text, at)
+    draft.place({})  # automatic places depend on where the notes are
+    draft.set_notes([*draft.notes(), note_entry(note)])
+    return draft.text()
+
+
+def set_notes(text: str, at: StepPath, notes: Mapping[int, Note | None]) -> str:
+    """Change notes by their place in the list. None removes one."""
+    draft = Draft(text, at)
+    entries = draft.notes()
+    for index, note in sorted(notes.items(), reverse=True):
+        if note is None:
+            del entries[index]
+            continue
+        if (note.at, note.size) != (draft.before.notes[index].at, draft.before.notes[index].size):
+            draft.place({})
+        entry = entries[index] if isinstance(entries[index], dict) else {}
+        for key in ("text", "at", "size"):
+            put(entry, key, note_entry(note).get(key), ("text", "at", "size", ...))
+        entries[index] = entry
+    draft.set_notes(entries)
+    return draft.text()
+
+
+def note_entry(note: Note) -> Data:
+    entry = {"text": note.text, "at": [round(value) for value in note.at]}
+    return entry if note.size == NOTE_SIZE else entry | {"size": [round(v) for v in note.size]}
+
+
+def _add(
+    draft: Draft,
+    op: str,
+    parameters: Mapping[str, Any],
+    wires: Mapping[str, str],
+    before: Collection[str] = (),
+) -> str:
+    operator = known_operator(op)
+    step: Data = {"op": op, "in": dict(wires)} if wires else {"op": op}
+    _set(step, parameters)
+    if operator and issubclass(operator, Composite) and "body" not in step:
+        put(step, "body", plain(operator.new_body), STEP_ORDER)
+    taken = {*draft.entries("steps"), *(source.step for source in draft.sources())}
+    name = unused_name(op.removeprefix("detect_outlier_"), taken)
+    draft.insert_step(name, step, before)
+    return name
+
+
+def _set(step: Data, values: Mapping[str, Any]) -> None:
+    operator = known_operator(values.get("op") or step.get("op"))
+    for name, value in values.items():
+        parameter = operator.parameters().get(name) if operator and name not in STEP_KEYS else None
+        if parameter and parameter.attribute in step:
+            name = parameter.attribute  # the file spells it `lambda_`
+        put(step, name, None if parameter and _is_default(parameter, value) else value, STEP_ORDER)
+
+
+def _is_default(parameter: Parameter, value: Any) -> bool:
+    same_kind = isinstance(value, bool) == isinstance(parameter.default, bool)
+    return same_kind and not parameter.required and plain(value) == plain(parameter.default)
+
+
+def _insert_before(text: str, step: StepPath, fix: InsertBefore) -> str:
+    draft, consumer = Draft(text, step[:-1]), step[-1]
+    ports = registry.operator_class(fix.op).declared_ports()
+    wire = draft.before.steps[consumer].wires.get(fix.port)
+    wires = {next(iter(ports.inputs)): wire} if wire and ports.inputs else {}
+    name = _add(draft, fix.op, fix.parameters, wires, before={consumer})
+    draft.wire(consumer, fix.port, f"{name}.{next(iter(ports.outputs))}")
+    if place := draft.before.layout.get(consumer):
+        draft.place({**layout.making_room(draft.before, place, consumer), name: place})
+    return draft.text()
+
+
+def _passed_on(draft: Draft, source: Source) -> str | None:
+    """The wire into the input of the same name, or else into the step's first table."""
+    step: Step = draft.before.steps[source.step]
+    if source.port in step.wires:
+        return step.wires[source.port]
+    ports = ports_of(step, draft.before)
+    if source.port not in ports.outputs or ports.outputs[source.port].type is not Table:
+        return None
+    tables = (name for name, port in ports.inputs.items() if port.type is Table)
+    return step.wires.get(next(tables, ""))
+
+
+def _matched(old: Mapping[str, Port], new: Mapping[str, Port]) -> dict[str, str]:
+    """Each old port's successor: the one of its name, or else a spare one of its type."""
+    matches = {name: name for name in old if name in new}
+    for name, port in old.items():
+        spare = (n for n, p in new.items() if n not in matches.values() and p.accepts(port.type))
+        if name not in matches and (found := next(spare, None)):
+            matches[name] = found
+    return matches
+
+
+def _paths(process: Any) -> Iterator[tuple[Data, str]]:
+    """Each step and parameter that holds a path, bodies included."""
+    steps = process.get("steps") if isinstance(process, dict) else None
+    for step in steps.values() if isinstance(steps, dict) else ():
+        if isinstance(step, dict):
+            operator = known_operator(step.get("op"))
+            for name, parameter in operator.parameters().items() if operator else ():
+                if parameter.mark(File) and step.get(name) and isinstance(step[name], str):
+                    yield step, name
+            yield from _paths(step.get("body"))
