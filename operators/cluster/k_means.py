@@ -51,7 +51,8 @@ class KMeansModel(CentroidModel, kind="k_means"):
         known = _assigned.get(rows.points)
         if known is not None and np.array_equal(known.centres, self.centroids):
             return rows.spread(known.labels, NO_CLUSTER)
-        return rows.spread(nearest(rows.points, self.centroids), NO_CLUSTER)
+        labels, _ = nearest(rows.points, self.centroids)
+        return rows.spread(labels, NO_CLUSTER)
 
 
 class CentreSearch(Operator, family="cluster"):

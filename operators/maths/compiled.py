@@ -3,18 +3,23 @@
 import logging
 import threading
 from collections.abc import Callable
-from functools import cache, cached_property
+from contextlib import suppress
+from functools import cache
 from typing import Any, Generic, ParamSpec, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from oddflow.engine.points import Floats, Ints, Points
+from oddflow.engine.points import Points
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
 _loading = threading.Lock()
 
 
@@ -43,64 +48,38 @@ class kernel(Generic[Arguments, Result]):
     def _load(self) -> Any:
         with _loading:
             if self._compiled is None:
-                njit = _numba().njit
-                try:
-                    self._compiled = njit(cache=True, **_OPTIONS)(self._function)
-                except RuntimeError:  # No cache folder can be written, so compile in every run.
-                    self._compiled = njit(**_OPTIONS)(self._function)
+                compiled = _numba().njit(**_OPTIONS)(self._function)
+                # If no cache folder can be written, the kernel is compiled in every run.
+                with suppress(RuntimeError):
+                    compiled._cache = _quick_cache(self._function)
+                self._compiled = compiled
         return self._compiled
-
-
-_pinned: WeakKeyDictionary[Points, tuple[Ints, list[Floats]]] = WeakKeyDictionary()
-
-
-def addresses(points: Points) -> Ints:
-    """Where each column lies, for `column_at`. They are valid for as long as `points` lives.
-
-    This lets one compiled kernel read any number of columns in place. A tuple of arrays would be
-    compiled anew for each width, and copying them into a matrix costs as much as the work itself.
-    """
-    if points not in _pinned:
-        columns = [np.ascontiguousarray(column, np.float64) for column in points.columns]
-        _pinned.setdefault(points, (np.array([c.ctypes.data for c in columns], np.int64), columns))
-    return _pinned[points][0]
-
-
-class _ColumnAt:
-    """Inside a kernel, `column_at(address, row)` points to a column's values from `row` on."""
-
-    def __call__(self, address: int, row: int) -> Floats:
-        raise TypeError("only a kernel can follow an address")
-
-    @cached_property
-    def _numba_type_(self) -> Any:
-        numba = _numba()
-        pointer = numba.types.CPointer(numba.float64)
-
-        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            first = builder.inttoptr(arguments[0], context.get_value_type(pointer))
-            return builder.gep(first, [arguments[1]])
-
-        @numba.extending.intrinsic  # type: ignore[untyped-decorator]
-        def column_at(_: Any, address: Any, row: Any) -> Any:
-            return pointer(numba.int64, numba.int64), generate
-
-        known = numba.core.registry.cpu_target.typing_context
-        known.refresh()
-        return known.resolve_value_type(column_at)
-
-
-column_at = _ColumnAt()
 
 
 def warm_up() -> None:
     """Compile or load the clustering kernels now, so that the first run need not wait."""
-    from oddflow.operators.maths.centres import distances_to_own
+    from oddflow.operators.maths.centres import distances_to_own, group_means
     from oddflow.operators.maths.k_means import k_means
 
     points = Points(np.arange(8.0).reshape(2, 4))
     found = k_means(points, 2, np.random.default_rng(0))
-    distances_to_own(points, found.labels, found.centres)
+    _, means = group_means(points, found.labels, 2)
+    distances_to_own(points, found.labels, means)
+
+
+def _quick_cache(function: Callable[..., Any]) -> Any:
+    """What `cache=True` gives, but it loads machine code without first setting up the compiler,
+    which imports SciPy and takes longer than a whole job on a small table."""
+    from numba.core.caching import FunctionCache
+    from numba.core.runtime import rtsys
+
+    class QuickCache(FunctionCache):
+        def load_overload(self, sig: Any, target_context: Any) -> Any:
+            rtsys.initialize(target_context)
+            with suppress(OSError):
+                return self._load_overload(sig, target_context)
+
+    return QuickCache(function)
 
 
 @cache

@@ -11,6 +11,7 @@ from oddflow.operators.maths.centres import (
     NOWHERE,
     distances_to_own,
     first_rows,
+    nearest,
     reassign,
     squared_distances,
 )
@@ -19,6 +20,7 @@ from oddflow.operators.maths.mahalanobis import typical_row
 _LEAST_SAMPLE_ROWS = 4096
 _SAMPLE_ROWS_PER_CENTRE = 160
 _JUDGING_FACTOR = 8  # Restarts are compared on a sample this much larger than their own.
+_DRAW_ROWS = 2**16
 _EXACT_ROWS = 10_000  # Up to here, the best run goes on until no centre moves.
 
 # A stage ends once a step lowers the sum of squares by less than this share.
@@ -63,7 +65,8 @@ def k_means(
     def restart(rng: np.random.Generator) -> tuple[float, int, Floats]:
         run = _Lloyd(trial, _starting_centres(trial, k, rng, spread_starts))
         taken = run.improve(steps, _RESTART_GAIN if sampled else 0)
-        return _Lloyd(judging, run.centres).assign(), taken, run.centres
+        _, sum_of_squares = nearest(judging.points, run.centres, judging.weights)
+        return sum_of_squares, taken, run.centres
 
     _, taken, centres = min(parallel.each(restart, rng.spawn(runs)), key=lambda run: run[0])
     if judging.points is not points:
@@ -115,7 +118,7 @@ class _Lloyd:
             self.assign()
         order = self._appearance()
         while True:
-            self.labels = np.argsort(order)[self.labels]
+            np.argsort(order).take(self.labels, out=self.labels, mode="clip")
             self.centres, self.sizes = self.centres[order], self.sizes[order]
             self.pull = self.pull[order]
             sum_of_squares = self.assign()
@@ -186,14 +189,28 @@ def _samples(points: Points, size: int, rng: np.random.Generator) -> tuple[_Rows
     """
     chances = squared_distances(points, typical_row(points)[None])[0]
     chances += chances.mean() or 1
-    cumulative = np.cumsum(chances)
+    judging = _Rows(points)
+    if points.n > _JUDGING_FACTOR * size:
+        drawn, shares = _draw(chances, _JUDGING_FACTOR * size, rng)
+        judging, chances = _Rows(points.take(drawn), shares / chances[drawn]), shares
+    drawn, shares = _draw(chances, size, rng)
+    weights = shares / chances[drawn] * (1 if judging.weights is None else judging.weights[drawn])
+    return _Rows(Points(judging.points.matrix(drawn)), weights), judging
 
-    def draw(size: int) -> _Rows:
-        if size >= points.n:
-            return _Rows(points)
-        stride = cumulative[-1] / size
-        marks = np.minimum((np.arange(size) + rng.random(size)) * stride, cumulative[-1])
-        drawn, times = np.unique(cumulative.searchsorted(marks), return_counts=True)
-        return _Rows(Points(points.matrix(drawn)), times * stride / chances[drawn])
 
-    return draw(size), draw(size * _JUDGING_FACTOR)
+def _draw(chances: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """One row from each of `size` equal stretches of chance, and the chance that it stands for."""
+    stride = chances.sum() / size
+    marks = (np.arange(size) + rng.random(size)) * stride
+    # A running sum over all rows at once would keep the other cores waiting.
+    spans = parallel.spans(len(chances), _DRAW_ROWS)
+    edges = np.cumsum([0, *np.add.reduceat(chances, [span.start for span in spans])])
+    marks_by_span = np.split(marks, marks.searchsorted(edges[1:-1]))
+
+    def locate(index: int) -> Ints:
+        ends = np.cumsum(chances[spans[index]])[:-1]
+        return spans[index].start + ends.searchsorted(marks_by_span[index] - edges[index])
+
+    rows = np.concatenate(parallel.each(locate, range(len(spans))))
+    firsts = np.flatnonzero(np.diff(rows, prepend=-1))
+    return rows[firsts], np.diff(firsts, append=size) * stride

@@ -1,0 +1,213 @@
+"""The inner loops of `centres`. Importing this module imports Numba.
+
+Each copies a tile of rows out of the table's columns, so that the work on it stays in the
+first-level cache. They check no index. They subtract before they square, since the expanded form
+|x|² − 2·x·c + |c|² loses small gaps between large values.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.operators.maths.compiled import kernel
+from oddflow.operators.maths.lanes import (
+    LANES,
+    Lanes,
+    inlined,
+    least,
+    load,
+    minus,
+    plus,
+    repeat,
+    store,
+    times,
+    zeros,
+)
+
+EUCLIDEAN, SQUARED_EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(4)
+
+TILE_ROWS = 2 * LANES
+_PREFETCH_ROWS = 64
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+@intrinsic
+def column_at(_: Any, address: Any) -> Any:
+    """The column that lies at an address, as an array of unknown length.
+
+    So one kernel reads any number of columns in place. A tuple of arrays would be compiled anew
+    for each width, and gathering them into a matrix costs as much as the work itself.
+    """
+    column = types.Array(types.float64, 1, "C")
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array = context.make_array(column)(context, builder)
+        array.data = builder.inttoptr(arguments[0], array.data.type)
+        return array._getvalue()
+
+    return column(address), emit
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start loading from an address, valid or not. The processor follows only a few columns."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        to_read, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        values = builder.inttoptr(arguments[0], cgutils.voidptr_t), to_read, to_keep, as_data
+        signature = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), values
+        )
+
+    return types.none(address), emit
+
+
+@intrinsic
+def where_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`then if left < right else otherwise`, lane by lane."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
+
+    return then(left, right, then, otherwise), emit
+
+
+@inlined
+def fill_tile(columns: Ints, start: int, stop: int, tile: Floats) -> int:
+    """Copy the next rows into a (d, TILE_ROWS) tile, and return how many there are."""
+    count = TILE_ROWS if stop - start > TILE_ROWS else stop - start
+    for column in range(len(columns)):
+        address = columns[column] + 8 * start
+        if count == TILE_ROWS:
+            store(tile, column * TILE_ROWS, load(column_at(address), 0))
+            store(tile, column * TILE_ROWS + LANES, load(column_at(address), LANES))
+            for row in range(_PREFETCH_ROWS, _PREFETCH_ROWS + TILE_ROWS, 8):
+                prefetch(address + 8 * row)
+        else:
+            for row in range(count):
+                tile[column, row] = column_at(address)[row]
+    return count
+
+
+@inlined
+def squared_distance(tile: Floats, row: int, centres: Floats, j: int) -> Lanes:
+    """From centre j to each of LANES rows."""
+    d, total = len(tile), zeros(tile)
+    for column in range(d):
+        gap = minus(load(tile, column * TILE_ROWS + row), repeat(centres, j * d + column))
+        total = plus(total, times(gap, gap))
+    return total
+
+
+@kernel
+def squared_distances(
+    columns: Ints, start: int, stop: int, tile: Floats, centres: Floats, out: Floats
+) -> None:
+    """`out` is (k, all rows), padded to a multiple of LANES."""
+    k, width = out.shape
+    for first in range(start, stop, TILE_ROWS):
+        for row in range(0, fill_tile(columns, first, stop, tile), LANES):
+            for j in range(k):
+                store(out, j * width + first + row, squared_distance(tile, row, centres, j))
+
+
+@kernel
+def assign(
+    columns: Ints,
+    start: int,
+    stop: int,
+    tile: Floats,
+    centres: Floats,
+    numbers: Floats,
+    found: Floats,
+    weights: Floats,
+    labels: Ints,
+    pull: Floats,
+) -> float:
+    """Label each row with its nearest centre, and return the weighted sum of squares.
+
+    `numbers` is 0 to k − 1 and `found` is room for a tile's labels and distances. Without
+    `weights` each row weighs 1. If there is a `pull`, rows that change label are moved in it.
+    """
+    sum_of_squares = 0.0
+    for first in range(start, stop, TILE_ROWS):
+        count = fill_tile(columns, first, stop, tile)
+        for row in range(0, count, LANES):
+            label = shortest = zeros(tile)
+            for j in range(len(centres)):
+                distance = squared_distance(tile, row, centres, j)
+                label = where_less(distance, shortest, repeat(numbers, j), label)
+                shortest = least(distance, shortest) if j else distance
+            store(found, row, label)
+            store(found, TILE_ROWS + row, shortest)
+        for row in range(count):
+            weight = weights[first + row] if len(weights) else 1.0
+            sum_of_squares += weight * found[TILE_ROWS + row]
+            old, new = labels[first + row], np.int64(found[row])
+            if len(pull) and new != old:
+                add_row(tile, row, weight, centres, new, pull)
+                if old >= 0:
+                    add_row(tile, row, -weight, centres, old, pull)
+            labels[first + row] = new
+    return sum_of_squares
+
+
+@inlined
+def add_row(tile: Floats, row: int, weight: float, centres: Floats, j: int, pull: Floats) -> None:
+    """`pull[j]` sums weighted offsets from centre j, and in one more column, the weights."""
+    d, at, j_ = len(tile), np.uint64(row), np.uint64(j)  # Unsigned indices need no wrapping.
+    for column in range(d):
+        pull[j_, column] += weight * (tile[column, at] - centres[j_, column])
+    pull[j_, d] += weight
+
+
+@kernel
+def add_up(
+    columns: Ints, start: int, stop: int, tile: Floats, centres: Floats, labels: Ints, pull: Floats
+) -> None:
+    for first in range(start, stop, TILE_ROWS):
+        for row in range(fill_tile(columns, first, stop, tile)):
+            add_row(tile, row, 1.0, centres, labels[first + row], pull)
+
+
+@kernel
+def find_hosts(
+    columns: Ints,
+    start: int,
+    stop: int,
+    tile: Floats,
+    centres: Floats,
+    labels: Ints,
+    large: Bools,
+    candidates: Ints,
+    measure: int,
+    hosts: Ints,
+    distances: Floats,
+) -> None:
+    for first in range(start, stop, TILE_ROWS):
+        for row in range(fill_tile(columns, first, stop, tile)):
+            own = labels[first + row]
+            shortest = np.inf
+            for choice in range(1 if large[own] else len(candidates)):
+                j = np.uint64(own if large[own] else candidates[choice])
+                # One loop for all measures compiles much faster than one each, and runs as fast.
+                squares = sizes = widest = 0.0
+                for column in range(len(tile)):
+                    gap = abs(tile[column, row] - centres[j, column])
+                    squares += gap * gap
+                    sizes += gap
+                    widest = gap if gap > widest else widest
+                total = (
+                    widest if measure == CHEBYSHEV else sizes if measure == MANHATTAN else squares
+                )
+                total = total if total < _LARGEST else _LARGEST
+                if total < shortest:
+                    hosts[first + row], shortest = j, total
+            distances[first + row] = math.sqrt(shortest) if measure == EUCLIDEAN else shortest
