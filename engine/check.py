@@ -16,7 +16,7 @@ from oddflow.engine.file_clashes import check_file_clashes
 from oddflow.engine.parameters import File, Verbatim
 from oddflow.engine.plan import Plan, PlannedStep, Scope, Source
 from oddflow.engine.ports import PORT_TYPES, Port, Spec
-from oddflow.engine.process.document import INPUTS, Process, Step
+from oddflow.engine.process.document import INPUTS, UNSUPPORTED, Process, Step
 from oddflow.engine.process.variables import Given, given, substituted
 from oddflow.engine.table import Table
 from oddflow.engine.wiring import Wiring, implied_ports
@@ -31,17 +31,16 @@ def check(
     inputs: Mapping[str, Spec] | None = None,
 ) -> Plan:
     """`settings` gives variables by name, and parameters by "step.parameter"."""
-    settings = {name: given(value) for name, value in (settings or {}).items()}
-    variables = {name: value for name, value in settings.items() if "." not in name}
+    settings = {name: given(value, Path.cwd()) for name, value in (settings or {}).items()}
     scope = Scope(
         folder=process.file.parent if process.file else Path(),
         seed=DEFAULT_SEED if process.seed is None else process.seed,
-        variables={**process.vars, **variables},
-        settings={name: value for name, value in settings.items() if "." in name},
+        variables=process.vars,
+        process_text=process.text,
         callers=(process.file.resolve(),) if process.file else (),
-    )
+    ).with_settings(settings)
     plan = check_in(scope, process, inputs or {})
-    for name in variables.keys() - process.vars.keys():
+    for name in scope.variables.keys() - process.vars.keys():
         message = f'there is no variable "{name}" to set. {suggest(name, process.vars)}'
         plan.own_problems.append(Problem(message, file=process.file, line=process.line("vars")))
     check_file_clashes(plan)
@@ -113,6 +112,8 @@ class _Checker:
         try:
             if not planned.step.op:
                 raise OddflowError('"op" is not set. `oddflow operators` lists the operators.')
+            if planned.step.op == UNSUPPORTED:
+                raise OddflowError(_placeholder_message(planned.step))
             planned.operator_class = registry.operator_class(planned.step.op)
         except OddflowError as error:
             self.report(planned, error, "op")
@@ -147,7 +148,7 @@ class _Checker:
                 unresolved.add(name)
                 continue
             if parameter and parameter.mark(File) and isinstance(value, Given):
-                value = os.path.abspath(os.path.expanduser(value))  # noqa: PTH100, PTH111
+                value = value.as_path()
             values[name] = value
         return values, unresolved
 
@@ -164,7 +165,8 @@ class _Checker:
         if any(next(self.allowance, None) is None for _ in process.steps):
             raise OddflowError(f"bodies add up past the limit of {MOST_EXPANDED_STEPS:,} steps.")
         keys = {port: self.keys[source] for port, source in planned.sources.items()}
-        return _Checker(scope, process, self.allowance).plan_for(planned.inputs, keys)
+        inputs = operator.body_inputs(planned.inputs)
+        return _Checker(scope, process, self.allowance).plan_for(inputs, keys)
 
     def inspect(self, planned: PlannedStep) -> None:
         assert planned.operator
@@ -197,6 +199,12 @@ class _Checker:
 
     def report(self, planned: PlannedStep, error: OddflowError, *keys: str) -> None:
         planned.problems.append(planned.located(error.problem, *keys))
+
+
+def _placeholder_message(step: Step) -> str:
+    original = step.parameters.get("original", "the original step")
+    reason = step.parameters.get("reason", "oddflow has nothing that does the same.")
+    return f"{original} was not imported: {reason} Replace, bypass or delete this placeholder."
 
 
 def _stamp(file: Path) -> object:

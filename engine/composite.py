@@ -1,6 +1,6 @@
 """Operators that own a nested process. Loops live inside them, so the graph stays acyclic."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
@@ -11,6 +11,8 @@ from oddflow.engine.plan import Plan, Scope
 from oddflow.engine.ports import PORT_TYPES, Port, Ports, Spec, Specs, Value, type_of
 from oddflow.engine.process.document import Process
 from oddflow.engine.table import Table
+
+Outcome = dict[str, Value] | OddflowError
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,7 @@ class Job:
 
 
 class RunsBodies(Protocol):
-    def run_jobs(
-        self, body: Plan, jobs: Sequence[Job], ctx: Context
-    ) -> list[dict[str, Value] | OddflowError]:
+    def run_jobs(self, body: Plan, jobs: Sequence[Job], ctx: Context) -> Iterator[Outcome]:
         """Each job's outputs, or the mistake that stopped it. Jobs that have the same inputs
         share the steps that their settings leave unchanged."""
 
@@ -47,6 +47,10 @@ class Composite(Operator, family="flow"):
         if body is None:
             raise OddflowError(f"{self.title} needs a `body` with steps and outputs.")
         return body, scope
+
+    def body_inputs(self, inputs: dict[str, Spec]) -> dict[str, Spec]:
+        """What the body will be given, from what the step is."""
+        return inputs
 
     def with_body(self, body: Plan) -> Self:
         bound = self.model_copy()
@@ -71,8 +75,17 @@ class Composite(Operator, family="flow"):
             {name: Port(name, types.get(name, Table)) for name in process.outputs},
         )
 
-    def plan(self, ctx: Context, **inputs: Spec | None) -> Specs:
+    @property
+    def body_outputs(self) -> Specs:
         return {name: self.body.spec(source) for name, source in self.body.outputs.items()}
+
+    def refuse_writers(self, ctx: Context) -> None:
+        """For loops, in which each round would overwrite the last."""
+        for step in self.body.walk():
+            if step.writes:
+                ctx.error(
+                    f'"{step.name}" would overwrite its file each round. Move it after the loop.'
+                )
 
     def run_once(self, ctx: Context, inputs: Mapping[str, Value]) -> dict[str, Value]:
         (result,) = self.run_jobs(ctx, [Job(inputs)])
@@ -80,6 +93,6 @@ class Composite(Operator, family="flow"):
             raise result
         return result
 
-    def run_jobs(self, ctx: Context, jobs: Sequence[Job]) -> list[dict[str, Value] | OddflowError]:
+    def run_jobs(self, ctx: Context, jobs: Sequence[Job]) -> Iterator[Outcome]:
         assert ctx.bodies is not None
         return ctx.bodies.run_jobs(self.body, jobs, ctx)

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,7 @@ class Context:
     folder: Path = Path()
     seed: int = DEFAULT_SEED
     variables: Mapping[str, object] = field(default_factory=dict)
+    process_text: str = ""
     on_problem: Callable[[Problem], None] = log
     on_progress: Callable[[float], None] = lambda _: None
     bodies: "RunsBodies | None" = None
@@ -49,6 +50,14 @@ class Context:
                 "file, or make it a variable."
             )
         return self.folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111 - Path's raises
+
+    def about(self, part: str) -> "Context":
+        """The context for work on a part of the data, whose messages say which."""
+
+        def relay(problem: Problem) -> None:
+            self._say(problem.severity, f"{part}: {problem.message}", problem.fixes, None)
+
+        return replace(self, on_problem=relay, on_progress=lambda _: None, _said=set())
 
     def progress(self, fraction: float) -> None:
         """Report how far the step has come. Raises `Cancelled` if the run was stopped."""

@@ -81,6 +81,10 @@ class ProcessError(OddflowError):
         super().__init__("\n".join(map(str, problems)))
         self.problems = tuple(problems)
 
+    @property
+    def problem(self) -> Problem:
+        return self.problems[0]
+
     def __reduce__(self) -> tuple[type["ProcessError"], tuple[tuple[Problem, ...]]]:
         # Errors travel back from cluster workers.
         return type(self), (self.problems,)

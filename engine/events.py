@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from oddflow.engine.cache import StepResult
 from oddflow.engine.errors import Problem, StepPath
+from oddflow.engine.table import Table
 
 
 @dataclass(frozen=True)
@@ -33,4 +34,13 @@ class Finished:
     cached: bool
 
 
-Event = Started | Progressed | Remarked | Finished
+@dataclass(frozen=True)
+class Streamed:
+    """One batch has passed. A step that runs in batches finishes with no outputs of its own."""
+
+    step: StepPath
+    port: str
+    table: Table
+
+
+Event = Started | Progressed | Remarked | Streamed | Finished

@@ -161,11 +161,7 @@ class AnomalyModel(Model):
     def with_scores(self, table: Table, scores: Floats, ctx: Context) -> Table:
         scored = table.with_result("score", scores, ctx)
         flags = self.flags(scores)
-        if flags is None:
-            return scored
-        # A row without a score is not known to be normal.
-        outlier = pl.Series(flags).scatter(np.flatnonzero(np.isnan(scores)), None)
-        return scored.with_result("outlier", outlier, ctx)
+        return scored if flags is None else with_flags(scored, flags, ctx)
 
 
 class PointModel(AnomalyModel):
@@ -201,3 +197,12 @@ def finite(scores: Floats) -> Floats:
             "the values are too large or too small to calculate with. Add Normalize first."
         )
     return np.clip(scores, -_LARGEST, _LARGEST)
+
+
+def with_flags(scored: Table, flags: Bools, ctx: Context) -> Table:
+    """Add the outlier column. A row without a score is not known to be normal, and stays empty."""
+    scores = scored.result("score")
+    assert scores is not None
+    return scored.with_result(
+        "outlier", pl.Series(flags).scatter(scores.is_null().arg_true(), None), ctx
+    )

@@ -1,12 +1,20 @@
 """The result of checking a process: its steps in order, what flows between them, and problems."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from oddflow.engine.context import DEFAULT_SEED, Context
-from oddflow.engine.errors import InvalidProcess, Problem, StepPath
+from oddflow.engine.errors import (
+    InvalidProcess,
+    OddflowError,
+    Problem,
+    ProcessError,
+    StepFailed,
+    StepPath,
+)
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Ports, Spec
 from oddflow.engine.process.document import INPUTS, Process, Step
@@ -36,12 +44,23 @@ class Scope:
     variables: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Parameters to use in place of the file's, by "step.parameter" or "outer/step.parameter"."""
+    process_text: str = ""
     path: StepPath = ()
     callers: tuple[Path, ...] = ()
     """The process files that led here, outermost first."""
 
+    def with_settings(self, settings: Mapping[str, Any]) -> "Scope":
+        """Set variables by name, and parameters by "step.parameter"."""
+        variables = {name: value for name, value in settings.items() if "." not in name}
+        parameters = {name: value for name, value in settings.items() if "." in name}
+        return replace(
+            self,
+            variables={**self.variables, **variables},
+            settings={**self.settings, **parameters},
+        )
+
     def context(self, **listeners: Any) -> Context:
-        return Context(self.folder, self.seed, self.variables, **listeners)
+        return Context(self.folder, self.seed, self.variables, self.process_text, **listeners)
 
 
 @dataclass
@@ -85,6 +104,31 @@ class PlannedStep:
         """`problem` as this step's, on the line of `keys` or of its parameter."""
         line = self.process.line("steps", self.name, *(keys or [problem.parameter]))
         return replace(problem, step=self.path, file=self.process.file, line=line)
+
+    def hearing(self, pass_on: Callable[[Problem], None]) -> Callable[[Problem], None]:
+        """For the run: an error stops it, and what checking did not already say is passed on."""
+        already_said = {problem.message for problem in self.problems}
+
+        def hear(problem: Problem) -> None:
+            if problem.severity == "error":
+                raise StepFailed([self.located(problem)])
+            if problem.message not in already_said:
+                pass_on(self.located(problem))
+
+        return hear
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Mistakes raised inside are this step's, unless they already name another."""
+        try:
+            yield
+        except ProcessError as error:
+            raise StepFailed([p if p.step else self.located(p) for p in error.problems]) from error
+        except OddflowError as error:
+            raise StepFailed([self.located(error.problem)]) from error
+        except MemoryError as error:
+            problem = Problem("there is not enough memory. Use fewer rows, with Read's `sample`.")
+            raise StepFailed([self.located(problem)]) from error
 
 
 @dataclass

@@ -8,17 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
-from oddflow.engine import parallel
+from oddflow.engine import parallel, streaming
 from oddflow.engine.cache import Cache, StepResult
 from oddflow.engine.check import check_in
-from oddflow.engine.composite import Job
+from oddflow.engine.composite import Job, Outcome
 from oddflow.engine.context import Context
 from oddflow.engine.errors import (
     Cancelled,
     InvalidProcess,
     OddflowError,
     Problem,
-    ProcessError,
     StepFailed,
 )
 from oddflow.engine.events import Event, Finished, Progressed, Remarked, Started
@@ -29,7 +28,6 @@ from oddflow.engine.safe_write import ensure_writable
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Outcome = dict[str, Value] | OddflowError
 
 
 class Cluster(Protocol):
@@ -53,53 +51,55 @@ class Runner:
         plan: Plan,
         targets: Iterable[str] | None = None,
         inputs: Mapping[str, Value] | None = None,
+        keep_outputs: bool = True,
     ) -> dict[str, Value]:
-        """Run everything, or `targets` and what they depend on. Returns the outputs reached."""
+        """Run everything, or `targets` and what they depend on. Returns the outputs reached.
+
+        Without a cache, row-wise chains whose tables nobody keeps run last, in batches.
+        """
         if targets is None:
             plan.ensure_valid()
         steps = plan.upstream(plan.steps if targets is None else targets)
+        steps = [step for step in steps if not step.step.bypass]
         values = {Source(INPUTS, name): value for name, value in (inputs or {}).items()}
         _ensure_ready(steps, values)
-        readers = Counter(source for step in steps for source in step.sources.values())
-        readers.update(plan.outputs.values())
-        for step in steps:
-            if step.step.bypass:
-                continue
+        kept = list(plan.outputs.values()) if keep_outputs else []
+        readers = Counter([*kept, *(source for step in steps for source in step.sources.values())])
+
+        def run_whole(step: PlannedStep) -> None:
             arrived = {port: values[source] for port, source in step.sources.items()}
             made = self._result(plan, step, arrived).outputs
-            values |= {Source(step.name, port): value for port, value in made.items()}
+            values.update({Source(step.name, port): value for port, value in made.items()})
             readers.subtract(step.sources.values())
-            values = {source: value for source, value in values.items() if readers[source] > 0}
-            del arrived, made
+            for unread in [source for source in values if readers[source] <= 0]:
+                del values[unread]
+
+        chains = [] if self.cache else streaming.chains(steps, kept)
+        streamed = {step.name for chain in chains for step in chain}
+        for step in steps:
+            if step.name not in streamed:
+                run_whole(step)
+        for chain in chains:
+            if streaming.models_allow(chain, values):
+                streaming.stream(self, plan, chain, values)
+            else:
+                for step in chain:
+                    run_whole(step)
         return {name: values[source] for name, source in plan.outputs.items() if source in values}
 
     @contextmanager
     def attending(self, plan: Plan, step: PlannedStep) -> Iterator[Context]:
         """Surround work on `step`: it can be stopped, is heard, and its errors name it."""
-        already_said = {problem.message for problem in step.problems}
-
-        def hear(problem: Problem) -> None:
-            if problem.severity == "error":
-                raise StepFailed([step.located(problem)])
-            if problem.message not in already_said:
-                self.listener(Remarked(step.path, step.located(problem)))
+        hear = step.hearing(lambda problem: self.listener(Remarked(step.path, problem)))
 
         def advance(fraction: float) -> None:
             self.listener(Progressed(step.path, fraction))
 
-        try:
-            with parallel.working(self._checkpoint):
-                self._checkpoint()
-                yield plan.scope.context(on_problem=hear, on_progress=advance, bodies=self)
-        except ProcessError as error:
-            raise StepFailed([p if p.step else step.located(p) for p in error.problems]) from error
-        except OddflowError as error:
-            raise StepFailed([step.located(error.problem)]) from error
-        except MemoryError as error:
-            problem = Problem("there is not enough memory. Use fewer rows, with Read's `sample`.")
-            raise StepFailed([step.located(problem)]) from error
+        with step.blamed(), parallel.working(self._checkpoint):
+            self._checkpoint()
+            yield plan.scope.context(on_problem=hear, on_progress=advance, bodies=self)
 
-    def run_jobs(self, body: Plan, jobs: Sequence[Job], ctx: Context) -> list[Outcome]:
+    def run_jobs(self, body: Plan, jobs: Sequence[Job], ctx: Context) -> Iterator[Outcome]:
         work = _BodyWork(body)
         if self.cluster and len(jobs) > 1:
             finished = self.cluster.map(work.elsewhere, jobs)
@@ -107,13 +107,11 @@ class Runner:
             shares_inputs = len(jobs) > 1 and jobs[0].inputs is jobs[1].inputs
             runner = replace(self, cache=Cache() if shares_inputs else None)
             finished = ((work.here(job, runner), []) for job in jobs)
-        outcomes = []
-        for outcome, remarks in finished:
+        for done, (outcome, remarks) in enumerate(finished, 1):
             for remark in remarks:
                 self.listener(remark)
-            outcomes.append(outcome)
-            ctx.progress(len(outcomes) / len(jobs))
-        return outcomes
+            ctx.progress(done / len(jobs))
+            yield outcome
 
     def _result(self, plan: Plan, step: PlannedStep, inputs: Mapping[str, Value]) -> StepResult:
         result = self.cache.get(step.key) if self.cache and not step.has_effects else None
@@ -163,7 +161,7 @@ class _BodyWork:
                 event = Remarked(event.step, problem)
             runner.listener(event)
 
-        scope = replace(self.body.scope, settings={**self.body.scope.settings, **job.settings})
+        scope = self.body.scope.with_settings(job.settings)
         specs = {name: spec_of(value) for name, value in job.inputs.items()}
         # Within one loop, the same object is the same input.
         keys = {name: str(id(value)) for name, value in job.inputs.items()}

@@ -44,7 +44,9 @@ class Wiring:
             planned.inputs.pop(name, None)
         for name, port in ports.items():
             spec = planned.inputs.get(name)
-            if spec is not None and planned.operator_class and not port.accepts(type_of(spec)):
+            if spec is not None and not self._is_typed(planned, planned.sources[name]):
+                planned.inputs[name] = port.unknown
+            elif spec is not None and not port.accepts(type_of(spec)):
                 other = self._fitting(port, Source.of(wires[name]).step)
                 message = port.refusal(type_of(spec)) + (f" Did you mean {other}?" if other else "")
                 fixes = [Rewire(f"Use {other}", {name: str(other)})] if other else []
@@ -106,6 +108,11 @@ class Wiring:
                 source._replace(port=meant) if meant else None,
             )
         return _passed_through(feeder, source.port) if feeder.step.bypass else source
+
+    def _is_typed(self, planned: PlannedStep, source: Source) -> bool:
+        """The ports of an unknown operator are only guesses."""
+        feeder = self.plan.steps.get(source.step, planned)
+        return bool(planned.operator_class and feeder.operator_class)
 
     def _fitting(self, port: Port, step: str) -> Source | None:
         outputs = self.plan.steps[step].outputs if step in self.plan.steps else {}

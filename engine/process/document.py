@@ -15,6 +15,8 @@ MOST_BYTES = 2 * 2**20
 MOST_STEPS = 2_000
 INPUTS = "inputs"
 """Wires from a process's own inputs read `inputs.name`, so no step can have this name."""
+UNSUPPORTED = "unsupported"
+"""The `op` of a placeholder for an imported step, with keys `original`, `reason`, `settings`."""
 STEP_KEYS = ("op", "in", "body", "bypass")
 BODY_KEYS = ("description", "inputs", "steps", "outputs", "notes", "layout")
 TOP_KEYS = ("oddflow", "name", "description", "seed", "vars", *BODY_KEYS[1:])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from os import PathLike, fspath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from oddflow.engine.errors import OddflowError, closest
@@ -11,11 +12,21 @@ _USE = re.compile(r"\$(?:(\$)|([^\W\d]\w*)|\{([^\W\d]\w*)\})")
 
 
 class Given(str):
-    """Text from the caller rather than the file. As a path it starts at the working directory."""
+    """Text from a caller rather than the file. As a path it starts at the caller's folder."""
+
+    folder: Path
+
+    def as_path(self) -> str:
+        is_absolute = self.startswith(("~", "/", "\\")) or PureWindowsPath(self).drive
+        return str(self) if is_absolute or not self else f"{self.folder.as_posix()}/{self}"
 
 
-def given(value: Any) -> Any:
-    return Given(fspath(value)) if isinstance(value, str | PathLike) else value
+def given(value: Any, folder: Path) -> Any:
+    if isinstance(value, Given) or not isinstance(value, str | PathLike):
+        return value
+    text = Given(fspath(value))
+    text.folder = folder
+    return text
 
 
 def escaped(text: str) -> str:
@@ -35,12 +46,8 @@ def substituted(value: Any, variables: Mapping[str, Any]) -> Any:
     if first and first.end() == len(value):
         return _value(first, variables)
     text = _USE.sub(lambda use: str(_value(use, variables)), value)
-    starts_with_folder = first and value[first.end()] in "/\\"
-    return (
-        Given(text)
-        if first and starts_with_folder and isinstance(_value(first, variables), Given)
-        else text
-    )
+    start = _value(first, variables) if first and value[first.end()] in "/\\" else None
+    return given(text, start.folder) if isinstance(start, Given) else text
 
 
 def _value(use: re.Match[str], variables: Mapping[str, Any]) -> Any:

@@ -1,0 +1,181 @@
+"""For Each Group."""
+
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine.basis import Basis
+from oddflow.engine.composite import Composite, Job
+from oddflow.engine.context import Context
+from oddflow.engine.detector import Scored, planned
+from oddflow.engine.errors import OddflowError, counted, listed
+from oddflow.engine.explanation import Explanation, Reason
+from oddflow.engine.model import AnomalyModel, ModelSpec, with_flags
+from oddflow.engine.parameters import ColumnName
+from oddflow.engine.points import Floats, Ints
+from oddflow.engine.ports import Ports, Spec, Specs
+from oddflow.engine.record import Shape
+from oddflow.engine.schema import ResultRole, Schema
+from oddflow.engine.table import Table
+
+MOST_GROUPS = 10_000
+
+
+class ForEachGroup(Composite, key="for_each_group", title="For Each Group"):
+    """Train one detector for each machine, customer or other group, giving a single model.
+
+    The body takes one group's rows as its input `exa`, and gives an anomaly model as its output
+    `mod`. Rows of a group that has no detector get an empty score, and are never called normal.
+    """
+
+    column: ColumnName
+    """The column whose values name the groups. It stays out of the calculation."""
+
+    @property
+    def ports(self) -> Ports:
+        return self.declared_ports()
+
+    def body_inputs(self, inputs: dict[str, Spec]) -> dict[str, Spec]:
+        exa = inputs.get("exa")
+        column = exa.find(self.column) if isinstance(exa, Schema) else None
+        if isinstance(exa, Schema) and column and column.role == "regular":
+            return {"exa": exa.with_roles({column.name: "ignore"})}
+        return inputs
+
+    def plan(self, ctx: Context, exa: Schema) -> Specs:
+        self.refuse_writers(ctx)
+        if dict(self.body.process.inputs) != {"exa": "exa"}:
+            ctx.error("the body takes one group's rows: give it `inputs: {exa: exa}`.")
+        source = self.body.outputs.get("mod")
+        member = self.body.spec(source) if source else None
+        if not isinstance(member, ModelSpec) or not self.ports.outputs["mod"].accepts(member.type):
+            raise OddflowError("the body must have a detector's model as its output `mod`.")
+        if member.adds is None:
+            return {}
+        spec = ModelSpec(GroupedModel, member.adds, member.needs)
+        return {**planned(exa, GroupedModel, *member.adds), "mod": spec}
+
+    def run(self, ctx: Context, exa: Annotated[Table, "The rows of all groups."]) -> Scored:
+        column = exa.schema.require(self.column)
+        groups = _groups(exa[column.name])
+        if len(groups) > MOST_GROUPS:
+            message = (
+                f'"{column.name}" has {len(groups):,} values, past the limit of {MOST_GROUPS:,}'
+            )
+            raise OddflowError(f"{message} groups. Choose another column.", parameter="column")
+        table = exa.with_roles({column.name: "ignore"}) if column.role == "regular" else exa
+        jobs = [
+            Job({"exa": table.take(rows)}, label=f'group "{name}"') for name, rows in groups.items()
+        ]
+        members: dict[str, AnomalyModel] = {}
+        failures: dict[str, OddflowError] = {}
+        for name, outcome in zip(groups, self.run_jobs(ctx, jobs), strict=True):
+            if isinstance(outcome, OddflowError):
+                failures[name] = outcome
+            elif isinstance(member := outcome["mod"], AnomalyModel):
+                members[name] = member
+            else:
+                raise OddflowError(f"the body's `mod` is {member.noun}. Give a detector's.")
+        first_failure = next(iter(failures.values()), None)
+        if not members:
+            raise first_failure or OddflowError(
+                f'column "{column.name}" has no values to group by.'
+            )
+        if failures:
+            ctx.warn(f"no detector could be trained for {listed(failures)}: {first_failure}")
+        model = GroupedModel(
+            basis=Basis.of(exa, _shared_columns(exa, column.name, list(members.values()))),
+            groups=tuple(members),
+            members=tuple(members.values()),
+        )
+        return Scored(model.apply(exa, ctx), model)
+
+
+class _Part(NamedTuple):
+    member: AnomalyModel
+    rows: Ints
+    table: Table
+    ctx: Context
+
+
+class GroupedModel(AnomalyModel, kind="for_each_group"):
+    basis: Basis
+    """The group column, then those prepared before the rows were divided."""
+    groups: Annotated[tuple[str, ...], Shape("groups")]
+    members: Annotated[tuple[AnomalyModel, ...], Shape("groups")]
+
+    @property
+    def adds(self) -> tuple[ResultRole, ...] | None:
+        return self.members[0].adds
+
+    def score(self, table: Table, ctx: Context) -> Floats:
+        scores = np.full(len(table), np.nan)
+        for member, rows, part, part_ctx in self._parts(table, ctx):
+            scores[rows] = member.score(part, part_ctx)
+        return scores
+
+    def apply(self, table: Table, ctx: Context) -> Table:
+        # Each group has its own threshold.
+        scores, flags = np.full(len(table), np.nan), np.zeros(len(table), np.bool_)
+        for member, rows, part, part_ctx in self._parts(table, ctx):
+            scores[rows] = member.score(part, part_ctx)
+            if (flagged := member.flags(scores[rows])) is not None:
+                flags[rows] = flagged
+        scored = table.with_result("score", scores, ctx)
+        return with_flags(scored, flags, ctx) if "outlier" in (self.adds or ()) else scored
+
+    def explain(self, table: Table, ctx: Context) -> Explanation:
+        pieces: dict[str, list[tuple[Ints, Reason]]] = {}
+        for member, rows, part, part_ctx in self._parts(table, ctx):
+            for name, reason in member.explain(part, part_ctx).items():
+                pieces.setdefault(name, []).append((rows, reason))
+        return {name: _gathered(parts, len(table)) for name, parts in pieces.items()}
+
+    def _parts(self, table: Table, ctx: Context) -> Iterator[_Part]:
+        table = self.basis.prepare(table, ctx)
+        column = self.basis.names[0]
+        members = dict(zip(self.groups, self.members, strict=True))
+        groups = _groups(table[column])
+        known = {name: rows for name, rows in groups.items() if name in members}
+        if strays := len(table) - sum(map(len, known.values())):
+            unseen = [name for name in groups if name not in members]
+            which = f" ({listed(unseen, 3)})" if unseen else ""
+            ctx.notice(
+                f'{counted(strays, "row")} with a "{column}" that is missing or has no '
+                f"detector{which}: kept with an empty score."
+            )
+        for name, rows in known.items():
+            yield _Part(members[name], rows, table.take(rows), ctx.about(f'group "{name}"'))
+
+
+def _groups(values: pl.Series) -> dict[str, Ints]:
+    """The rows of each value, in order of first appearance. 7 and 7.0 are one group."""
+    if values.dtype.is_float():
+        values = values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    rows = values.cast(pl.String).alias("value").to_frame().with_row_index().drop_nulls()
+    grouped = rows.group_by("value", maintain_order=True).agg(pl.col("index").cast(pl.Int64))
+    return {name: index.to_numpy() for name, index in zip(*grouped, strict=True)}
+
+
+def _shared_columns(exa: Table, group: str, members: list[AnomalyModel]) -> list[str]:
+    """Steps before the loop saw all rows at once, so they are replayed before rows are divided."""
+    before = {fitted.fit for fitted in exa.history}
+    shared = (f for member in members for f in member.preparation if f.fit in before)
+    written = {name for fitted in shared for name in fitted.transform.writes}
+    return [group, *(name for name in exa.columns if name in written and name != group)]
+
+
+def _gathered(parts: list[tuple[Ints, Reason]], length: int) -> Reason:
+    rows = np.concatenate([rows for rows, _ in parts])
+    term = np.zeros(length)
+    term[rows] = np.concatenate([reason.term for _, reason in parts])
+    places = pl.Series(dtype=pl.Int64).extend_constant(None, length).scatter(rows, range(len(rows)))
+
+    def in_row_order(pieces: list[pl.Series]) -> pl.Series:
+        stacked = pl.concat([piece.to_frame("x") for piece in pieces], how="vertical_relaxed")
+        return stacked.to_series().gather(places)
+
+    values, usuals = [r.value for _, r in parts], [r.usual for _, r in parts]
+    return Reason(term, in_row_order(values), in_row_order(usuals))
