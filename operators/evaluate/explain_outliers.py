@@ -13,7 +13,7 @@ from oddflow.engine.schema import Role, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.flag_models import refuse_bare_threshold
 from oddflow.operators.evaluate.reasons import LeadingReasons
-from oddflow.operators.evaluate.scores import read_scores, scored_by, worst_rows
+from oddflow.operators.evaluate.scores import planned_scores, read_scores, scored_by, worst_rows
 
 _REASONS = 3
 _LEADING_ROLES: tuple[Role, ...] = ("id", "score", "outlier")
@@ -36,9 +36,7 @@ class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
 
     def plan(self, ctx: Context, exa: Schema, mod: ModelSpec) -> Specs:
         refuse_bare_threshold(mod)
-        if not exa.with_role("score"):
-            for role in mod.adds or ("score",):
-                exa = exa.with_result(role)
+        exa = planned_scores(mod, exa)
         # Which columns the prepared ones stand for is known only in the run.
         leading = (column for role in _LEADING_ROLES for column in exa.with_role(role))
         return {"exa": Schema(tuple(c for c in leading if not c.derived), complete=False)}

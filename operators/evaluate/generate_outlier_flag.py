@@ -59,7 +59,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
         detector = mod if mod and not issubclass(mod.type, BareThreshold) else None
         if self.score_column:
             exa = exa.with_roles({self.score_column: "score"})
-        elif detector and not exa.with_role("score"):
+        elif detector and exa.complete and not exa.with_role("score"):
             exa = exa.with_result("score")
         find_score(exa)
         if val is not None and not detector:

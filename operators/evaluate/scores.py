@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import InsertBefore, OddflowError
-from oddflow.engine.model import AnomalyModel
+from oddflow.engine.model import AnomalyModel, ModelSpec
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.preparation import prepared
 from oddflow.engine.schema import Column, Schema
@@ -65,6 +67,15 @@ def scored_by(model: AnomalyModel, table: Table, ctx: Context, port: str = "exa"
     spaced = np.arange(0, len(table), len(table) // _CHECKED_ROWS + 1)
     Excerpt.of(model, table, np.union1d(spaced, worst_rows(scores, _CHECKED_ROWS)), port)
     return table
+
+
+def planned_scores(model: ModelSpec, schema: Schema) -> Schema:
+    """The columns that `scored_by` gives."""
+    if schema.with_role("score"):
+        return schema
+    if model.adds is None or not schema.complete:
+        return replace(schema, complete=False)
+    return reduce(Schema.with_result, model.adds, schema)
 
 
 class Excerpt(NamedTuple):

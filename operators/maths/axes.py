@@ -1,4 +1,4 @@
-"""An axis on which both the bulk of the scores and the far outliers can be seen."""
+"""An axis on which both the bulk of the values and the far outliers can be seen."""
 
 import math
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from oddflow.engine.points import Floats, Ints
 
 _SAMPLE = 4096
-_CROWDED = 25  # An even axis this many times as wide as the bulk would show it as one bar.
+_CROWDED = 10  # An even axis this many times as wide as the bulk would squeeze it into a corner.
 _FARTHEST = 1e300
 
 
@@ -17,20 +17,20 @@ class Axis(NamedTuple):
 
     low: float
     high: float
+    middle: float = 0
     knee: float | None = None
-    """If set, the axis is even within this distance of 0 and logarithmic beyond (asinh)."""
+    """If set, the axis is even within this distance of `middle` and logarithmic beyond (asinh)."""
 
     @classmethod
-    def of(cls, values: Floats) -> "Axis":
+    def of(cls, values: Floats, may_bend: bool = True) -> "Axis":
         """`values` has at least one, and no NaN."""
         low, high = np.clip([values.min(), values.max()], -_FARTHEST, _FARTHEST).tolist()
         if low == high:
             return cls(low - max(abs(low), 1), high + max(abs(high), 1))
         sample = np.clip(values[:: len(values) // _SAMPLE + 1], low, high)
         first, middle, last = np.quantile(sample, [0.05, 0.5, 0.95], method="nearest").tolist()
-        bulk = max(last - first, abs(middle))
-        if bulk > 0 and high - low > _CROWDED * bulk:
-            return cls(low, high, max(bulk / 4, max(-low, high) / _FARTHEST))
+        if may_bend and 0 < _CROWDED * (last - first) < high - low:
+            return cls(low, high, middle, max((last - first) / 2, (high - low) / _FARTHEST))
         return cls(low, high)
 
     def place(self, values: Any) -> Any:
@@ -41,7 +41,7 @@ class Axis(NamedTuple):
         """The reverse of `place`."""
         bent = (1 - place) * self._bent(self.low) + place * self._bent(self.high)
         with np.errstate(over="ignore"):
-            value = bent if self.knee is None else self.knee * np.sinh(bent)
+            value = bent if self.knee is None else self.middle + self.knee * np.sinh(bent)
         return float(np.clip(value, -_FARTHEST, _FARTHEST))
 
     def counts(self, values: Floats, bins: int) -> Ints:
@@ -49,24 +49,31 @@ class Axis(NamedTuple):
         places = np.clip(self.place(values) * bins, 0, bins - 1)
         return np.bincount(places.astype(np.int64), minlength=bins)
 
-    def ticks(self, most: int) -> list[float]:
-        """Round values to label, at most about `most` of them."""
-        if self.knee is None:
-            rough = max((self.high - self.low) / most, 1 / _FARTHEST)
-            power = 10.0 ** math.floor(math.log10(rough))
-            step = next(power * n for n in (1, 2, 5, 10, 20) if power * n >= rough)
-            first, last = math.ceil(self.low / step), math.floor(self.high / step)
-            return [step * n for n in range(first, last + 1)]
-        first, last = (math.ceil(math.log10(x)) for x in (self.knee, max(-self.low, self.high)))
-        sides = 2 if self.low < -self.knee and self.high > self.knee else 1
-        stride = max(math.ceil(sides * (last - first) / most), 1)
-        powers = [10.0**n for n in range(first, last + 1, stride)]
-        ticks = [*(-power for power in reversed(powers)), 0.0, *powers]
-        return [tick for tick in ticks if self.low <= tick <= self.high]
+    def ticks(self, most: int, start: float = 0, end: float = 1) -> list[float]:
+        """About `most` round values to label between two places."""
+        if self.knee is not None:
+            width = (end - start) / most
+            slots = start + width * np.arange(0.5, most)
+            spans = ((self.value(at - width / 4), self.value(at + width / 4)) for at in slots)
+            return [roundest(*span) for span in spans]
+        low, high = self.value(start), self.value(end)
+        rough = max((high - low) / most, math.ulp(high), 1 / _FARTHEST)
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * n for n in (1, 2, 5, 10, 20) if power * n >= rough)
+        return [step * n for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
     def _bent(self, values: Any) -> Any:
         values = np.clip(values, -_FARTHEST, _FARTHEST)
         if self.knee is None:
             return values
         with np.errstate(over="ignore"):
-            return np.arcsinh(values / self.knee)
+            return np.arcsinh((values - self.middle) / self.knee)
+
+
+def roundest(low: float, high: float) -> float:
+    """The number with the fewest digits that is at least `low` and below `high`; else `low`."""
+    if low <= 0 < high:
+        return 0.0
+    middle = low / 2 + high / 2
+    candidates = (float(f"{middle:.{digits}e}") for digits in range(16))
+    return next((value for value in candidates if low <= value < high), low)

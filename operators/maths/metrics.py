@@ -42,6 +42,16 @@ class Ranking(NamedTuple):
         return self.anomalies / (self.anomalies + self.normals).astype(np.float64)
 
     @property
+    def roc_line(self) -> tuple[Floats, Floats]:
+        """Recall against the false-positive rate, from the origin."""
+        return np.append(0, self.false_positive_rate), np.append(0, self.recall)
+
+    @property
+    def precision_line(self) -> tuple[Floats, Floats]:
+        """Precision against recall, in the steps whose area is the average precision."""
+        return np.append(0, np.repeat(self.recall, 2)[:-1]), np.repeat(self.precision, 2)
+
+    @property
     def auc(self) -> float:
         """The area under the ROC curve, by trapezoids from the origin. It is the chance that an
         anomaly outscores a normal row, a tie counting half (Hanley and McNeil 1982)."""

@@ -1,0 +1,54 @@
+"""The histogram of a table's scores, as the report and the editor draw it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.table import Table
+from oddflow.operators.evaluate.scores import read_scores, without_gaps
+from oddflow.operators.maths.axes import Axis
+
+BINS = 80
+
+
+class Distribution(NamedTuple):
+    scores: Floats
+    """Of the rows that have one."""
+    axis: Axis
+    counts: Ints
+    flagged: Ints | None
+    """The part of each count that is flagged; None if the table has no flags."""
+    cut: float | None
+    """Halfway between the flagged and the other scores, if one threshold parts them."""
+
+    @classmethod
+    def of(cls, table: Table) -> "Distribution | None":
+        """None if no row has a score."""
+        scores, flags = read_scores(table), read_flags(table)
+        known = without_gaps(scores)
+        if not len(known):
+            return None
+        axis = Axis.of(known)
+        counts = axis.counts(known, BINS)
+        if flags is None:
+            return cls(known, axis, counts, None, None)
+        odd = without_gaps(scores[flags])
+        spared = np.nanmax(scores, where=~flags, initial=-np.inf)
+        parted = len(odd) and -np.inf < spared < odd.min()
+        cut = float(spared / 2 + odd.min() / 2) if parted else None
+        return cls(known, axis, counts, axis.counts(odd, BINS), cut)
+
+
+def read_flags(table: Table) -> Bools | None:
+    flags = table.result("outlier")
+    return None if flags is None else flags.cast(bool).fill_null(False).to_numpy()
+
+
+def bar_height(count: Ints | int) -> Floats:
+    """Logarithmic, so that one row shows beside a million."""
+    return np.where(np.greater(count, 0), np.log10(np.maximum(count, 1)) + 0.3, 0)
+
+
+def count_ticks(most: int) -> list[int]:
+    return [10**power for power in range(len(str(most)))]

@@ -1,0 +1,70 @@
+"""Write Report."""
+
+from pathlib import PurePath
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, SetParameters
+from oddflow.engine.model import AnomalyModel, ModelSpec
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import Count, File
+from oddflow.engine.ports import Specs
+from oddflow.engine.safe_write import replacing
+from oddflow.engine.schema import Schema
+from oddflow.engine.table import Table
+from oddflow.operators.evaluate.evaluate import Evaluate
+from oddflow.operators.evaluate.flag_models import refuse_bare_threshold
+from oddflow.operators.evaluate.performance import Performance
+from oddflow.operators.evaluate.report import render_report
+from oddflow.operators.evaluate.scores import find_score, planned_scores, scored_by
+
+_SUFFIXES = (".html", ".htm")
+
+
+class WriteReport(Operator, key="write_report", family="evaluate"):
+    """Write one HTML page to send to a colleague.
+
+    It has a summary, the distribution of the scores, the top rows with their reasons, metrics
+    where there are labels, and the process that made it. It holds no script, loads nothing from
+    the network, and prints well.
+    """
+
+    path: Annotated[str, File("write", _SUFFIXES)]
+    """The `.html` file to write."""
+    top: Annotated[Count, Field(le=1000)] = 20
+    """How many rows to list."""
+    heading: Annotated[str, Field(alias="title")] = "Outlier report"
+    """The heading of the page."""
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "The scored rows."]
+
+    def plan(self, ctx: Context, exa: Schema, mod: ModelSpec | None, per: Schema | None) -> Specs:
+        if PurePath(self.path).suffix.lower() not in _SUFFIXES:
+            fix = SetParameters("Add .html", {"path": f"{self.path}.html"})
+            ctx.error("a report's name ends in .html.", fix, parameter="path")
+        if mod:
+            refuse_bare_threshold(mod)
+            exa = planned_scores(mod, exa)
+        find_score(exa)
+        return {"exa": exa}
+
+    def run(
+        self,
+        ctx: Context,
+        exa: Annotated[Table, "The scored rows. With a detector at `mod` they may be unscored."],
+        mod: Annotated[AnomalyModel | None, "The detector that scores them, for the reasons."],
+        per: Annotated[Performance | None, "Metrics to show. By default those of the labels."],
+    ) -> Out:
+        scored = exa if mod is None else scored_by(mod, exa, ctx)
+        if per is None and scored.schema.with_role("label"):
+            try:
+                per = Evaluate().execute(ctx, {"exa": scored}).per
+            except OddflowError as error:
+                ctx.notice(f"the report has no metrics, as Evaluate says: {error}")
+        page = render_report(self.heading, scored, mod, per, self.top, ctx.process_text)
+        with replacing(ctx.path(self.path)) as partial:
+            partial.write_text(page, encoding="utf-8", errors="replace")
+        return self.Out(scored)
