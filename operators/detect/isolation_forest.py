@@ -8,20 +8,28 @@ from pydantic import Field, model_validator
 from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
 from oddflow.engine.detector import Detector
+from oddflow.engine.explanation import Reasons
 from oddflow.engine.features import usual_values
 from oddflow.engine.model import PointModel
 from oddflow.engine.parameters import Seed
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.engine.record import Shape
-from oddflow.operators.maths.forest import LEAVES, grow_forest, isolation_scores
+from oddflow.operators.maths.forest import (
+    LEAVES,
+    Forest,
+    grow_forest,
+    isolating_columns,
+    isolation_scores,
+)
 
 
 class IsolationForestModel(PointModel, kind="detect_outlier_isolation_forest"):
-    """A row for each tree, laid out as `grow_forest` describes."""
+    """A row for each tree, laid out as `Forest` describes."""
 
     columns: Annotated[Ints, Shape("trees", LEAVES, below="d")]
     thresholds: Annotated[Floats, Shape("trees", LEAVES, finite=False)]
     paths: Annotated[Floats, Shape("trees", LEAVES, least=0)]
+    sizes: Annotated[Floats, Shape("trees", LEAVES, least=0)]
 
     @model_validator(mode="after")
     def _check_trees(self) -> Self:
@@ -29,8 +37,16 @@ class IsolationForestModel(PointModel, kind="detect_outlier_isolation_forest"):
             raise ValueError("the forest has no trees, or a split without a threshold")
         return self
 
+    @property
+    def forest(self) -> Forest:
+        return Forest(self.columns, self.thresholds, self.paths, self.sizes)
+
     def score_points(self, points: Points) -> Floats:
-        return isolation_scores(points, self.columns, self.thresholds, self.paths)
+        return isolation_scores(points, self.forest)
+
+    def reasons(self, points: Points) -> Reasons:
+        usual = np.repeat(self.usual[:, None], points.n, axis=1)
+        return Reasons(isolating_columns(points, self.forest) ** 2, usual)
 
 
 class DetectOutlierIsolationForest(
@@ -48,12 +64,6 @@ class DetectOutlierIsolationForest(
     """Replaces the process's seed for this step."""
 
     def fit(self, ctx: Context, rows: Rows) -> IsolationForestModel:
-        rng = np.random.default_rng(ctx.seed)
-        columns, thresholds, paths = grow_forest(rows.points, self.number_of_trees, rng)
-        return IsolationForestModel(
-            basis=rows.basis,
-            usual=usual_values(rows.points),
-            columns=columns,
-            thresholds=thresholds,
-            paths=paths,
-        )
+        forest = grow_forest(rows.points, self.number_of_trees, np.random.default_rng(ctx.seed))
+        usual = usual_values(rows.points)
+        return IsolationForestModel(basis=rows.basis, usual=usual, **forest._asdict())

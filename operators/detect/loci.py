@@ -44,7 +44,7 @@ class DetectOutlierLoci(
 
     def run(self, ctx: Context, exa: Annotated[Table, "The rows to score."]) -> Out:
         rows = training_rows(ctx, exa, measures_distance=True)
-        locations, counts, location = distinct_rows(rows.points)
+        (locations, counts, _), location = distinct_rows(rows.points)
         if len(locations) > MOST_LOCATIONS or rows.points.n > MOST_ROWS:
             raise OddflowError(
                 f"LOCI takes at most {MOST_LOCATIONS:,} distinct rows ({MOST_ROWS:,} in all), as "

@@ -18,21 +18,22 @@ from oddflow.engine.parameters import Count
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.engine.record import Shape
 from oddflow.operators.maths.centres import Measure
-from oddflow.operators.maths.locations import Directory, distinct_rows, row_major
+from oddflow.operators.maths.locations import Directory, Locations, distinct_rows, row_major
 from oddflow.operators.maths.neighbour_scores import LEAST_SPREAD, column_gaps
-from oddflow.operators.maths.neighbours import Neighbourhoods, NeighbourIndex
+from oddflow.operators.maths.neighbours import Neighbourhoods, NeighbourIndex, nearby_together
 
 Lengths = Annotated[Floats, Shape("locations", least=0)]
 
 
 class NeighbourModel(PointModel):
-    """Holds the distinct training rows. The tree over them is built when a new row needs it."""
+    """Holds the distinct training rows. Their scores are looked up; only new rows are searched."""
 
     measure: Measure
     k: Count
     locations: Annotated[Floats, Shape("locations", "d")]
-    """The distinct training rows, in order of first appearance."""
+    """The distinct training rows, with nearby rows together."""
     counts: Annotated[Ints, Shape("locations", least=1)]
+    first_rows: Annotated[Ints, Shape("locations")]
     scores: Annotated[Floats, Shape("locations", least=0)]
 
     counts_duplicates: ClassVar[bool] = False
@@ -56,19 +57,18 @@ class NeighbourModel(PointModel):
         equal = self._directory.find(points)
         scores, new = self.scores[equal], equal < 0
         if new.any():
-            rows = row_major(points if new.all() else points.take(new))
-            with np.errstate(over="ignore"):
-                scores[new] = self.score_new(self._index.around(rows))
+            near, order = self._index.around(row_major(points.take(new)), own=False)
+            with np.errstate(all="ignore"):
+                scores[np.flatnonzero(new)[order]] = self.score_new(near)
         return scores
 
     def reasons(self, points: Points) -> Reasons:
         rows, seen = row_major(points), self._directory.find(points) >= 0
         terms, usual = np.empty((2, points.n, points.d))
-        for own in set(seen.tolist()):
-            some = rows[seen == own]
-            terms[seen == own], usual[seen == own] = column_gaps(
-                self._index.around(some, own), some
-            )
+        for own in np.unique(seen):
+            some = np.flatnonzero(seen == own)
+            near, order = self._index.around(rows[some], bool(own))
+            terms[some[order]], usual[some[order]] = column_gaps(near)
         return Reasons(terms.T, usual.T)
 
     @cached_property
@@ -77,7 +77,8 @@ class NeighbourModel(PointModel):
 
     @cached_property
     def _index(self) -> NeighbourIndex:
-        return NeighbourIndex(self.locations, self.counts, self.measure, self.k)
+        locations = Locations(self.locations, self.counts, self.first_rows)
+        return NeighbourIndex(locations, self.measure, self.k)
 
 
 class OneLocationModel(PointModel, kind="detect_outlier_knn.one_location"):
@@ -114,18 +115,17 @@ class NeighbourDetector(Detector):
         """The model's `scores` and its own fields, from the training rows' neighbours."""
 
     def fit(self, ctx: Context, rows: Rows) -> PointModel:
-        locations, counts, _ = distinct_rows(rows.points)
-        if len(locations) == 1:
+        locations, _ = distinct_rows(rows.points)
+        if len(locations.rows) == 1:
             ctx.notice("all rows are equal, so each scores 1.")
-            return OneLocationModel(basis=rows.basis, usual=locations[0], ceiling=self.ceiling)
-        k = min(self.neighbours, self.model.most_neighbours(counts))
+            return OneLocationModel(basis=rows.basis, usual=locations.rows[0], ceiling=self.ceiling)
+        k = min(self.neighbours, self.model.most_neighbours(locations.counts))
         if k < self.neighbours:
             noun = "row" if self.model.counts_duplicates else "distinct row"
             ctx.notice(f"k is lowered to {k:,}, as there are only {counted(k + 1, noun)}.")
+        locations = nearby_together(locations, k)
         with np.errstate(all="ignore"):
-            learned = self.learn(
-                NeighbourIndex(locations, counts, self.measure, k).around_locations()
-            )
+            learned = self.learn(NeighbourIndex(locations, self.measure, k).around_locations())
         learned["scores"] = finite(learned["scores"])
         if not all(np.isfinite(value).all() for value in learned.values()):
             raise OddflowError(
@@ -136,7 +136,8 @@ class NeighbourDetector(Detector):
             usual=usual_values(rows.points),
             measure=self.measure,
             k=k,
-            locations=locations,
-            counts=counts,
+            locations=locations.rows,
+            counts=locations.counts,
+            first_rows=locations.first_rows,
             **learned,
         )

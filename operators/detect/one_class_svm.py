@@ -92,7 +92,7 @@ class DetectOutlierOneClassSvm(
         boundary = fit_boundary(scaled, self.kernel, self.nu, self.degree, self.coef0, self.epsilon)
         if not boundary.converged:
             ctx.warn(
-                "the solver stopped before it found the best boundary. Add Normalize, or raise epsilon.",
+                "the solver stopped short of the best boundary. Add Normalize, or raise epsilon.",
                 _NORMALIZE,
             )
         model = OneClassSvmModel(

@@ -5,7 +5,7 @@ children 2i and 2i+1. Walking one is then arithmetic, with no branch to mispredi
 pointer to trust.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,13 +34,18 @@ def average_path(rows: Floats) -> Floats:
     return np.where(rows > 2, estimate, np.maximum(rows - 1, 0))
 
 
-def grow_forest(
-    points: Points, trees: int, rng: np.random.Generator
-) -> tuple[Ints, Floats, Floats]:
-    """Each node's column and threshold, and each leaf's path length: all (trees, LEAVES).
+class Forest(NamedTuple):
+    """Each array is (trees, LEAVES): two for the inner nodes, then two for the leaves."""
 
-    A path length is the leaf's depth plus c(its rows), over c(the tree's rows).
-    """
+    columns: Ints
+    thresholds: Floats
+    paths: Floats
+    """The leaf's depth plus c(its rows), over c(the tree's rows)."""
+    sizes: Floats
+
+
+def grow_forest(points: Points, trees: int, rng: np.random.Generator) -> Forest:
+    """Grow each tree on its own SAMPLE_ROWS rows, to a depth of at most log2 of their number."""
     size = min(SAMPLE_ROWS, points.n)
     depth_limit = (size - 1).bit_length()
     samples = np.array([rng.choice(points.n, size, replace=False) for _ in range(trees)])
@@ -55,19 +60,20 @@ def grow_forest(
         _grow(values, draws[some], depth_limit, *nodes)
 
     parallel.each(grow, parallel.spans(trees, _TREES_PER_TASK))
+    leaf_sizes = sizes[:, LEAVES:]
     if size == 1:  # Nothing can be isolated, so every row is as deep as expected.
-        return columns, thresholds, np.ones((trees, LEAVES))
+        return Forest(columns, thresholds, np.ones((trees, LEAVES)), leaf_sizes)
     corrections = average_path(np.arange(size + 1.0))
-    paths = depths[:, LEAVES:] + corrections[sizes[:, LEAVES:].astype(np.int64)]
-    return columns, thresholds, paths / corrections[size]
+    paths = depths[:, LEAVES:] + corrections[leaf_sizes.astype(np.int64)]
+    return Forest(columns, thresholds, paths / corrections[size], leaf_sizes)
 
 
-def isolation_scores(points: Points, columns: Ints, thresholds: Floats, paths: Floats) -> Floats:
+def isolation_scores(points: Points, forest: Forest) -> Floats:
     """s = 2^(−E[h]/c): near 1 for a row that is soon isolated, 0.5 or less for a usual one."""
-    offsets = (columns * _TILE_ROWS).astype(np.uint32)
-    cuts = np.empty(thresholds.shape, np.uint64)
-    _sort_keys(thresholds.flatten(), cuts.ravel())
-    paths = paths.copy()
+    offsets = (forest.columns * _TILE_ROWS).astype(np.uint32)
+    cuts = np.empty(offsets.shape, np.uint64)
+    _sort_keys(forest.thresholds.flatten(), cuts.ravel())
+    paths = forest.paths.copy()
 
     def score(block: Floats) -> Floats:
         total = np.zeros(block.shape[1])
@@ -77,6 +83,36 @@ def isolation_scores(points: Points, columns: Ints, thresholds: Floats, paths: F
         return np.exp2(-total / len(paths))
 
     return points.map_rows(score)
+
+
+def isolating_columns(points: Points, forest: Forest) -> Floats:
+    """(d, n): the mean of log(rows before / rows after) over a row's splits on each column.
+
+    It is high where a column's splits keep putting the row on the smaller side.
+    """
+    levels = [forest.sizes]
+    for _ in range(DEPTH):
+        levels.append(levels[-1][:, ::2] + levels[-1][:, 1::2])
+    log_sizes = np.log(np.maximum(np.hstack([levels[-1], *levels[::-1]]), 1))
+    trees = forest.columns.copy(), forest.thresholds.copy(), log_sizes
+    spans = parallel.spans(points.n, _TILE_ROWS)
+    return np.hstack(parallel.each(lambda rows: _narrowing(points.matrix(rows), *trees), spans))
+
+
+@kernel
+def _narrowing(block: Floats, columns: Ints, thresholds: Floats, log_sizes: Floats) -> Floats:
+    # Starting the count at 1 keeps one lucky split from outweighing many steady ones.
+    sums, splits = np.zeros(block.shape), np.ones(block.shape)
+    for tree in range(len(columns)):
+        for row in range(block.shape[1]):
+            node = 1
+            while node < LEAVES and thresholds[tree, node] < np.inf:
+                column = columns[tree, node]
+                child = 2 * node + (block[column, row] > thresholds[tree, node])
+                sums[column, row] += log_sizes[tree, node] - log_sizes[tree, child]
+                splits[column, row] += 1
+                node = child
+    return sums / splits
 
 
 @kernel

@@ -11,56 +11,90 @@ from oddflow.engine.points import Floats, Ints
 from oddflow.operators.maths.compiled import kernel
 
 _SAMPLED_ROWS = 32  # enough to tell which column of a node is widest
-_VALUES_PER_TASK = 2**14
+_ROWS_PER_TASK = 2**14
+
+
+def leaf_edges(rows: int, leaf_rows: int, alignment: int) -> Ints:
+    """Cut rows into 2ⁿ leaves of `leaf_rows` or more, at multiples of `alignment`."""
+    units = rows // alignment
+    leaves = 2 ** (max(units // -(-leaf_rows // alignment), 1).bit_length() - 1)
+    edges: Ints = np.arange(leaves + 1) * units // leaves * alignment
+    edges[-1] = rows
+    return edges
+
+
+def leaf_order(rows: Floats, edges: Ints) -> Ints:
+    """The order that puts nearby rows in one leaf: halve every node, level by level."""
+    order, leaves = np.arange(len(rows)), len(edges) - 1
+
+    def split(halves: Ints, nodes: slice) -> None:
+        _split_at_medians(rows, order, halves[2 * nodes.start : 2 * nodes.stop + 1])
+
+    for level in range(leaves.bit_length() - 1):
+        nodes = 2**level
+        halves = edges[:: leaves // nodes // 2].copy()
+        per_task = _ROWS_PER_TASK * nodes // len(rows) + 1
+        parallel.each(partial(split, halves), parallel.spans(nodes, per_task))
+    return order
 
 
 class KdTree:
     """Node 1 is the root, node i has the children 2i and 2i+1, and the leaves come last.
 
-    `order` lists the rows leaf by leaf. Leaf j holds `order[edges[j]:edges[j + 1]]`: at least
-    `leaf_rows` rows, starting at a multiple of `alignment`.
+    Leaf j holds rows[edges[j]:edges[j + 1]]. The boxes are right for rows in any order, and
+    tight for rows in `leaf_order`, so a model needs to store nothing but its rows.
     """
 
-    def __init__(self, rows: Floats, leaf_rows: int, alignment: int) -> None:
-        units = len(rows) // alignment
-        depth = max(units // -(-leaf_rows // alignment), 1).bit_length() - 1
-        self.leaves = leaves = 2**depth
-        self.edges = np.arange(leaves + 1) * units // leaves * alignment
-        self.edges[-1] = len(rows)
-        self.order = np.arange(len(rows))
-        self.columns = np.zeros(leaves, np.int64)
-        self.cuts = np.zeros(leaves)
-        for level in range(depth):
-            nodes = 2**level
-            per_task = _VALUES_PER_TASK * nodes // len(rows) + 1
-            parallel.each(partial(self._split, rows, nodes), parallel.spans(nodes, per_task))
+    def __init__(self, rows: Floats, edges: Ints) -> None:
+        self.edges, self.leaves = edges, len(edges) - 1
+        lows, highs = np.empty((2, self.leaves, rows.shape[1]))
 
-    def _split(self, rows: Floats, nodes: int, some: slice) -> None:
-        halves = self.edges[:: self.leaves // nodes // 2][2 * some.start : 2 * some.stop + 1]
-        heap = slice(nodes + some.start, nodes + some.stop)
-        _split_at_medians(rows, self.order, halves.copy(), self.columns[heap], self.cuts[heap])
+        def bound(some: slice) -> None:
+            _bound(rows, edges[some.start : some.stop + 1], lows[some], highs[some])
+
+        per_task = 16 * _ROWS_PER_TASK * self.leaves // rows.size + 1
+        parallel.each(bound, parallel.spans(self.leaves, per_task))
+        self.lows, self.highs = over_nodes(lows, np.minimum), over_nodes(highs, np.maximum)
+        apart = self.lows[1::2] >= self.highs[::2]
+        widths = self.highs[1::2] / 2 - self.lows[::2] / 2
+        self.columns = np.where(apart, widths, -1).argmax(axis=1)
+        """For each inner node, the widest column on which its children do not overlap."""
 
     def leaf_of(self, rows: Floats) -> Ints:
         """The leaf that each row falls in."""
         nodes, every = np.ones(len(rows), np.int64), np.arange(len(rows))
         for _ in range(self.leaves.bit_length() - 1):
-            nodes = 2 * nodes + (rows[every, self.columns[nodes]] >= self.cuts[nodes])
+            columns = self.columns[nodes]
+            nodes = 2 * nodes + (rows[every, columns] > self.highs[2 * nodes, columns])
         return nodes - self.leaves
 
-    def over_nodes(self, of_leaves: NDArray[Any], combine: np.ufunc) -> NDArray[Any]:
-        """Extend a minimum or maximum from the leaves to every node."""
-        levels = [of_leaves]
-        while len(levels[-1]) > 1:
-            levels.append(combine(levels[-1][::2], levels[-1][1::2]))
-        return np.concatenate([levels[-1], *levels[::-1]])
+
+def over_nodes(of_leaves: NDArray[Any], combine: np.ufunc) -> NDArray[Any]:
+    """Extend a minimum or maximum from the leaves to every node. Node 0 repeats the root."""
+    levels = [of_leaves]
+    while len(levels[-1]) > 1:
+        levels.append(combine(levels[-1][::2], levels[-1][1::2]))
+    return np.concatenate([levels[-1], *levels[::-1]])
 
 
 @kernel
-def _split_at_medians(rows: Floats, order: Ints, halves: Ints, columns: Ints, cuts: Floats) -> None:
+def _bound(rows: Floats, edges: Ints, lows: Floats, highs: Floats) -> None:
+    for leaf in range(len(lows)):
+        low, high = lows[leaf], highs[leaf]
+        for column in range(len(low)):
+            low[column], high[column] = np.inf, -np.inf
+        for row in range(edges[leaf], edges[leaf + 1]):
+            for column in range(len(low)):
+                value = rows[row, column]
+                low[column], high[column] = min(low[column], value), max(high[column], value)
+
+
+@kernel
+def _split_at_medians(rows: Floats, order: Ints, halves: Ints) -> None:
     """Halve each of a run of nodes along its widest column."""
     d = rows.shape[1]
     sums, squares = np.empty(d), np.empty(d)
-    for node in range(len(columns)):
+    for node in range(len(halves) // 2):
         start, middle, stop = halves[2 * node], halves[2 * node + 1], halves[2 * node + 2]
         members = order[start:stop]
         for column in range(d):
@@ -82,7 +116,6 @@ def _split_at_medians(rows: Floats, order: Ints, halves: Ints, columns: Ints, cu
         for at in range(len(members)):
             keys[at] = rows[members[at], widest]
         _select(keys, members, middle - start)
-        columns[node], cuts[node] = widest, keys[middle - start]
 
 
 @kernel

@@ -7,10 +7,10 @@ of the kernels as well.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
@@ -18,6 +18,19 @@ LANES = 16
 
 Lanes = Any
 """In annotations: a vector of LANES floats."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def inlined(function: Function) -> Function:
+    """Decorate a part of a kernel, to be compiled into its caller so that lanes stay in registers.
+
+    It counts no references, which is slow in an inner loop, and so it cannot make arrays.
+    """
+    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiler: Any = njit
+    options = {"forceinline": True, "error_model": "numpy", "fastmath": {"contract"}}
+    return cast(Function, compiler(**options, **bare)(function))
 
 
 class _LanesType(types.Type):

@@ -1,6 +1,6 @@
 """The distinct rows of a table, found by hashing. Matrices here are (rows, d)."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from oddflow.engine.points import Floats, Ints, Points
 from oddflow.operators.maths.compiled import kernel
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
+_VALUES_PER_TASK = 2**17
 
 
 def row_major(points: Points) -> Floats:
@@ -17,13 +18,26 @@ def row_major(points: Points) -> Floats:
     return rows
 
 
-def distinct_rows(points: Points) -> tuple[Floats, Ints, Ints]:
-    """The locations in order of first appearance, the rows at each, and each row's location."""
+class Locations(NamedTuple):
+    """Distinct rows."""
+
+    rows: Floats
+    counts: Ints
+    first_rows: Ints
+    """Where each first appears in the table."""
+
+    def take(self, order: Ints) -> "Locations":
+        return Locations(*(np.take(values, order, axis=0) for values in self))
+
+
+def distinct_rows(points: Points) -> tuple[Locations, Ints]:
+    """The locations in order of first appearance, and each row's location."""
     rows = row_major(points)
     first_equal = Directory(rows).first_equal
     is_first = first_equal == np.arange(points.n)
     location = (np.cumsum(is_first) - 1)[first_equal]
-    return rows if is_first.all() else rows[is_first], np.bincount(location), location
+    distinct = rows if is_first.all() else rows[is_first]
+    return Locations(distinct, np.bincount(location), np.flatnonzero(is_first)), location
 
 
 class Directory:
@@ -32,11 +46,12 @@ class Directory:
     def __init__(self, rows: Floats) -> None:
         self._rows = read_only(rows)
         self._slots = np.full(2 ** (2 * len(rows)).bit_length(), -1, np.int32)
-        hashes = np.concatenate(parallel.each(_hashes, self._pieces(self._rows)))
+        spans = parallel.spans(len(rows), _VALUES_PER_TASK // rows.shape[1] + 1)
+        hashes = parallel.each(lambda span: _hashes(self._rows[span]), spans)
         self.first_equal = np.empty(len(rows), np.int64)
-        for span in parallel.spans(len(rows), _piece_rows(rows)):
+        for span, some in zip(spans, hashes, strict=True):
             parallel.checkpoint()
-            piece = self._rows[span], hashes[span]
+            piece = self._rows[span], some
             self.first_equal[span] = _probe(self._rows, self._slots, *piece, span.start)
 
     def find(self, points: Points) -> Ints:
@@ -48,20 +63,12 @@ class Directory:
 
         return np.concatenate(points.map_blocks(find_block))
 
-    @staticmethod
-    def _pieces(rows: Floats) -> list[Floats]:
-        return [rows[span] for span in parallel.spans(len(rows), _piece_rows(rows))]
-
 
 def read_only(array: Any) -> Any:
     """A contiguous, read-only view, so that fresh and stored arrays share one compiled kernel."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
-
-
-def _piece_rows(rows: Floats) -> int:
-    return int(2**18 // rows.shape[1] + 1)
 
 
 @kernel

@@ -10,7 +10,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oddflow.engine.points import Floats, Ints
 from oddflow.operators.maths.compiled import kernel
@@ -18,6 +17,7 @@ from oddflow.operators.maths.lanes import (
     LANES,
     Lanes,
     greatest,
+    inlined,
     least,
     load,
     magnitude,
@@ -30,14 +30,14 @@ from oddflow.operators.maths.lanes import (
     within,
     zeros,
 )
+from oddflow.operators.maths.screen import Screened
 
 EUCLIDEAN, SQUARED_EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(4)
 TILE = 4  # locations measured at once: their sums fill the vector registers
 
 _WORK_PER_CALL = 2**24  # vector operations; then a search returns, so that it can be stopped
 _MAX_STACK = 64 + LANES
-
-Screened = NDArray[Any]
+_ZERO: Any = np.int64(0)  # A literal 0 would make Numba compile what it is passed to twice.
 
 
 class Index(NamedTuple):
@@ -45,13 +45,14 @@ class Index(NamedTuple):
 
     measure: int
     rows: Floats
-    order: Ints
     screen: Screened  # with TILE spare rows, which a tile may read
     edges: Ints
     columns: Ints
     lows: Screened
     highs: Screened
     growth: Screened  # one number: the screen's relative margin
+    expanded: bool  # whether to screen by ‖q‖² + ‖x‖² − 2q·x: half the work, but coarser
+    squares: Screened  # ‖x‖²
 
 
 class Queries(NamedTuple):
@@ -66,23 +67,19 @@ class Queries(NamedTuple):
         return Queries(self.rows[span], self.screen[span], self.slack[span], self.home[span])
 
 
-@kernel
-def gather_leaves(
-    locations: Floats, order: Ints, edges: Ints, rows: Floats, lows: Floats, highs: Floats
-) -> None:
-    """Copy some leaves' locations into tree order, and find the box around each leaf."""
-    lows.fill(np.inf)
-    highs.fill(-np.inf)
-    for leaf in range(len(lows)):
-        low, high = lows[leaf], highs[leaf]
-        for position in range(edges[leaf], edges[leaf + 1]):
-            source, row = locations[order[position]], rows[position]
-            for column in range(len(row)):
-                row[column] = value = source[column]
-                low[column], high[column] = min(low[column], value), max(high[column], value)
+class _Walker(NamedTuple):
+    """The memory that a packet walks with."""
+
+    packet: Screened  # (d, LANES)
+    slack: Screened
+    best: Screened  # (k, LANES): each lane's least distances so far, in order
+    stack: Ints
+    scanned_by: Ints  # for each leaf, the last packet that was there
+    hits: Ints  # locations; at the end, each followed by a bit for each lane that is near
+    hit_distances: Screened
 
 
-@kernel
+@inlined
 def distance(left: Floats, one: int, right: Floats, other: int, measure: int) -> float:
     """The exact distance between two rows, summed in column order."""
     d, total = left.shape[1], 0.0
@@ -104,7 +101,7 @@ def distance(left: Floats, one: int, right: Floats, other: int, measure: int) ->
     return math.sqrt(total) / scale
 
 
-@kernel
+@inlined
 def _fold(total: Lanes, query: Lanes, other: Lanes, measure: int) -> Lanes:
     """Add one column to distances on the screen, where Euclidean ones stay squared."""
     gap = minus(query, other)
@@ -113,7 +110,7 @@ def _fold(total: Lanes, query: Lanes, other: Lanes, measure: int) -> Lanes:
     return plus(total, magnitude(gap)) if measure == MANHATTAN else greatest(total, magnitude(gap))
 
 
-@kernel
+@inlined
 def _to_box(packet: Screened, lows: Screened, highs: Screened, node: int, measure: int) -> Lanes:
     d, total = len(packet), zeros(packet)
     for column in range(d):
@@ -123,26 +120,48 @@ def _to_box(packet: Screened, lows: Screened, highs: Screened, node: int, measur
     return total
 
 
-@kernel
-def _to_tile(packet: Screened, screen: Screened, first: int, measure: int) -> tuple[Lanes, ...]:
-    d = len(packet)
+@inlined
+def _to_tile(index: Index, packet: Screened, squares: Lanes, first: int) -> tuple[Lanes, ...]:
+    """From the packet to the TILE locations from `first`."""
+    measure, screen, d = index.measure, index.screen, len(packet)
     a = b = c = e = zeros(packet)
+    if not index.expanded:
+        for column in range(d):
+            query, at = load(packet, column * LANES), first * d + column
+            a = _fold(a, query, repeat(screen, at), measure)
+            b = _fold(b, query, repeat(screen, at + d), measure)
+            c = _fold(c, query, repeat(screen, at + 2 * d), measure)
+            e = _fold(e, query, repeat(screen, at + 3 * d), measure)
+        return a, b, c, e
     for column in range(d):
         query, at = load(packet, column * LANES), first * d + column
-        a = _fold(a, query, repeat(screen, at), measure)
-        b = _fold(b, query, repeat(screen, at + d), measure)
-        c = _fold(c, query, repeat(screen, at + 2 * d), measure)
-        e = _fold(e, query, repeat(screen, at + 3 * d), measure)
-    return a, b, c, e
+        a = plus(a, times(query, repeat(screen, at)))
+        b = plus(b, times(query, repeat(screen, at + d)))
+        c = plus(c, times(query, repeat(screen, at + 2 * d)))
+        e = plus(e, times(query, repeat(screen, at + 3 * d)))
+    return (
+        minus(plus(squares, repeat(index.squares, first)), plus(a, a)),
+        minus(plus(squares, repeat(index.squares, first + 1)), plus(b, b)),
+        minus(plus(squares, repeat(index.squares, first + 2)), plus(c, c)),
+        minus(plus(squares, repeat(index.squares, first + 3)), plus(e, e)),
+    )
 
 
-@kernel
+@inlined
+def _squares(packet: Screened) -> Lanes:
+    total = zeros(packet)
+    for column in range(len(packet)):
+        total = _fold(total, load(packet, column * LANES), zeros(packet), EUCLIDEAN)
+    return total
+
+
+@inlined
 def _widened(radii: Lanes, growth: Screened, slack: Screened) -> Lanes:
     """The distance on the screen beyond which a location is surely outside the radius."""
     return plus(times(radii, repeat(growth, 0)), load(slack, 0))
 
 
-@kernel
+@inlined
 def _fill(packet: Screened, slack: Screened, queries: Queries, first: int) -> int:
     """Put a query in each lane, repeating the last if they run out. Returns how many differ."""
     size = min(LANES, len(queries.rows) - first)
@@ -155,72 +174,62 @@ def _fill(packet: Screened, slack: Screened, queries: Queries, first: int) -> in
 
 
 @kernel
-def nearest(index: Index, queries: Queries, k: int, room: int) -> tuple[Ints, Ints, Floats]:
+def nearest(index: Index, queries: Queries, k: int, room: int) -> tuple[int, Ints, Ints, Floats]:
     """The k nearest locations and their ties, for as many of the queries as fit a call.
 
     Query i's lie at starts[i]:starts[i + 1] of the locations and distances, nearest first.
     """
     n, d = index.rows.shape
     precision = index.screen.dtype
-    packet, slack = np.empty((d, LANES), precision), np.empty(LANES, precision)
-    best, hit_distances = np.empty((k, LANES), precision), np.empty((n, LANES), precision)
-    hits, candidates = np.empty(n, np.int64), np.empty(n + 1, np.int64)
-    scanned_by = np.full(len(index.edges), -1)
+    walker = _Walker(
+        np.empty((d, LANES), precision),
+        np.empty(LANES, precision),
+        np.empty((k, LANES), precision),
+        np.empty(_MAX_STACK, np.int64),
+        np.zeros(len(index.edges), np.int64),
+        np.empty(n + 1, np.int64),
+        np.empty((n + 1, LANES), precision),
+    )
     starts = np.zeros(len(queries.rows) + 1, np.int64)
-    locations, distances = np.empty(room + LANES * n, np.int64), np.empty(room + LANES * n)
-    done = work = 0
+    locations, distances = np.empty(room + LANES * n + 1, np.int64), np.empty(room + LANES * n)
+    done = work = _ZERO
     while done < len(queries.rows) and starts[done] < room and work < _WORK_PER_CALL:
-        size = _fill(packet, slack, queries, done)
-        homes = queries.home[done : done + size]
-        count, scanned = _walk(
-            index, packet, slack, homes, best, hits, hit_distances, scanned_by, done
-        )
-        work += scanned
+        size = _fill(walker.packet, walker.slack, queries, done)
+        count, screened = _walk(index, walker, queries.home[done : done + size], done + 1)
+        hits = walker.hits[:count]
+        _sort(hits)  # so that the company of a query cannot reorder its ties
+        work += screened
         for lane in range(size):
-            found = 0
-            for hit in range(count):
-                candidates[found] = hits[hit] >> LANES
-                found += hits[hit] >> lane & 1
-            start = starts[done]
-            for at in range(found):
-                distances[start + at] = distance(
-                    queries.rows, done, index.rows, candidates[at], index.measure
+            start = stop = starts[done]
+            for hit in hits:
+                locations[stop] = hit >> LANES
+                stop += hit >> lane & 1
+            for at in range(start, stop):
+                distances[at] = distance(
+                    queries.rows, done, index.rows, locations[at], index.measure
                 )
-                locations[start + at] = index.order[candidates[at]]
             done += 1
-            starts[done] = _keep_nearest(locations, distances, start, start + found, k)
-            work += found * d
-    return starts[: done + 1], locations[: starts[done]].copy(), distances[: starts[done]].copy()
+            starts[done] = _keep_nearest(locations, distances, start, stop, k)
+            work += (stop - start) * d
+    return done, starts, locations, distances
 
 
-@kernel
-def _walk(
-    index: Index,
-    packet: Screened,
-    slack: Screened,
-    homes: Ints,
-    best: Screened,
-    hits: Ints,
-    hit_distances: Screened,
-    scanned_by: Ints,
-    stamp: int,
-) -> tuple[int, int]:
-    """Screen the tree for a packet, and return the number of hits and the work done.
-
-    A hit is a position in the tree, followed by a bit for each lane that it may be near.
-    Hits come in tree order, so that the company of a query cannot reorder its ties.
-    """
-    measure, _, _, screen, edges, columns, lows, highs, growth = index
+@inlined
+def _walk(index: Index, walker: _Walker, homes: Ints, stamp: int) -> tuple[int, int]:
+    """Screen the tree for a packet, and return the number of hits and the work done."""
+    measure, _, _, edges, columns, lows, highs, growth, _, _ = index
+    packet, slack, best, stack, scanned_by, hits, hit_distances = walker
     leaves, k = len(edges) - 1, len(best)
-    best.fill(np.inf)
-    limit = load(best, 0)
+    for rank in range(k):
+        for lane in range(LANES):
+            best[rank, lane] = np.inf
+    limit, squares = load(best, 0), _squares(packet)
     # The queries' own leaves go first, as they shrink the limits soonest.
-    stack = np.empty(_MAX_STACK, np.int64)
-    stack[0], top = 1, 1
+    stack[0] = top = 1
     for home in homes:
         stack[top] = leaves + home
         top += 1
-    count = work = 0
+    count = work = _ZERO
     while top:
         top -= 1
         node = stack[top]
@@ -237,32 +246,49 @@ def _walk(
         scanned_by[node - leaves] = stamp
         start, stop = edges[node - leaves], edges[node - leaves + 1]
         work += (stop - start) * len(packet)
-        for position in range(start, stop, TILE):
-            tile = _to_tile(packet, screen, position, measure)
-            if not within(least(least(tile[0], tile[1]), least(tile[2], tile[3])), limit):
-                continue
-            for member in range(min(TILE, stop - position)):
-                lanes = tile[member]
-                if within(lanes, limit):
-                    hits[count] = position + member
-                    store(hit_distances, count * LANES, lanes)
-                    count += 1
-                    # Sink it into every lane's sorted k best at once, without a branch.
-                    for rank in range(k):
-                        held = load(best, rank * LANES)
-                        store(best, rank * LANES, least(lanes, held))
-                        lanes = greatest(held, lanes)
-                    limit = _widened(load(best, (k - 1) * LANES), growth, slack)
+        fresh = count
+        for first in range(start, stop, TILE):
+            tile = _to_tile(index, packet, squares, first)
+            for member in range(TILE):
+                hits[count] = first + member
+                store(hit_distances, count * LANES, tile[member])
+                count += (within(tile[member], limit) != 0) & (first + member < stop)
+        for hit in range(fresh, count):
+            _sink(best, load(hit_distances, hit * LANES))
+        limit = _widened(load(best, (k - 1) * LANES), growth, slack)
     kept = 0
     for hit in range(count):
         near = within(load(hit_distances, hit * LANES), limit)
         hits[kept] = hits[hit] << LANES | near
         kept += near != 0
-    hits[:kept].sort()
     return kept, work + count * k
 
 
-@kernel
+@inlined
+def _sink(best: Screened, lanes: Lanes) -> None:
+    """Insert into every lane's sorted list at once, without a branch. The last drops out."""
+    before = zeros(best)
+    for rank in range(len(best)):
+        held = load(best, rank * LANES)
+        store(best, rank * LANES, greatest(before, least(lanes, held)))
+        before = held
+
+
+@inlined
+def _sort(values: Ints) -> None:
+    """Shell's sort, which compiles in a tenth of the time that Numba's own takes."""
+    gap = len(values)
+    while gap > 1:
+        gap = gap // 5 | 1
+        for start in range(gap, len(values)):
+            value, at = values[start], start
+            while at >= gap and values[at - gap] > value:
+                values[at] = values[at - gap]
+                at -= gap
+            values[at] = value
+
+
+@inlined
 def _keep_nearest(locations: Ints, distances: Floats, start: int, stop: int, k: int) -> int:
     """Stable insertion sort of start:stop that drops all beyond the k-th distance."""
     end = start
@@ -287,25 +313,25 @@ def _keep_nearest(locations: Ints, distances: Floats, start: int, stop: int, k: 
 @kernel
 def reached_from(
     index: Index,
-    queries: Queries,
-    first: int,
-    own_radii: Floats,
     radii: Floats,
     node_limits: Screened,
     values: Floats,
+    queries: Queries,
+    own_radii: Floats,
     sums: Floats,
 ) -> int:
     """Add up `values` of the locations whose radius reaches a query that does not reach them.
 
-    Returns the number of queries, from `first`, that fitted the call.
+    Returns the number of queries that fitted the call.
     """
-    measure, rows, order, screen, edges, _, lows, highs, growth = index
+    measure, rows, screen, edges, _, lows, highs, growth, _, _ = index
     leaves, d = len(edges) - 1, rows.shape[1]
     packet, slack = np.empty((d, LANES), screen.dtype), np.empty(LANES, screen.dtype)
     stack = np.empty(_MAX_STACK, np.int64)
-    query, work = first, 0
+    query = work = _ZERO
     while query < len(queries.rows) and work < _WORK_PER_CALL:
         size = _fill(packet, slack, queries, query)
+        squares = _squares(packet)
         stack[0], top = 1, 1
         while top:
             top -= 1
@@ -320,26 +346,32 @@ def reached_from(
             start, stop = edges[node - leaves], edges[node - leaves + 1]
             work += (stop - start) * d
             for position in range(start, stop, TILE):
-                tile = _to_tile(packet, screen, position, measure)
+                tile = _to_tile(index, packet, squares, position)
                 for member in range(min(TILE, stop - position)):
-                    near, location = within(tile[member], limit), order[position + member]
+                    near, location = within(tile[member], limit), position + member
                     for lane in range(size if near else 0):
                         if near >> lane & 1:
                             work += d
                             row = query + lane
-                            length = distance(queries.rows, row, rows, position + member, measure)
+                            length = distance(queries.rows, row, rows, location, measure)
                             if own_radii[row] < length <= radii[location]:
                                 sums[row, 0] += values[location, 0]
                                 sums[row, 1] += values[location, 1]
         query += size
-    return query - first
+    return int(query)
 
 
 @kernel
 def chain_lengths(
-    rows: Floats, counts: Ints, measure: int, starts: Ints, locations: Ints, distances: Floats
+    rows: Floats,
+    counts: Ints,
+    first_rows: Ints,
+    measure: int,
+    starts: Ints,
+    locations: Ints,
+    distances: Floats,
 ) -> Floats:
-    """Grow Prim's tree from each query through its neighbours; early links weigh the most."""
+    """Grow Prim's tree from each query through its neighbours, the earliest row first on a tie."""
     lengths = np.zeros(len(starts) - 1)
     for query in range(len(lengths)):
         members = locations[starts[query] : starts[query + 1]].copy()
@@ -351,7 +383,7 @@ def chain_lengths(
         for left in range(len(members), 0, -1):
             pick = 0
             for at in range(1, left):
-                if (links[at], members[at]) < (links[pick], members[pick]):
+                if (links[at], first_rows[members[at]]) < (links[pick], first_rows[members[pick]]):
                     pick = at
             joined, link = members[pick], links[pick]
             copies = counts[joined] - (link == 0 and left == len(members))

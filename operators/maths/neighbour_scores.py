@@ -51,6 +51,7 @@ def chaining_distance(near: Neighbourhoods) -> Floats:
     from oddflow.operators.maths.neighbour_kernels import chain_lengths
 
     among = near.among
+    trained = among.locations, among.counts, among.first_rows, among.index.measure
     sizes = near.map(lambda piece, _: np.diff(piece.starts).astype(np.float64))
     steps = sizes**2 * (among.locations.shape[1] + 4)
     if steps.max() > _MOST_CHAIN_STEPS_A_ROW or steps.sum() > _MOST_CHAIN_STEPS:
@@ -59,15 +60,14 @@ def chaining_distance(near: Neighbourhoods) -> Floats:
             "up. Choose a smaller k or another measure, or use Detect Outlier (LOF)."
         )
 
-    def chains(piece: Piece, numbers: Ints) -> Floats:
-        def some(span: slice) -> Floats:
-            starts = piece.starts[span.start : span.stop + 1]
-            return chain_lengths(
-                among.locations, among.counts, among.index.measure, starts, *piece[1:]
-            )
+    def chains(piece: Piece, span: slice) -> Floats:
+        def some(part: slice) -> Floats:
+            starts = piece.starts[part.start : part.stop + 1]
+            return chain_lengths(*trained, starts, piece.locations, piece.distances)
 
-        per_call = int(_CHAIN_STEPS_PER_CALL / steps[numbers].max()) + 1
-        return np.concatenate(parallel.each(some, parallel.spans(len(numbers), per_call)))
+        per_call = int(_CHAIN_STEPS_PER_CALL / steps[span].max()) + 1
+        parts = parallel.spans(span.stop - span.start, per_call)
+        return np.concatenate(parallel.each(some, parts))
 
     return near.map(chains)
 
@@ -103,7 +103,7 @@ def influenced_outlierness(near: Neighbourhoods, radii: Floats, trained_radii: F
     counts, density = near.among.counts, 1 / trained_radii
     totals = np.column_stack([counts, counts * density])
 
-    def over_neighbours(piece: Piece, _: Ints) -> Floats:
+    def over_neighbours(piece: Piece, _: slice) -> Floats:
         rows = counts[piece.locations] - (piece.distances == 0)
         terms = rows, rows * density[piece.locations]
         return np.column_stack([np.add.reduceat(term, piece.starts[:-1]) for term in terms])
@@ -113,17 +113,19 @@ def influenced_outlierness(near: Neighbourhoods, radii: Floats, trained_radii: F
         sums += near.reached_from(radii, trained_radii, totals)
     else:
         # The search has already found every row that has p as a neighbour.
-        for piece, numbers in near.pieces():
-            _add_one_sided(*piece, numbers, radii, totals, sums)
+        for piece, span in near.pieces():
+            _add_one_sided(*piece, radii, totals[span], sums)
     return radii * (sums[:, 1] / sums[:, 0])
 
 
-def column_gaps(near: Neighbourhoods, rows: Floats) -> tuple[Floats, Floats]:
+def column_gaps(near: Neighbourhoods) -> tuple[Floats, Floats]:
     """Each column's part in the distances to N(p), and the mean of N(p): both (queries, d)."""
-    among, d = near.among, rows.shape[1]
+    among, d = near.among, near.rows.shape[1]
 
-    def gaps(piece: Piece, numbers: Ints) -> Floats:
-        return _column_gaps(*piece, among.counts, among.locations, rows[numbers], among.power)
+    def gaps(piece: Piece, span: slice) -> Floats:
+        return _column_gaps(
+            *piece, among.counts, among.locations, near.rows[span], among.screen.power
+        )
 
     both = near.map(gaps, 2, d)
     return both[:, 0], both[:, 1]
@@ -150,23 +152,22 @@ def _means(
     at_least_distance: bool,
 ) -> Floats:
     how_many = values.shape[1]
-    means, sums = np.empty((len(starts) - 1, how_many)), np.empty(how_many)
+    means, weights = np.empty((len(starts) - 1, how_many)), np.empty(len(locations))
+    for at in range(len(locations)):
+        weights[at] = counts[np.uint64(locations[at])] - (distances[at] == 0)
     for query in range(len(means)):
         start, stop = starts[query], starts[query + 1]
-        sums.fill(0)
-        rows, finished = 0.0, 0
-        for at in range(start, stop):
-            location, distance = locations[at], distances[at]
-            weight = float(counts[location] - (distance == 0))
-            least = distance if at_least_distance else 0.0
-            for column in range(np.uint64(finished), np.uint64(how_many)):
-                sums[column] += weight * max(values[np.uint64(location), column], least)
-            rows += weight
-            # Where a run of ties ends, so does N(p) for every k that the run has passed.
-            if at + 1 == stop or distances[at + 1] > distance:
-                while finished < how_many and first_rank + finished <= at - start:
-                    means[query, finished] = sums[finished] / rows
-                    finished += 1
+        end, rows = start, 0.0
+        for column in range(how_many):
+            radius = distances[start + first_rank + column]
+            while end < stop and distances[end] <= radius:
+                rows += weights[end]
+                end += 1
+            total = 0.0
+            for at in range(np.uint64(start), np.uint64(end)):
+                value = values[np.uint64(locations[at]), column]
+                total += weights[at] * (max(value, distances[at]) if at_least_distance else value)
+            means[query, column] = total / rows
     return means
 
 
@@ -214,17 +215,16 @@ def _add_one_sided(
     starts: Ints,
     locations: Ints,
     distances: Floats,
-    numbers: Ints,
     radii: Floats,
     totals: Floats,
     sums: Floats,
 ) -> None:
     """Add each query's totals to those of its neighbours that do not count it as one."""
-    for query in range(len(numbers)):
+    for query in range(len(totals)):
         for at in range(starts[query], starts[query + 1]):
             if distances[at] > radii[locations[at]]:
-                sums[locations[at], 0] += totals[numbers[query], 0]
-                sums[locations[at], 1] += totals[numbers[query], 1]
+                sums[locations[at], 0] += totals[query, 0]
+                sums[locations[at], 1] += totals[query, 1]
 
 
 @kernel

@@ -4,7 +4,7 @@ Matrices here are (rows, d). The kernels are imported on first use, as they load
 """
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -12,11 +12,9 @@ from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.points import Floats, Ints
 from oddflow.operators.maths.centres import Measure
-from oddflow.operators.maths.kd_tree import KdTree
-from oddflow.operators.maths.locations import read_only
-
-if TYPE_CHECKING:
-    from oddflow.operators.maths.neighbour_kernels import Queries, Screened
+from oddflow.operators.maths.kd_tree import KdTree, leaf_edges, leaf_order, over_nodes
+from oddflow.operators.maths.locations import Locations, read_only
+from oddflow.operators.maths.screen import Screen, Screened, squared_lengths
 
 MEASURES: tuple[Measure, ...] = get_args(Measure)  # in the kernels' order
 
@@ -25,106 +23,70 @@ MOST_NEIGHBOURS = 2000
 _QUERIES_PER_TASK = 1024
 _PAIRS_PER_PIECE = 2**17
 _KEPT_PAIRS, _KEPT_PAIRS_PER_QUERY = 2**23, 64
-_MARGIN = 2.0**-10
-_FINEST_SINGLE = 1e-4  # a leaf's size over its distance from the centre
+
+
+def nearby_together(locations: Locations, k: int) -> Locations:
+    """The locations in the order that makes their index fast."""
+    rows = read_only(locations.rows)
+    return locations.take(leaf_order(rows, _leaves(rows, k)))
+
+
+def _leaves(rows: Floats, k: int) -> Ints:
+    """A query's own leaf should fill its neighbourhood. With many columns a box rules out
+    little, so there should be fewer boxes to test."""
+    from oddflow.operators.maths.lanes import LANES
+
+    n, d = rows.shape
+    if min(k, n - 1) > MOST_NEIGHBOURS:
+        raise OddflowError(
+            f"{k:,} neighbours is past the limit of {MOST_NEIGHBOURS:,}. Choose a smaller k."
+        )
+    return leaf_edges(n, max(min(k, n) + 1, 32 if d < 32 else 128), LANES)
 
 
 class NeighbourIndex:
     """The locations in a k-d tree, with the screen that the search walks on."""
 
-    def __init__(self, locations: Floats, counts: Ints, measure: Measure, k: int) -> None:
-        from oddflow.operators.maths import neighbour_kernels as kernels
+    def __init__(self, locations: Locations, measure: Measure, k: int) -> None:
+        from oddflow.operators.maths.neighbour_kernels import TILE, Index
 
-        if min(k, len(locations) - 1) > MOST_NEIGHBOURS:
-            raise OddflowError(
-                f"{k:,} neighbours is past the limit of {MOST_NEIGHBOURS:,}. Choose a smaller k."
-            )
-        self.locations, self.counts = read_only(locations), read_only(counts)
-        self.measure, self.k = measure, k
-        self.power = 2 if measure.endswith("euclidean") else 1
-        n, d = locations.shape
-        # With many columns a box rules out little, so there should be fewer of them to test.
-        leaf_rows = max(min(k, n) + 1, 32 if d < 16 else 64)
-        self.tree = tree = KdTree(self.locations, leaf_rows, kernels.LANES)
-        rows = np.empty((n, d))
-        lows, highs = np.empty((2, tree.leaves, d))
-
-        def gather(leaves: slice) -> None:
-            edges = tree.edges[leaves.start : leaves.stop + 1]
-            kernels.gather_leaves(
-                self.locations, tree.order, edges, rows, lows[leaves], highs[leaves]
-            )
-
-        parallel.each(gather, parallel.spans(tree.leaves, 2**17 // (leaf_rows * d) + 1))
-        self._centre, self._scale, self._precision = _choose_screen(lows, highs)
-        rounding = float(np.finfo(self._precision).eps)
-        self.index = kernels.Index(
+        self.locations, self.counts, self.first_rows = map(read_only, locations)
+        self.k = k
+        self.tree = tree = KdTree(self.locations, _leaves(self.locations, k))
+        self.screen = screen = Screen(tree.lows[tree.leaves :], tree.highs[tree.leaves :], measure)
+        screened = screen.place(self.locations, spare=TILE)
+        self.index = Index(
             measure=MEASURES.index(measure),
-            rows=read_only(rows),
-            order=tree.order,
-            screen=self._on_screen(rows, spare=kernels.TILE),
+            rows=self.locations,
+            screen=screened,
             edges=tree.edges,
             columns=tree.columns,
-            lows=tree.over_nodes(self._on_screen(lows), np.minimum),
-            highs=tree.over_nodes(self._on_screen(highs), np.maximum),
-            growth=np.array([(1 + _MARGIN) * (1 + 4 * (d + 4) * rounding)], self._precision),
+            lows=screen.place(tree.lows),
+            highs=screen.place(tree.highs),
+            growth=screen.growth,
+            expanded=screen.expanded,
+            squares=squared_lengths(screened),
         )
 
     def around_locations(self) -> "Neighbourhoods":
         """The neighbours of the training rows themselves, by location."""
         homes = np.repeat(np.arange(self.tree.leaves), np.diff(self.tree.edges))
-        queries = self._queries(self.index.rows, self.index.screen[: len(homes)], homes)
-        return Neighbourhoods(self, queries, self.tree.order, own=True)
+        screened = self.index.screen[: len(homes)]
+        return Neighbourhoods(self, self.locations, screened, homes, own=True)
 
-    def around(self, rows: Floats, own: bool = False) -> "Neighbourhoods":
-        """The neighbours of `rows`: all of them training rows if `own`, and otherwise none."""
-        homes = self.tree.leaf_of(rows)
+    def around(self, rows: Floats, own: bool) -> tuple["Neighbourhoods", Ints]:
+        """The neighbours of `rows[order]`, and that order. With `own`, all are training rows;
+        without it, none is."""
+        spans = parallel.spans(len(rows), 8 * _QUERIES_PER_TASK)
+        homes = np.concatenate(parallel.each(lambda span: self.tree.leaf_of(rows[span]), spans))
         order = np.argsort(homes, kind="stable")
-        rows = read_only(rows[order])
-        queries = self._queries(rows, self._on_screen(rows), homes[order])
-        return Neighbourhoods(self, queries, order, own)
+        queries = read_only(np.take(rows, order, axis=0))
+        return Neighbourhoods(self, queries, self.screen.place(queries), homes[order], own), order
 
-    def screen_limits(self, radii: Floats) -> "Screened":
-        """For each node, the widest of its locations' radii as a distance on the screen."""
-        widest = np.maximum.reduceat(radii[self.tree.order], self.tree.edges[:-1])
-        if self.measure == "squared_euclidean":
-            widest = np.sqrt(widest)
-        with np.errstate(over="ignore"):
-            limits = ((widest * self._scale) ** self.power).astype(self._precision)
-        return self.tree.over_nodes(limits, np.maximum)
-
-    def _on_screen(self, rows: Floats, spare: int = 0) -> "Screened":
-        screen = np.zeros((len(rows) + spare, rows.shape[1]), self._precision)
-
-        def convert(span: slice) -> None:
-            with np.errstate(over="ignore"):
-                screen[span] = (rows[span] - self._centre) * self._scale
-
-        parallel.each(convert, parallel.spans(len(rows), 2**16 // rows.shape[1] + 1))
-        return screen
-
-    def _queries(self, rows: Floats, screen: "Screened", homes: Ints) -> "Queries":
-        """Rounding moves a distance s on the screen by under b = 4ε·‖query‖₁, and
-        (s + b)² ≤ s²·(1 + η) + b²·(1 + 1/η) splits that into a growth and a slack."""
-        from oddflow.operators.maths.neighbour_kernels import Queries
-
-        limits = np.finfo(self._precision)
-        with np.errstate(over="ignore"):
-            shift = np.einsum("ij->i", np.abs(screen)) * 4 * limits.eps
-            slack = 2 * (shift**2 / _MARGIN if self.power == 2 else shift)
-        return Queries(rows, screen, slack + rows.shape[1] * limits.tiny, homes)
-
-
-def _choose_screen(lows: Floats, highs: Floats) -> tuple[Floats, float, type[np.floating]]:
-    """A centre and scale that suit the usual leaf, and single precision if it suits them all."""
-    middle = len(lows) // 2
-    centre = np.partition(lows, middle, axis=0)[middle]
-    with np.errstate(all="ignore"):
-        sizes = (highs - lows).max(axis=1)
-        scale = 1 / np.clip(np.partition(sizes, middle)[middle], 1e-300, 1e300)
-        reach = np.maximum(highs - centre, centre - lows).sum(axis=1)
-        fine = (sizes > _FINEST_SINGLE * reach) & (sizes * scale > 1e-12) & (reach * scale < 1e12)
-    return centre, float(scale), np.float32 if fine.all() else np.float64
+    def node_radii(self, radii: Floats) -> Screened:
+        """For each node, the widest of its locations' radii, as a distance on the screen."""
+        widest = np.maximum.reduceat(radii, self.tree.edges[:-1])
+        return over_nodes(self.screen.lengths(widest), np.maximum)
 
 
 class Piece(NamedTuple):
@@ -145,28 +107,32 @@ class Neighbourhoods:
     square of the rows, so those are searched again instead.
     """
 
-    def __init__(self, among: NeighbourIndex, queries: "Queries", order: Ints, own: bool) -> None:
-        self.among, self.own, self.k = among, own, among.k
-        self._queries, self._order = queries, order
-        self._tasks = parallel.spans(len(order), _QUERIES_PER_TASK)
+    def __init__(
+        self, among: NeighbourIndex, rows: Floats, screened: Screened, homes: Ints, own: bool
+    ) -> None:
+        from oddflow.operators.maths.neighbour_kernels import Queries
+
+        self.among, self.rows, self.own, self.k = among, rows, own, among.k
+        self._queries = Queries(rows, screened, among.screen.slack(screened), homes)
+        self._tasks = parallel.spans(len(rows), _QUERIES_PER_TASK)
         self._kept: dict[int, Piece] = {}
 
     def __len__(self) -> int:
-        return len(self._order)
+        return len(self.rows)
 
-    def map(self, work: Callable[[Piece, Ints], Floats], *width: int) -> Floats:
-        """Gather `work(piece, the numbers of its queries)`, which gives a result for each."""
+    def map(self, work: Callable[[Piece, slice], Floats], *width: int) -> Floats:
+        """Gather `work(piece, its queries)`, which gives a result for each of them."""
         result = np.empty((len(self), *width))
 
         def run(task: slice) -> None:
-            for piece, numbers in self._pieces(task):
-                result[numbers] = work(piece, numbers)
+            for piece, span in self._pieces(task):
+                result[span] = work(piece, span)
 
         parallel.each(run, self._tasks)
         return result
 
-    def pieces(self) -> Iterator[tuple[Piece, Ints]]:
-        """What `map` passes on, in a fixed order."""
+    def pieces(self) -> Iterator[tuple[Piece, slice]]:
+        """What `map` passes on, in order."""
         for task in self._tasks:
             yield from self._pieces(task)
 
@@ -175,39 +141,37 @@ class Neighbourhoods:
         it within their radius while it does not have them within its own."""
         from oddflow.operators.maths.neighbour_kernels import reached_from
 
-        limits, radii = self.among.screen_limits(radii), read_only(radii)
-        result = np.empty((len(self), 2))
+        limits, radii = self.among.node_radii(radii), read_only(radii)
+        sums = np.zeros((len(self), 2))
 
         def run(task: slice) -> None:
-            numbers, queries = self._order[task], self._queries.take(task)
-            own, sums, done = own_radii[numbers], np.zeros((len(numbers), 2)), 0
-            while done < len(numbers):
+            first = task.start
+            while first < task.stop:
                 parallel.checkpoint()
-                done += reached_from(
-                    self.among.index, queries, done, own, radii, limits, values, sums
-                )
-            result[numbers] = sums
+                rest = slice(first, task.stop)
+                queries = self._queries.take(rest), own_radii[rest], sums[rest]
+                first += reached_from(self.among.index, radii, limits, values, *queries)
 
         parallel.each(run, self._tasks)
-        return result
+        return sums
 
-    def _pieces(self, task: slice) -> Iterator[tuple[Piece, Ints]]:
+    def _pieces(self, task: slice) -> Iterator[tuple[Piece, slice]]:
         first = task.start
         while first < task.stop:
             parallel.checkpoint()
             piece = self._kept.get(first) or self._search(slice(first, task.stop))
             last = first + len(piece.starts) - 1
-            yield piece, self._order[first:last]
+            yield piece, slice(first, last)
             first = last
 
     def _search(self, span: slice) -> Piece:
         from oddflow.operators.maths.neighbour_kernels import nearest
 
         wanted = min(self.k + self.own, len(self.among.locations))
-        piece = Piece(
-            *nearest(self.among.index, self._queries.take(span), wanted, _PAIRS_PER_PIECE)
-        )
-        found = len(piece.starts) - 1
+        queries = self._queries.take(span)
+        found, starts, *pairs = nearest(self.among.index, queries, wanted, _PAIRS_PER_PIECE)
+        locations, distances = (array[: starts[found]].copy() for array in pairs)
+        piece = Piece(starts[: found + 1], locations, distances)
         check_distances(piece.distances, zeros=found * self.own)
         if len(piece.locations) <= found * max(_KEPT_PAIRS_PER_QUERY, _KEPT_PAIRS // len(self)):
             self._kept[span.start] = piece
