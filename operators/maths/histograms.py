@@ -1,0 +1,162 @@
+"""Histogram-based outlier scores (Goldstein and Dengel 2012): a value in a low bin is odd."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from oddflow.engine import parallel
+from oddflow.engine.points import Floats, Ints, Points
+from oddflow.operators.maths.mahalanobis import LARGEST
+from oddflow.operators.maths.spread import FLAT
+
+EDGE_TOLERANCE = 1e-9
+"""A value this close to an edge, in bin widths, is on it: 0.3 is three bins of 0.1."""
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """One histogram a column, laid end to end. Bins are closed on the left, the last on both."""
+
+    sizes: Ints
+    """The number of bins in each column."""
+    starts: Floats
+    """Each bin's left edge."""
+    ends: Floats
+    """Each column's last right edge."""
+    counts: Ints
+    equal: bool
+    """A column's bins have one width, so a value's bin is found by dividing."""
+
+    @classmethod
+    def of_equal_width(
+        cls, points: Points, sizes: Ints, lows: Floats, ends: Floats
+    ) -> "Histograms":
+        """Values beyond `lows` and `ends` count in the outer bins."""
+        places = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        starts = np.repeat(lows, sizes) + places * np.repeat((ends - lows) / sizes, sizes)
+        empty = cls(sizes, starts, ends, np.zeros(len(starts), np.int64), equal=True)
+        # Long enough that a task's counts cost less than its rows.
+        task_rows = max(points.block_rows, 16 * int(sizes.max()))
+
+        def count(rows: slice) -> Ints:
+            blocks = Points([column[rows] for column in points.columns]).map_blocks(
+                lambda block, _: empty.bins(block).ravel()
+            )
+            bins = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+            return np.bincount(bins, minlength=len(starts))
+
+        counts = np.sum(parallel.each(count, parallel.spans(points.n, task_rows)), axis=0)
+        return cls(sizes, starts, ends, counts, equal=True)
+
+    @classmethod
+    def of_columns(cls, columns: Sequence[tuple[Floats, Ints]]) -> "Histograms":
+        """From each column's edges and counts."""
+        return cls(
+            np.array([len(counts) for _, counts in columns]),
+            np.concatenate([edges[:-1] for edges, _ in columns]),
+            np.array([edges[-1] for edges, _ in columns]),
+            np.concatenate([counts for _, counts in columns]),
+            equal=False,
+        )
+
+    @cached_property
+    def firsts(self) -> Ints:
+        """Where each column's bins begin."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def stops(self) -> Floats:
+        """Each bin's right edge."""
+        stops = np.roll(self.starts, -1)
+        stops[self.firsts + self.sizes - 1] = self.ends
+        return stops
+
+    @cached_property
+    def mean_widths(self) -> Floats:
+        widths = (self.ends - self.starts[self.firsts]) / self.sizes
+        return np.where(widths > 0, widths, FLAT)
+
+    @cached_property
+    def log_ratios(self) -> Floats:
+        """log10(the column's tallest height / this bin's), with height = count / width.
+
+        An empty bin gets NaN.
+        """
+        heights = np.log10(np.where(self.counts > 0, self.counts, np.nan))
+        if not self.equal:
+            widths = self.stops - self.starts
+            heights -= np.log10(np.where(widths > 0, widths, FLAT))
+        ratios: Floats = np.repeat(np.fmax.reduceat(heights, self.firsts), self.sizes) - heights
+        return ratios
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """1 for a column's tallest bin, and equal bins from left to right; NaN if empty."""
+        firsts = np.repeat(self.firsts, self.sizes)
+        order = np.lexsort((self.log_ratios.round(12), firsts))
+        return np.where(self.counts > 0, np.argsort(order) - firsts + 1, np.nan)
+
+    def bins(self, block: Floats) -> Ints:
+        """The bin that holds, or lies nearest to, each value of a (d, rows) block."""
+        if not self.equal:
+            inner = (self.starts[self._span(column)][1:] for column in range(len(block)))
+            bins = np.array([e.searchsorted(v, "right") for e, v in zip(inner, block, strict=True)])
+        else:
+            with np.errstate(over="ignore"):
+                places = block - self.starts[self.firsts, None]
+                places /= self.mean_widths[:, None]
+            places += EDGE_TOLERANCE
+            bins = places.clip(0, self.sizes[:, None] - 1.0, out=places).astype(np.int64)
+        bins += self.firsts[:, None]
+        return bins
+
+    def terms(self, block: Floats, ranked: bool = False) -> Floats:
+        """Each value's log ratio, or rank.
+
+        A value in no occupied bin gets its column's worst plus log10(2 + g), where g is its
+        distance from the nearest occupied bin, in bin widths.
+        """
+        table = self.ranks if ranked else self.log_ratios
+        terms = table.take(self.bins(block), mode="clip")
+        lows = self.starts[self.firsts]
+        outside = (block.min(axis=1) < lows) | (block.max(axis=1) > self.ends)
+        for column in np.flatnonzero(outside | np.isnan(terms.max(axis=1))):
+            values = block[column]
+            stray = np.isnan(terms[column]) | (values < lows[column]) | (values > self.ends[column])
+            worst = np.nanmax(table[self._span(column)])
+            terms[column, stray] = worst + np.log10(2 + self._gaps(column, values[stray]))
+        return terms
+
+    def _span(self, column: int) -> slice:
+        return slice(self.firsts[column], self.firsts[column] + self.sizes[column])
+
+    def _gaps(self, column: int, values: Floats) -> Floats:
+        span = self._span(column)
+        occupied = self.counts[span] > 0
+        starts = np.append(self.starts[span][occupied], np.inf)
+        stops = np.append(-np.inf, self.stops[span][occupied])
+        after = np.searchsorted(starts, values)
+        with np.errstate(over="ignore"):
+            gaps = np.minimum(starts[after] - values, values - stops[after])
+            widths: Floats = np.clip(gaps / self.mean_widths[column], 0, LARGEST)
+        return widths
+
+
+def equal_count_bins(column: Floats, bins: int) -> tuple[Floats, Ints]:
+    """Edges and counts of bins that hold about q = ⌊n / bins⌋ rows and never split equal values.
+
+    A bin closes once it holds q rows, or before a value that alone has more.
+    """
+    quota = max(len(column) // bins, 1)
+    values, repeats = np.unique(column, return_counts=True)
+    before = np.append(0, np.cumsum(repeats))
+    crowded = np.append(np.flatnonzero(repeats > quota), len(values))
+    opens = [0]
+    while True:
+        full = before.searchsorted(before[opens[-1]] + quota)
+        following = min(full, crowded[crowded.searchsorted(opens[-1], "right")])
+        if following >= len(values) - 1:  # The maximum alone would make a bin of no width.
+            return np.append(values[opens], values[-1]), np.diff(before[[*opens, len(values)]])
+        opens.append(following)
