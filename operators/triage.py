@@ -1,0 +1,175 @@
+"""Telling the measurements in a bare table from its ids, labels, timestamps and notes."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, listed
+from oddflow.engine.features import role_by_name
+from oddflow.engine.labels import read_labels
+from oddflow.engine.schema import Column, Role
+from oddflow.engine.table import Table
+
+_FEW_VALUES = 20
+_LEAST_COUNTER_ROWS = 5
+_PROSE_WORDS = 4
+_TEXT_GLIMPSE_ROWS = 1000
+_LABEL_WORDS = {
+    *("label", "class", "target", "truth", "outlier", "anomaly", "anomalous", "abnormal"),
+    *("fraud", "fraudulent", "attack", "failed", "failure", "fault", "faulty", "defective"),
+}
+_LABEL_NAMES = {"label", "class", "target", "y"}
+_CODE_WORDS = {"no", "nr", "num", "number", "key", "code", "ref", "zip", "postcode", "phone", "sku"}
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
+_CLOCK_NAMES = {"time", "t", "timestamp", "ts", "date", "datetime", "epoch", "step"}
+_CALENDARS = [
+    (19000101, 21001231),  # written as yyyymmdd
+    *((10**8 * 6 * unit, 10**9 * 4 * unit) for unit in (1, 10**3, 10**6, 10**9)),  # Unix time
+]
+_WRITTEN_DATE = (
+    r"^\s*(\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}\b|\d{4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d(:\d\d)?$)"
+)
+
+
+class SetAside(NamedTuple):
+    role: Role
+    reason: str
+    """Reads on from the column's name, as in "order_no: named like an id"."""
+
+
+@dataclass(frozen=True)
+class Triage:
+    used: tuple[str, ...]
+    set_aside: Mapping[str, SetAside]
+    """In the order of the table."""
+    label: str | None
+    """The label, if it marks each row as normal or anomalous and so can judge the scores."""
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        return {name: aside.role for name, aside in self.set_aside.items()}
+
+
+def triage(
+    table: Table, ids: Iterable[str] = (), label: str | None = None, ignore: Iterable[str] = ()
+) -> Triage:
+    """Decide which columns the detector sees. Those named in the arguments are not guessed at."""
+    asked: dict[str, Role] = {}
+    wishes: dict[Role, Iterable[str]] = {
+        "id": ids,
+        "label": [label] if label else [],
+        "ignore": ignore,
+    }
+    for role, names in wishes.items():
+        for name in (table.schema.require(name).name for name in names):
+            if asked.setdefault(name, role) != role:
+                raise OddflowError(
+                    f'column "{name}" is given as {asked[name]} and as {role}. Choose one.'
+                )
+    asked = table.roles | asked
+
+    aside: dict[str, SetAside] = {}
+    labelled = "label" in asked.values()
+    for column in table.schema:
+        if column.name in asked:
+            aside[column.name] = SetAside(asked[column.name], "as you asked")
+        elif guess := _guess(column, table[column.name]):
+            if guess.role == "label" and labelled:
+                guess = SetAside("ignore", "named like a second label")
+            labelled |= guess.role == "label"
+            aside[column.name] = guess
+
+    used = tuple(name for name in table.columns if name not in aside)
+    if not used:
+        why = listed((f"{name}: {guess.reason}" for name, guess in aside.items()), 5)
+        raise OddflowError(
+            f"no column is left to look for outliers in ({why}). Use a table with measurements "
+            "or categories, or choose the columns in a process file."
+        )
+    labels = (name for name, guess in aside.items() if guess.role == "label")
+    return Triage(used, aside, next((name for name in labels if _can_judge(table, name)), None))
+
+
+def _guess(column: Column, values: pl.Series) -> SetAside | None:
+    if column.kind == "other":
+        return SetAside("ignore", "holds neither numbers nor text")
+    values = values.drop_nulls()
+    values = values.filter(values.is_finite()) if values.dtype.is_float() else values
+    if values.is_empty():
+        return SetAside("ignore", "is empty")
+    if (values == values[0]).all():
+        return SetAside("ignore", "has only one value")
+    if column.kind == "date":
+        return SetAside("ignore", "is a date or time")
+    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"([a-z])([A-Z])", r"\1 \2", column.name).lower())
+    if label := _as_label(words, values):
+        return label
+    if column.kind == "text":
+        return _from_text(column.name, values.cast(pl.String))
+    return _from_numbers(column.name, words, values) if column.kind == "number" else None
+
+
+def _as_label(words: list[str], values: pl.Series) -> SetAside | None:
+    """The name alone is not enough: "failed" may count failures, and "target" be a temperature."""
+    named = " ".join(words) in _LABEL_NAMES
+    if not named and not _LABEL_WORDS.intersection(words):
+        return None
+    classes = values.n_unique()
+    # "ticket_class" and "target_host" are ordinary categories.
+    if classes == 2 and (named or set(words) & _LABEL_WORDS - {"class", "target"}):
+        return SetAside("label", "named like a label, with two values")
+    if named and words != ["y"] and classes <= min(_FEW_VALUES, len(values) / 2):
+        return SetAside("ignore", "named like a label")
+    return None
+
+
+def _from_text(name: str, values: pl.Series) -> SetAside | None:
+    if role_by_name(name) == "id":
+        return SetAside("id", "named like an id")
+    glimpse = values.gather_every(len(values) // _TEXT_GLIMPSE_ROWS + 1)
+    if glimpse.str.contains(_WRITTEN_DATE).sum() > 0.9 * len(glimpse):
+        return SetAside("ignore", "is a date or time")
+    distinct = values.n_unique() / len(values)
+    if distinct > 0.5 and glimpse.str.count_matches(r"\S+").sum() >= _PROSE_WORDS * len(glimpse):
+        return SetAside("ignore", "is free text")
+    return SetAside("id", "differs in almost every row") if distinct > 0.9 else None
+
+
+def _from_numbers(name: str, words: list[str], values: pl.Series) -> SetAside | None:
+    numbers = values.cast(pl.Float64).to_numpy()
+    low, high, steps = numbers.min(), numbers.max(), numbers[1:] / 2 - numbers[:-1] / 2
+    on_calendar = any(first <= low and high <= last for first, last in _CALENDARS)
+    rising = len(numbers) >= _LEAST_COUNTER_ROWS and steps.min() >= 0
+    if (on_calendar and _TIME_WORDS.intersection(words)) or (
+        rising and " ".join(words) in _CLOCK_NAMES
+    ):
+        return SetAside("ignore", "is a date or time")
+    # Fractions are measured, whatever their name: "mach_number", or "id" for inner diameter.
+    if (numbers != numbers.round()).any():
+        return None
+    if role_by_name(name) == "id":
+        return SetAside("id", "named like an id")
+    if len(numbers) >= _LEAST_COUNTER_ROWS and (steps == 0.5).all():
+        return SetAside("id", "counts the rows")
+    distinct = values.n_unique()
+    if distinct <= _FEW_VALUES:
+        return None
+    if words and words[-1] in _CODE_WORDS and words != ["no"]:  # NO alone is a gas.
+        return SetAside("id", "named like an id or a code")
+    if distinct == len(numbers) and high < low + 1.25 * distinct:
+        return SetAside("id", "numbers the rows")
+    if steps[0] and (steps == steps[0]).all():
+        return SetAside("id", "moves in even steps, like a counter")
+    return None
+
+
+def _can_judge(table: Table, label: str) -> bool:
+    try:
+        labels = read_labels(Context(on_problem=lambda _: None), table, None, label)
+    except OddflowError:
+        return False
+    return bool(labels.anomalous.any() and (labels.known & ~labels.anomalous).any())
