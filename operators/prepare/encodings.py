@@ -1,0 +1,163 @@
+"""What Nominal to Numerical learns, and the two ways in which it writes categories as numbers."""
+
+from collections.abc import Collection
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from oddflow.engine import parallel
+from oddflow.engine.context import Context
+from oddflow.engine.errors import counted, listed
+from oddflow.engine.explanation import Explanation, Reason
+from oddflow.engine.points import Floats, Ints
+from oddflow.engine.record import Record, Shape
+from oddflow.engine.table import Table
+from oddflow.operators.prepare.column_wise import ColumnWise, numbers
+from oddflow.operators.prepare.columns import as_text
+
+_BLANK = ""
+
+
+class Categories(Record, kind="nominal_to_numerical.categories"):
+    """A column's values in training, in alphabetical order, and the share of rows with each."""
+
+    values: Annotated[tuple[str, ...], Shape("k"), Field(min_length=1)]
+    shares: Annotated[Floats, Shape("k")]
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Categories":
+        counts = _spelled(column).alias("value").value_counts(name="rows").sort("value")
+        return cls(values=tuple(counts["value"]), shares=counts["rows"].to_numpy() / len(column))
+
+    def places(self, column: pl.Series) -> Ints:
+        """Each row's place in `values`; one past the end for a category that is not there."""
+        known = _spelled(column).cast(pl.Enum(self.values), strict=False)
+        return known.to_physical().cast(pl.Int64).fill_null(len(self.values)).to_numpy()
+
+    def at(self, places: Ints) -> pl.Series:
+        return pl.Series([value or None for value in self.values], dtype=pl.String).gather(places)
+
+
+class Encoding(ColumnWise):
+    title: ClassVar[str] = "Nominal to Numerical"
+
+    categories: Annotated[tuple[Categories, ...], Shape("d")]
+
+    def places(self, table: Table, ctx: Context, rule: str) -> list[Ints]:
+        """Each column's `Categories.places`. Blank and unseen values are counted, with `rule`."""
+        columns = [
+            (table[n], known) for n, known in zip(self.columns, self.categories, strict=True)
+        ]
+        found = parallel.each(lambda pair: pair[1].places(pair[0]), columns)
+        for (column, known), places in zip(columns, found, strict=True):
+            if known.values[0] == _BLANK and (blanks := int(np.count_nonzero(places == 0))):
+                ctx.notice(
+                    f'{counted(blanks, "row")} with a blank "{column.name}": encoded as a '
+                    "category of its own."
+                )
+            unseen = _spelled(column.filter(places == len(known.values)))
+            if len(unseen):
+                examples = listed(map(_label, unseen.unique(maintain_order=True)), 3)
+                ctx.notice(
+                    f'{counted(len(unseen), "row")} with a category of "{column.name}" unseen in '
+                    f"training ({examples}): {rule}."
+                )
+        return found
+
+
+class Frequencies(Encoding, kind="nominal_to_numerical.frequency"):
+    def transform(self, table: Table, ctx: Context) -> Table:
+        found = self.places(table, ctx, "given the frequency 0, rarer than any known category")
+        return table.with_columns(
+            pl.Series(name, np.append(known.shares, 0.0)[places])
+            for name, known, places in zip(self.columns, self.categories, found, strict=True)
+        )
+
+    def trace_back(self, explanation: Explanation) -> Explanation:
+        def nearest(known: Categories, shares: pl.Series) -> pl.Series:
+            order = np.argsort(known.shares, kind="stable")
+            halfway = (known.shares[order][1:] + known.shares[order][:-1]) / 2
+            return known.at(order[np.searchsorted(halfway, numbers(shares))])
+
+        return explanation | {
+            name: Reason(reason.term, nearest(known, reason.value), nearest(known, reason.usual))
+            for name, known in zip(self.columns, self.categories, strict=True)
+            if (reason := explanation.get(name))
+        }
+
+
+class OneHot(Encoding, kind="nominal_to_numerical.one_hot"):
+    unseen: Literal["odd", "zeros"]
+
+    @property
+    def indicators(self) -> list[list[str]]:
+        """For each column, the names of those that take its place."""
+        return [
+            [f"{name}={_label(value)}" for value in known.values]
+            for name, known in zip(self.columns, self.categories, strict=True)
+        ]
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return tuple(name for names in self.indicators for name in names)
+
+    def only(self, columns: Collection[str]) -> Self:
+        wanted = set(columns)
+        return self.narrowed([i for i, names in enumerate(self.indicators) if wanted & set(names)])
+
+    def transform(self, table: Table, ctx: Context) -> Table:
+        odd = self.unseen == "odd"
+        rule = "encoded as odder than any known category" if odd else "encoded as all zeros"
+        found = self.places(table, ctx, rule)
+        for source, known, names, places in zip(
+            self.columns, self.categories, self.indicators, found, strict=True
+        ):
+            parallel.checkpoint()
+            compact = places.astype(np.min_scalar_type(len(names)))
+            matrix = (compact == np.arange(len(names), dtype=compact.dtype)[:, None]).view(np.int8)
+            if odd:
+                # Farther from every known row in every column, however each is later scaled, and
+                # on the rarest category's side of any split that a tree can make.
+                strangers = np.flatnonzero(places == len(names))
+                matrix[:, strangers] = -1
+                matrix[np.argmin(known.shares), strangers] = 2
+            table = table.replace_columns([source], list(map(pl.Series, names, matrix)))
+        return table
+
+    def trace_back(self, explanation: Explanation) -> Explanation:
+        result = dict(explanation)
+        for source, known, names in zip(
+            self.columns, self.categories, self.indicators, strict=True
+        ):
+            reasons = {
+                place: result.pop(name) for place, name in enumerate(names) if name in result
+            }
+            if reasons:
+                result[source] = Reason(
+                    np.add.reduce([reason.term for reason in reasons.values()]),
+                    _strongest(known, {place: r.value for place, r in reasons.items()}),
+                    _strongest(known, {place: r.usual for place, r in reasons.items()}),
+                )
+        return result
+
+
+def _strongest(known: Categories, indicators: dict[int, pl.Series]) -> pl.Series:
+    """The category whose indicator is highest; of equals, the more frequent."""
+    rows = len(next(iter(indicators.values())))
+    strengths = np.repeat(known.shares[:, None] * 1e-6, rows, axis=1)
+    for place, values in indicators.items():
+        strengths[place] += np.nan_to_num(numbers(values))
+    return known.at(strengths.argmax(axis=0))
+
+
+def _spelled(column: pl.Series) -> pl.Series:
+    return as_text(column).fill_null(_BLANK)
+
+
+def _label(value: str) -> str:
+    """A category as it is shown. A real "(blank)" gains a bracket, to stay distinct."""
+    if value == _BLANK:
+        return "(blank)"
+    return f"({value})" if value.lstrip("(").startswith("blank)") else value

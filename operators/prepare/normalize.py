@@ -1,0 +1,134 @@
+"""Normalize."""
+
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine import parallel
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, listed
+from oddflow.engine.model import ModelSpec, PreparationModel
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import When
+from oddflow.engine.points import Bools, Floats
+from oddflow.engine.ports import Specs
+from oddflow.engine.record import Shape
+from oddflow.engine.schema import Schema
+from oddflow.engine.table import Table
+from oddflow.operators.maths.scaling import divisor, finite, quantiles, rescale, summarise
+from oddflow.operators.prepare.column_wise import Invertible, blocks, numbers
+from oddflow.operators.prepare.columns import NumericColumns, as_numbers, chosen
+
+_GLIMPSE_ROWS = 256
+_SCORE_BAND = (-4.0, 4.0)
+
+
+class Normalize(Operator, key="normalize"):
+    """Put numeric columns on one scale, so that none decides a distance by its unit alone.
+
+    Gaps are left out of the fit and stay gaps. A constant column is shifted but not stretched.
+    """
+
+    method: Literal["z_score", "range", "robust"] = "z_score"
+    """z_score: subtract the mean and divide by the standard deviation. range: from `min` to `max`.
+    robust: subtract the median and divide by the interquartile range, which outliers cannot
+    stretch."""
+    min: Annotated[float, When(method="range")] = 0.0
+    """What each column's lowest value becomes."""
+    max: Annotated[float, When(method="range")] = 1.0
+    """What each column's highest value becomes."""
+    columns: NumericColumns = ()
+    """The columns to scale. By default, every regular numeric one."""
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "The scaled table."]
+        mod: Annotated[PreparationModel, "Scales new rows in the same way."]
+
+    def plan(self, ctx: Context, exa: Schema) -> Specs:
+        if self.method == "range" and self.min >= self.max:
+            ctx.error('"min" must be below "max".', parameter="min")
+        scaled = as_numbers(exa, chosen(exa, self.columns))
+        return {"exa": scaled, "mod": ModelSpec(PreparationModel)}
+
+    def run(self, ctx: Context, exa: Annotated[Table, "The rows to learn the scales from."]) -> Out:
+        names = chosen(exa.schema, self.columns)
+        if not len(exa):
+            raise OddflowError("the table has no rows to learn from. Check the steps before this.")
+        fits = np.reshape(parallel.each(lambda name: self._fit(exa[name]), names), (-1, 2))
+        offset, band = (
+            (self.min, (self.min, self.max)) if self.method == "range" else (0, _SCORE_BAND)
+        )
+        inside, seen = _counts_within(exa, names, *band)
+        scaled = Scaling(
+            columns=tuple(names),
+            centre=fits[:, 0],
+            scale=fits[:, 1],
+            offset=offset,
+            band_low=band[0],
+            band_high=band[1],
+            outside_band=2 * inside < seen,
+        ).apply(exa, ctx)
+        return self.Out(scaled, PreparationModel.of(scaled))
+
+    def _fit(self, values: pl.Series) -> tuple[float, float]:
+        """A column's centre and scale."""
+        summary = summarise(blocks(values))
+        if self.method == "z_score":
+            return summary.mean, divisor(summary, summary.deviation)
+        if self.method == "range":
+            width = (summary.high - summary.low) / (self.max - self.min)
+            return summary.low, divisor(summary, width)
+        lower, median, upper = quantiles(numbers(values), (0.25, 0.5, 0.75))
+        return median, divisor(summary, upper - lower)
+
+
+class Scaling(Invertible, kind="normalize"):
+    """(x − centre) / scale + offset."""
+
+    title: ClassVar[str] = Normalize.title
+
+    centre: Annotated[Floats, Shape("d")]
+    scale: Annotated[Floats, Shape("d", least=5e-324)]
+    offset: float
+    band_low: float
+    band_high: float
+    """Nearly all scaled values lie in this band."""
+    outside_band: Annotated[Bools, Shape("d")]
+    """The columns whose raw values mostly did not, and so tell scaled data from raw."""
+
+    def forward(self, place: int, values: Floats, out: Floats) -> None:
+        rescale(values, self.centre[place], self.scale[place], self.offset, out)
+
+    def backward(self, place: int, values: Floats) -> Floats:
+        return (values - self.offset) * float(self.scale[place]) + float(self.centre[place])
+
+    def transform(self, table: Table, ctx: Context) -> Table:
+        if self._looks_scaled(table):
+            telling = np.array(self.columns)[self.outside_band]
+            ctx.warn(
+                f"column {listed(telling, 3)} looks already scaled, unlike in training, and is "
+                "being scaled again. Give the model raw values, or set `prepare: false` on "
+                "Apply Model."
+            )
+        return super().transform(table, ctx)
+
+    def _looks_scaled(self, table: Table) -> bool:
+        if not self.outside_band.any():
+            return False
+        inside, seen = _counts_within(table, self.columns, self.band_low, self.band_high)
+        evidence = seen[self.outside_band].sum()
+        return bool(
+            evidence >= 5
+            and inside[self.outside_band].sum() >= 0.9 * evidence
+            and inside.sum() >= 0.8 * seen.sum()
+        )
+
+
+def _counts_within(table: Table, names: Sequence[str], low: float, high: float) -> Floats:
+    """For each column, of a few rows: how many values lie in the band, and how many there are."""
+    rows = pl.Series(np.arange(0, len(table), len(table) // _GLIMPSE_ROWS + 1))
+    glimpses = (finite(numbers(table[name].gather(rows))) for name in names)
+    counts = [(np.count_nonzero((low <= x) & (x <= high)), len(x)) for x in glimpses]
+    return np.array(counts, float).reshape(-1, 2).T
