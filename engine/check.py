@@ -32,19 +32,18 @@ def check(
 ) -> Plan:
     """`settings` gives variables by name, and parameters by "step.parameter"."""
     settings = {name: given(value, Path.cwd()) for name, value in (settings or {}).items()}
-    scope = Scope(
-        folder=process.file.parent if process.file else Path(),
-        seed=DEFAULT_SEED if process.seed is None else process.seed,
-        variables=process.vars,
-        process_text=process.text,
-        callers=(process.file.resolve(),) if process.file else (),
-    ).with_settings(settings)
+    scope = _outermost(process).with_settings(settings)
     plan = check_in(scope, process, inputs or {})
     for name in scope.variables.keys() - process.vars.keys():
         message = f'there is no variable "{name}" to set. {suggest(name, process.vars)}'
         plan.own_problems.append(Problem(message, file=process.file, line=process.line("vars")))
     check_file_clashes(plan)
     return plan
+
+
+def outline(process: Process) -> Plan:
+    """The steps, ports and wires alone, at once: to show while `check` waits for a slow file."""
+    return check_in(replace(_outermost(process), outline_only=True), process, {})
 
 
 def check_in(
@@ -174,7 +173,8 @@ class _Checker:
         try:
             planned.reads = planned.operator.files(ctx, "read")
             planned.writes = planned.operator.files(ctx, "write")
-            planned.outputs = planned.operator.check(ctx, planned.inputs)
+            if not self.scope.outline_only:
+                planned.outputs = planned.operator.check(ctx, planned.inputs)
         except OddflowError as error:
             self.report(planned, error)
 
@@ -199,6 +199,16 @@ class _Checker:
 
     def report(self, planned: PlannedStep, error: OddflowError, *keys: str) -> None:
         planned.problems.append(planned.located(error.problem, *keys))
+
+
+def _outermost(process: Process) -> Scope:
+    return Scope(
+        folder=process.file.parent if process.file else Path(),
+        seed=DEFAULT_SEED if process.seed is None else process.seed,
+        variables=process.vars,
+        process_text=process.text,
+        callers=(process.file.resolve(),) if process.file else (),
+    )
 
 
 def _placeholder_message(step: Step) -> str:

@@ -48,10 +48,15 @@ def at_most(threads: int) -> Iterator[None]:
 
 
 @contextmanager
-def working(checkpoint: Callable[[], None] | None = None) -> Iterator[None]:
+def working(checkpoint: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Surround a step's work. `checkpoint` is called often, and raises to stop it."""
-    terms = replace(_terms.get(), checkpoint=checkpoint or _terms.get().checkpoint)
-    with _single_threaded_blas.held(), _under(terms):
+    outer = _terms.get()
+
+    def both() -> None:
+        outer.checkpoint()
+        checkpoint()
+
+    with _single_threaded_blas.held(), _under(replace(outer, checkpoint=both)):
         yield
 
 

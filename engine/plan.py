@@ -45,6 +45,8 @@ class Scope:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Parameters to use in place of the file's, by "step.parameter" or "outer/step.parameter"."""
     process_text: str = ""
+    outline_only: bool = False
+    """Leave schemas unknown, and so open no data file."""
     path: StepPath = ()
     callers: tuple[Path, ...] = ()
     """The process files that led here, outermost first."""

@@ -57,6 +57,13 @@ def parse(text: str) -> Parsed:
         raise _fatal("there is a character that YAML does not allow. Delete it.", line) from error
 
 
+def typed_value(text: str) -> object:
+    """A value from the command line: a list or mapping in brackets, text in quotes, or a scalar."""
+    if text[:1] + text[-1:] in ("[]", "{}", '""', "''"):
+        return parse(text).value
+    return scalar(text)
+
+
 class _Builder:
     def __init__(self, events: Iterator[Any]) -> None:
         self.events = events

@@ -34,6 +34,15 @@ def escaped(text: str) -> str:
     return text.replace("$", "$$") if _USE.search(text) else text
 
 
+def literal(value: Any) -> Any:
+    """A parameter's value with all the text in it `escaped`."""
+    if isinstance(value, list | tuple):
+        return [literal(item) for item in value]
+    if isinstance(value, Mapping):
+        return {literal(key): literal(item) for key, item in value.items()}
+    return escaped(value) if isinstance(value, str) else value
+
+
 def substituted(value: Any, variables: Mapping[str, Any]) -> Any:
     """`value` with its variables filled in. One that is the whole value keeps its type."""
     if isinstance(value, list):

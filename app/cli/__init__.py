@@ -1,0 +1,261 @@
+"""The `oddflow` command. Each command imports what it needs, so that `--help` is instant."""
+
+import gc
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from oddflow.engine.errors import OddflowError, ProcessError, StepFailed
+
+FAILED, INVALID, OUTLIERS_FOUND = 1, 2, 3
+
+app = typer.Typer(
+    help="Find the odd rows in a table. Start with: oddflow detect DATA.csv",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ProcessFile = Annotated[Path, Argument(metavar="P.yaml", help="The process file.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A data file, a folder of parts or a pattern.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Set a variable, or a parameter as step.param=v."),
+]
+Json = Annotated[bool, Option("--json", help="Print a summary as JSON on standard output.")]
+FailOnOutliers = Annotated[
+    bool, Option("--fail-on-outliers", help="Exit with 3 if any row is flagged.")
+]
+Dask = Annotated[
+    str | None, Option(metavar="local|ADDRESS", help="Spread the work over a Dask cluster.")
+]
+Encoding = Annotated[str | None, Option(help="Such as cp1252 or utf-16. Default: UTF-8.")]
+Separator = Annotated[str | None, Option(help="The character between fields.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,")]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether columns have names.")]
+HeaderRow = Annotated[int | None, Option(help="The line that holds the column names.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
+MissingValues = Annotated[
+    list[str] | None, Option("--missing-values", metavar="TEXT", help="Text that means missing.")
+]
+Types = Annotated[list[str] | None, Option(metavar="COLUMN=TYPE", help="The type of a column.")]
+DateFormat = Annotated[str | None, Option(help="Such as %d/%m/%Y.")]
+_READING = (
+    *("encoding", "separator", "decimal", "header", "header_row", "sheet"),
+    *("missing_values", "types", "date_format"),
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"oddflow {version('oddflow')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def detect(
+    ctx: typer.Context,
+    data: Data,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="OUT", help="Write every row with its score.")
+    ] = None,
+    report: Annotated[str | None, Option(metavar="R.html", help="Write an HTML report.")] = None,
+    save_process: Annotated[
+        Path | None, Option(metavar="P.yaml", help="Save the process, ready for the editor.")
+    ] = None,
+    ids: Annotated[list[str] | None, Option("--id", metavar="COLUMN", help="An id column.")] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="Marks known anomalies.")] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out.")] = None,
+    use: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Use it though it would be set aside.")
+    ] = None,
+    top: Annotated[int, Option(min=1, help="How many rows to show.")] = 10,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    header_row: HeaderRow = None,
+    sheet: Sheet = None,
+    missing_values: MissingValues = None,
+    types: Types = None,
+    date_format: DateFormat = None,
+) -> None:
+    """Go from a bare file to ranked, explained outliers."""
+    from oddflow.cli.detecting import Choices, detect_outliers
+
+    choices = Choices(ids or [], label, ignore or [], use or [], top)
+    detect_outliers(data, _reading(ctx), choices, output, report, save_process)
+
+
+@app.command()
+def edit(file: Annotated[Path | None, Argument(metavar="[P.yaml]")] = None) -> None:
+    """Open the editor."""
+    try:
+        from oddflow.gui.application import main as open_editor
+    except ImportError as error:
+        raise OddflowError(
+            f"the editor cannot start: {error}. The README lists what Qt needs."
+        ) from error
+    raise typer.Exit(open_editor(file))
+
+
+@app.command()
+def run(
+    process: ProcessFile,
+    settings: Settings = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write each output as DIR/name.csv or .oddmodel.")
+    ] = None,
+    fail_on_outliers: FailOnOutliers = False,
+    json: Json = False,
+    dask: Dask = None,
+) -> None:
+    """Run a process."""
+    from oddflow.cli.running import Run
+
+    with Run(json, fail_on_outliers, dask) as job:
+        job.run_file(process, _pairs(settings, "--set"), out)
+
+
+@app.command()
+def check(process: ProcessFile, settings: Settings = None) -> None:
+    """Report every problem in a process, without running it."""
+    from oddflow.cli.checking import check_file
+
+    check_file(process, _pairs(settings, "--set"))
+
+
+@app.command()
+def apply(
+    ctx: typer.Context,
+    model: Annotated[Path, Argument(metavar="M.oddmodel", help="A stored model.")],
+    data: Data,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="OUT", help="Write every row with its score."),
+    ] = None,
+    prepare: Annotated[bool, Option(help="Replay the model's preparation on the data.")] = True,
+    fail_on_outliers: FailOnOutliers = False,
+    json: Json = False,
+    dask: Dask = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    header_row: HeaderRow = None,
+    sheet: Sheet = None,
+    missing_values: MissingValues = None,
+    types: Types = None,
+    date_format: DateFormat = None,
+) -> None:
+    """Score new data with a stored model."""
+    from oddflow.cli.applying import scoring_plan
+    from oddflow.cli.running import Run
+
+    with Run(json, fail_on_outliers, dask) as job:
+        job.run_command(lambda: scoring_plan(model, data, _reading(ctx), output, prepare))
+
+
+@app.command("import")
+def import_process(
+    source: Annotated[Path, Argument(metavar="X.rmp", help="A RapidMiner process.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="P.yaml", help="Default: X.yaml.")
+    ] = None,
+) -> None:
+    """Convert a RapidMiner process."""
+    from oddflow.cli.importing import import_file
+
+    import_file(source, output)
+
+
+@app.command()
+def examples(
+    folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("oddflow-examples"),
+) -> None:
+    """Copy the example processes and their data to a new folder."""
+    from oddflow.processes import copy_examples
+
+    for process in copy_examples(folder):
+        print(process)
+
+
+@app.command()
+def operators(
+    key: Annotated[str | None, Argument(metavar="[KEY]")] = None,
+    markdown: Annotated[
+        bool, Option("--markdown", help="The whole reference as Markdown.")
+    ] = False,
+) -> None:
+    """List the operators, or describe one."""
+    from oddflow.cli import reference
+
+    print(reference.markdown() if markdown else reference.page(key) if key else reference.listing())
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of process files, for completion in text editors."""
+    import json
+
+    from oddflow.engine.json_schema import process_schema
+
+    print(json.dumps(process_schema(), indent=2))
+
+
+def _pairs(items: list[str] | None, option: str) -> dict[str, Any]:
+    from oddflow.engine.process.strict_yaml import typed_value
+
+    pairs = {}
+    for item in items or ():
+        name, equals, value = item.partition("=")
+        if not (name and equals):
+            raise typer.BadParameter(f'"{item}" is not NAME=VALUE.', param_hint=option)
+        pairs[name] = typed_value(value)
+    return pairs
+
+
+def _reading(ctx: typer.Context) -> dict[str, Any]:
+    """The parameters of Read that the command was given."""
+    given = {name: ctx.params[name] for name in _READING if ctx.params[name] not in (None, (), [])}
+    if "types" in given:
+        given["types"] = _pairs(given["types"], "--types")
+    return {name: list(v) if isinstance(v, tuple) else v for name, v in given.items()}
+
+
+def exit_code(error: OddflowError) -> int:
+    return FAILED if isinstance(error, StepFailed) else INVALID
+
+
+def main() -> None:
+    # Start-up makes many objects and little garbage; collecting would slow a short run.
+    gc.set_threshold(100_000)
+    # A scheduler's stop is a Ctrl-C, so that temporary files are cleared away.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except OddflowError as error:
+        from oddflow.cli.terminal import tell_problem
+
+        for problem in error.problems if isinstance(error, ProcessError) else [error.problem]:
+            tell_problem(problem)
+        sys.exit(exit_code(error))

@@ -1,0 +1,27 @@
+"""`oddflow check`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from oddflow.cli import INVALID
+from oddflow.cli.terminal import show, tell, tell_problem
+from oddflow.engine.check import check
+from oddflow.engine.errors import counted
+from oddflow.engine.process.document import load
+
+
+def check_file(file: Path, settings: Mapping[str, Any]) -> None:
+    plan = check(load(file), settings)
+    for problem in plan.problems:
+        tell_problem(problem)
+    for step in plan.walk():
+        for verb, files in (("reads ", step.reads), ("writes", step.writes)):
+            for used in files:
+                show(f"{verb} {used}")
+    if plan.errors:
+        tell(f"{file} has {counted(len(plan.errors), 'error')}.")
+        raise typer.Exit(INVALID)
+    tell(f"{file} is ready to run.")

@@ -1,0 +1,119 @@
+"""`oddflow detect`: builds the automatic process for a file, runs it, and tells what it found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oddflow.cli.one_off import for_command_line, in_command_terms, reading_data
+from oddflow.cli.saving import check_process_path, save_process
+from oddflow.cli.terminal import cell, progress_bar, show, show_grid, tell, tell_problem
+from oddflow.engine.check import check
+from oddflow.engine.context import Context
+from oddflow.engine.errors import counted, listed
+from oddflow.engine.events import Event, Remarked
+from oddflow.engine.process.document import loads
+from oddflow.engine.process.strict_yaml import scalar
+from oddflow.engine.runner import Runner
+from oddflow.engine.table import Table
+from oddflow.operators.data.read import Read
+from oddflow.operators.evaluate.wording import contrasted
+from oddflow.operators.quickstart import Triage, process_text, triage
+
+_LEAST_SHARE = 0.1
+"""A reason below this share is left to the report."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    ids: list[str]
+    label: str | None
+    ignore: list[str]
+    use: list[str]
+    top: int
+
+
+def detect_outliers(
+    data: str,
+    reading: Mapping[str, Any],
+    choices: Choices,
+    output: str | None,
+    report: str | None,
+    process_file: Path | None,
+) -> None:
+    if process_file:
+        check_process_path(process_file)
+    with in_command_terms():
+        with reading_data():
+            table = Read(path=data, **reading).run(Context(on_problem=lambda _: None)).exa
+        columns = triage(table, choices.ids, choices.label, choices.ignore, choices.use)
+        _show_columns(len(table), columns)
+        del table  # the process reads it again, with ids exactly as written
+        text = process_text(
+            data, columns, reading=reading, top=choices.top, output=output, report=report
+        )
+        results = _run(text)
+    _show_reasons(results["reasons"])
+    if metrics := results.get("metrics"):
+        show(
+            f'\nAgainst the label "{columns.label}": ROC AUC {metrics["auc"][0]:.3f}, '
+            f"average precision {metrics['average_precision'][0]:.3f}."
+        )
+    for file in filter(None, (output, report)):
+        tell(f"Wrote {file}")
+    if process_file:
+        save_process(text, Path(), process_file)
+
+
+def _run(text: str) -> dict[str, Any]:
+    plan = check(loads(text))
+    plan.ensure_valid()
+    with progress_bar() as show_progress:
+
+        def listen(event: Event) -> None:
+            show_progress(event)
+            if isinstance(event, Remarked) and event.problem.severity != "hint":
+                tell_problem(for_command_line(event.problem))
+
+        return Runner(listen).run(plan)
+
+
+def _show_columns(rows: int, columns: Triage) -> None:
+    used = f"{counted(len(columns.used), 'column')}: {listed(columns.used, 30)}"
+    show(f"{counted(rows, 'row')}. Using {used}.")
+    if columns.set_aside:
+        show("Set aside (change this with --id, --label, --ignore and --use):")
+        asides = [(name, role, reason) for name, (role, reason) in columns.set_aside.items()]
+        show_grid(("column", "as", "why"), asides, fit=False)
+
+
+def _show_reasons(top: Table) -> None:
+    def ours(name: str) -> str:
+        # Where the data has such a column itself, ours has a number after its name.
+        return next(n for n in top.columns if n == name or n.startswith(f"{name}_"))
+
+    def why(row: Mapping[str, Any]) -> str:
+        reasons = []
+        for place in (1, 2, 3):
+            name, value, usual, share = (
+                row[ours(f"{part}_{place}")] for part in ("reason", "value", "usual", "share")
+            )
+            if name is not None and (place == 1 or share >= _LEAST_SHARE):
+                value, usual = contrasted(_typed(value), _typed(usual))
+                reasons.append(
+                    f"{cell(name)} {cell(value)}" + (f" (usually {cell(usual)})" if usual else "")
+                )
+        return "; ".join(reasons)
+
+    leading = [top.columns[0], *(c.name for c in top.schema.with_role("id")[:2])]
+    leading += [column.name for column in top.schema.with_role("score")]
+    rows = top.frame.rows(named=True)
+    show(f"\nThe oddest {counted(len(rows), 'row')}:", bold=True)
+    show_grid(
+        [*leading, "why"], [[*(row[n] for n in leading), why(row)] for row in rows], fit=False
+    )
+
+
+def _typed(value: object) -> object:
+    """Reasons of mixed kinds share one text column."""
+    return scalar(value) if isinstance(value, str) and "." in value else value

@@ -1,0 +1,60 @@
+"""Commands such as `apply` make up a process. Their users see options, not its steps."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from oddflow.engine.errors import (
+    InvalidProcess,
+    OddflowError,
+    Problem,
+    ProcessError,
+    SetParameters,
+    StepFailed,
+)
+
+
+@contextmanager
+def reading_data() -> Iterator[None]:
+    """Surround a look at the data ahead of the step "read"."""
+    try:
+        yield
+    except ProcessError as error:
+        raise InvalidProcess([replace(p, step=()) for p in error.problems]) from error
+    except OddflowError as error:
+        raise StepFailed([replace(error.problem, step=("read",))]) from error
+
+
+@contextmanager
+def in_command_terms() -> Iterator[None]:
+    """For commands whose options stand for parameters. Bad data is a failure, not bad usage."""
+    try:
+        yield
+    except ProcessError as error:
+        about_data = any(
+            problem.step in (("read",), ("scored",), ("detect",)) for problem in error.problems
+        )
+        kind = StepFailed if about_data else type(error)
+        raise kind([for_command_line(problem) for problem in error.problems]) from error
+
+
+def for_command_line(problem: Problem) -> Problem:
+    """`problem` without its step, and with its fixes as options."""
+    options = [
+        " ".join(_option(name, value) for name, value in fix.parameters.items())
+        for fix in problem.fixes
+        if isinstance(fix, SetParameters) and problem.step == ("read",)
+    ]
+    suggestion = f" Try {' or '.join(options)}" if options else ""
+    return replace(problem, message=problem.message + suggestion, step=(), file=None, line=None)
+
+
+def _option(name: str, value: object) -> str:
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    if isinstance(value, dict):
+        value = [f"{key}={item}" for key, item in value.items()]
+    values = value if isinstance(value, list | tuple) else [value]
+    return " ".join(f"--{flag}={shlex.quote(str(item))}" for item in values)

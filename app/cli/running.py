@@ -1,0 +1,154 @@
+"""Running a process for a command: progress, summary, JSON and exit code."""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from oddflow.cli import OUTLIERS_FOUND, exit_code
+from oddflow.cli.one_off import for_command_line, in_command_terms
+from oddflow.cli.summary import Summary
+from oddflow.cli.terminal import progress_bar, tell, tell_problem
+from oddflow.engine import model_file
+from oddflow.engine.check import check
+from oddflow.engine.errors import (
+    InvalidProcess,
+    OddflowError,
+    Problem,
+    ProcessError,
+)
+from oddflow.engine.events import Event, Remarked
+from oddflow.engine.plan import Plan
+from oddflow.engine.ports import Value
+from oddflow.engine.process.document import UNSUPPORTED, Step, load
+from oddflow.engine.process.variables import given
+from oddflow.engine.runner import Runner
+from oddflow.engine.schema import Schema
+
+_NO_FLAGS = (
+    "--fail-on-outliers needs flags, and no table that is written or output has any. "
+    "Add Generate Outlier Flag, and store its `mod` to use it with `oddflow apply`."
+)
+
+
+class Run(AbstractContextManager["Run"]):
+    """Whatever happens inside, `--json` reports it on the way out."""
+
+    def __init__(self, as_json: bool, fail_on_outliers: bool, dask: str | None) -> None:
+        self.as_json, self.fail_on_outliers, self.dask = as_json, fail_on_outliers, dask
+        self.began = time.perf_counter()
+        self.summary: Summary | None = None
+        self.problems: list[Problem] = []
+        self.reword: Callable[[Problem], Problem] = lambda problem: problem
+
+    def run_file(self, file: Path, settings: Mapping[str, Any], out: Path | None) -> None:
+        plan = check(load(file), settings)
+        if out is not None and not _real_errors(plan):
+            plan = check(replace(plan.process, steps=_with_writers(plan, out)), settings)
+        self._run(plan, {})
+
+    def run_command(self, build: Callable[[], tuple[Plan, Mapping[str, Value]]]) -> None:
+        """Run a process that a command made up, whose steps mean nothing to the user."""
+        self.reword = for_command_line
+        with in_command_terms():
+            self._run(*build())
+
+    def _run(self, plan: Plan, inputs: Mapping[str, Value]) -> None:
+        if _real_errors(plan):
+            raise InvalidProcess(plan.problems)
+        if self.fail_on_outliers and not _may_flag(plan):
+            raise OddflowError(_NO_FLAGS)
+        for problem in plan.problems:
+            if problem.severity != "error":
+                self._tell(problem)
+        summary = self.summary = Summary(plan)
+        with ExitStack() as stack:
+            cluster = None
+            if self.dask:
+                from oddflow.engine.dask_cluster import connected
+
+                cluster = stack.enter_context(connected(self.dask))
+            show_progress = stack.enter_context(progress_bar())
+
+            def listen(event: Event) -> None:
+                summary.listen(event)
+                show_progress(event)
+                if isinstance(event, Remarked):
+                    self._tell(event.problem)
+
+            Runner(listen, cluster=cluster).run(plan, plan.runnable(), inputs, keep_outputs=False)
+        if not self.as_json:
+            summary.show()
+        for file in summary.written:
+            tell(f"Wrote {shortened(file)}")
+        plan.ensure_valid()  # placeholders held back only the steps that depend on them
+        if self.fail_on_outliers and summary.outliers is None:
+            raise OddflowError(_NO_FLAGS)
+        if self.fail_on_outliers and summary.outliers:
+            raise typer.Exit(OUTLIERS_FOUND)
+
+    def _tell(self, problem: Problem) -> None:
+        self.problems.append(self.reword(problem))
+        tell_problem(self.problems[-1])
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if not self.as_json:
+            return
+        code = 0 if error is None else 130 if isinstance(error, KeyboardInterrupt) else 1
+        if isinstance(error, typer.Exit):
+            code = error.exit_code
+        elif isinstance(error, OddflowError):
+            code = exit_code(error)
+            self.problems += error.problems if isinstance(error, ProcessError) else [error.problem]
+        statuses = {0: "done", 1: "failed", 2: "invalid", 3: "outliers_found", 130: "interrupted"}
+        report = {
+            "status": statuses[code],
+            "exit_code": code,
+            "seconds": round(time.perf_counter() - self.began, 4),
+            **(self.summary.as_json() if self.summary else {}),
+            "problems": [
+                {
+                    "severity": p.severity,
+                    "step": "/".join(p.step),
+                    "line": p.line,
+                    "message": p.message,
+                }
+                for p in self.problems
+            ],
+        }
+        print(json.dumps(report, indent=2))
+
+
+def shortened(file: str) -> str:
+    path = Path(file)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else file
+
+
+def _real_errors(plan: Plan) -> list[Problem]:
+    placeholders = {step.path for step in plan.walk() if step.step.op == UNSUPPORTED}
+    return [problem for problem in plan.errors if problem.step not in placeholders]
+
+
+def _may_flag(plan: Plan) -> bool:
+    schemas = (s for step in plan.walk() for s in step.outputs.values() if isinstance(s, Schema))
+    return any(not schema.complete or schema.with_role("outlier") for schema in schemas)
+
+
+def _with_writers(plan: Plan, folder: Path) -> dict[str, Step]:
+    """`--out` is ordinary writing steps, so it gets their checks and can run in batches."""
+    if not plan.process.outputs:
+        raise OddflowError("--out writes the process's `outputs`, and it has none. Name some.")
+    steps = dict(plan.process.steps)
+    for name, source in plan.outputs.items():
+        is_table = isinstance(plan.spec(source), Schema)
+        op, port, suffix = (
+            ("write", "exa", ".csv") if is_table else ("store_model", "mod", model_file.SUFFIX)
+        )
+        path = given(folder / (name + suffix), Path.cwd())
+        steps[f"--out {name}"] = Step(f"--out {name}", op, {port: str(source)}, {"path": path})
+    return steps

@@ -1,0 +1,135 @@
+"""What a run produced, gathered from its events without keeping its tables."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from oddflow.cli.terminal import show, show_grid
+from oddflow.engine.errors import Problem, counted
+from oddflow.engine.events import Event, Finished, Remarked, Streamed
+from oddflow.engine.plan import Plan, Source
+from oddflow.engine.streaming import BatchSink
+from oddflow.engine.table import Table
+
+TOP_ROWS = 5
+_SMALL_TABLE = 12
+
+
+@dataclass
+class Digest:
+    """One table, which may arrive in batches."""
+
+    name: str
+    rows: int = 0
+    unscored: int | None = None
+    outliers: int | None = None
+    top: pl.DataFrame | None = None
+    """The oddest rows of a scored table, or the first of any other."""
+
+    def add(self, table: Table) -> None:
+        scores, flags = table.result("score"), table.result("outlier")
+        if flags is not None:
+            self.outliers = (self.outliers or 0) + int(flags.cast(pl.Boolean, strict=False).sum())
+        if scores is None:
+            self.top = table.to_polars().head(_SMALL_TABLE) if self.top is None else self.top
+        else:
+            self.unscored = (self.unscored or 0) + scores.null_count()
+            self._keep_oddest(table, scores)
+        self.rows += len(table)
+
+    def _keep_oddest(self, table: Table, scores: pl.Series) -> None:
+        ranked = scores.alias("score").to_frame().with_row_index().drop_nulls()
+        places = ranked.top_k(TOP_ROWS, by=["score", "index"], reverse=[False, True])["index"]
+        shown = table.take(places).shown()
+        order = {"id": 0, "score": 1, "outlier": 2, "label": 3, "cluster": 4}
+        names = [c.name for c in sorted(shown.schema, key=lambda c: order.get(c.role, 5))]
+        row = (places.cast(pl.Int64) + self.rows + 1).alias(shown.schema.unused_name("row"))
+        rows = pl.DataFrame([row, *(shown[name] for name in names)])
+        both = rows if self.top is None else pl.concat([self.top, rows], how="vertical_relaxed")
+        worst_first = both[scores.name].arg_sort(descending=True)
+        self.top = both[worst_first.head(TOP_ROWS)]
+
+    def show(self) -> None:
+        facts = [counted(self.rows, "row")]
+        if self.outliers is not None:
+            facts.append(counted(self.outliers, "outlier"))
+        if self.unscored:
+            facts.append(f"{self.unscored:,} without a score")
+        show(f"{self.name}: {', '.join(facts)}", bold=True)
+        if self.top is not None and (self.unscored is not None or self.rows <= _SMALL_TABLE):
+            show_grid(self.top.columns, self.top.rows())
+
+
+@dataclass
+class Summary:
+    plan: Plan
+    digests: dict[Source, Digest] = field(default_factory=dict)
+    remarks: list[Problem] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    written: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        """The tables that leave the process are its outputs and those that it writes."""
+        self._names: dict[Source, str] = {}
+        for name, source in self.plan.outputs.items():
+            self._names.setdefault(self._before_writers(source), name)
+        for step in self.plan.steps.values():
+            if isinstance(step.operator, BatchSink) and "exa" in step.sources:
+                self._names.setdefault(self._before_writers(step.sources["exa"]), step.name)
+
+    def listen(self, event: Event) -> None:
+        if isinstance(event, Remarked):
+            self.remarks.append(event.problem)
+        elif isinstance(event, Streamed) and len(event.step) == 1:
+            self._add(Source(event.step[0], event.port), event.table)
+        elif isinstance(event, Finished) and len(event.step) == 1:
+            step = self.plan.steps[event.step[0]]
+            self.seconds[step.name] = event.result.seconds
+            inner = step.body.walk() if step.body else ()
+            self.written += [str(file) for writer in (step, *inner) for file in writer.writes]
+            for port, value in event.result.outputs.items():
+                if isinstance(value, Table):
+                    self._add(Source(step.name, port), value)
+
+    @property
+    def outliers(self) -> int | None:
+        """The most rows flagged in any table that leaves; None if none has flags.
+
+        A share of the training rows is always flagged, so where a model is applied to new rows,
+        only those count.
+        """
+        flagged = {s: d.outliers for s, d in self.digests.items() if d.outliers is not None}
+        new = [count for source, count in flagged.items() if self._is_new(source)]
+        return max(new or flagged.values(), default=None)
+
+    def show(self) -> None:
+        for digest in self.digests.values():
+            digest.show()
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "outliers": self.outliers,
+            "tables": {
+                d.name: {"rows": d.rows, "unscored": d.unscored, "outliers": d.outliers}
+                for d in self.digests.values()
+            },
+            "written": self.written,
+            "steps": {name: round(seconds, 4) for name, seconds in self.seconds.items()},
+        }
+
+    def _add(self, source: Source, table: Table) -> None:
+        if source in self._names:
+            self.digests.setdefault(source, Digest(self._names[source])).add(table)
+
+    def _before_writers(self, source: Source) -> Source:
+        step = self.plan.steps.get(source.step)
+        if step and isinstance(step.operator, BatchSink) and "exa" in step.sources:
+            return self._before_writers(step.sources["exa"])
+        return source
+
+    def _is_new(self, source: Source) -> bool:
+        step = self.plan.steps.get(source.step)
+        if step is None or step.step.op == "apply_model":
+            return step is not None
+        return any(self._is_new(s) for port, s in step.sources.items() if port == "exa")
