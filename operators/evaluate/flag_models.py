@@ -2,14 +2,11 @@
 
 from typing import ClassVar
 
-import numpy as np
-import polars as pl
-
 from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation
-from oddflow.engine.model import AnomalyModel, ModelSpec
+from oddflow.engine.model import AnomalyModel, ModelSpec, with_flags
 from oddflow.engine.points import Bools, Floats
 from oddflow.engine.schema import ResultRole
 from oddflow.engine.table import Table
@@ -29,11 +26,6 @@ class FlagModel(AnomalyModel):
 
     def flags(self, scores: Floats) -> Bools:
         return scores > self.threshold
-
-    def with_flags(self, scored: Table, scores: Floats, ctx: Context) -> Table:
-        # A row without a score is not known to be normal.
-        outlier = pl.Series(self.flags(scores)).scatter(np.flatnonzero(np.isnan(scores)), None)
-        return scored.with_result("outlier", outlier, ctx)
 
 
 class FlaggingDetector(FlagModel, kind="generate_outlier_flag"):
@@ -80,7 +72,9 @@ class BareThreshold(FlagModel, kind="generate_outlier_flag.bare"):
         raise OddflowError(_NO_DETECTOR)
 
     def apply(self, table: Table, ctx: Context) -> Table:
-        return self.with_flags(table, self.score(table, ctx), ctx)
+        if self.column:
+            table = self.column.prepare(table, ctx).with_roles({self.column.names[0]: "score"})
+        return with_flags(table, self.flags(self.score(table, ctx)), ctx)
 
 
 def refuse_bare_threshold(mod: ModelSpec) -> None:

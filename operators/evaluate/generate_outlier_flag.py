@@ -9,7 +9,7 @@ from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, Rewire, SetParameters, counted
 from oddflow.engine.labels import OutlierLabel, label_column, read_labels
-from oddflow.engine.model import AnomalyModel, ModelSpec
+from oddflow.engine.model import AnomalyModel, ModelSpec, with_flags
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns, Count, Probability, Share, When
 from oddflow.engine.points import Floats
@@ -107,7 +107,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
             (score,) = exa.schema.with_role("score")
             own = None if score.added_as == "score" else Basis.of(exa, [score.name])
             model = BareThreshold(column=own, threshold=threshold)
-        return self.Out(model.with_flags(exa, scores, ctx), model)
+        return self.Out(with_flags(exa, model.flags(scores), ctx), model)
 
     def _scored(self, ctx: Context, table: Table, mod: AnomalyModel | None, port: str) -> Table:
         if self.score_column and table.schema.find(self.score_column):

@@ -22,14 +22,14 @@ class Axis(NamedTuple):
     """If set, the axis is even within this distance of `middle` and logarithmic beyond (asinh)."""
 
     @classmethod
-    def of(cls, values: Floats, may_bend: bool = True) -> "Axis":
+    def of(cls, values: Floats) -> "Axis":
         """`values` has at least one, and no NaN."""
         low, high = np.clip([values.min(), values.max()], -_FARTHEST, _FARTHEST).tolist()
         if low == high:
             return cls(low - max(abs(low), 1), high + max(abs(high), 1))
         sample = np.clip(values[:: len(values) // _SAMPLE + 1], low, high)
         first, middle, last = np.quantile(sample, [0.05, 0.5, 0.95], method="nearest").tolist()
-        if may_bend and 0 < _CROWDED * (last - first) < high - low:
+        if 0 < _CROWDED * (last - first) < high - low:
             return cls(low, high, middle, max((last - first) / 2, (high - low) / _FARTHEST))
         return cls(low, high)
 

@@ -1,0 +1,69 @@
+"""Which rows of a table the grid lists, and in what order. This runs off the GUI thread."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine.points import Bools, Ints
+from oddflow.engine.table import Table
+from oddflow.gui.results.grid import Sorting
+from oddflow.operators.evaluate.distribution import read_flags
+from oddflow.operators.expressions.evaluation import Evaluation, columns_read
+from oddflow.operators.expressions.syntax import Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    sorting: Sorting | None = None
+    query: str = ""
+    only_outliers: bool = False
+    boxed: Bools | None = None
+    """The rows inside the box that was drawn on the scatter plot."""
+
+    def rows(self, table: Table) -> Ints:
+        masks = (
+            self.boxed,
+            read_flags(table) if self.only_outliers else None,
+            matching(table, self.query) if self.query.strip() else None,
+        )
+        given = [mask for mask in masks if mask is not None]
+        rows = np.flatnonzero(np.logical_and.reduce(given)) if given else np.arange(len(table))
+        if self.sorting is None or self.sorting.column not in table.schema:
+            return rows
+        values = table[self.sorting.column].alias("value")
+        if table.schema[self.sorting.column].kind == "other":
+            return rows
+        values = values.gather(rows) if given else values
+        values = values.fill_nan(None) if values.dtype.is_float() else values
+        order = pl.arg_sort_by(
+            "value", descending=self.sorting.descending, nulls_last=True, maintain_order=True
+        )
+        return rows[values.to_frame().select(order).to_series().to_numpy()]
+
+
+def matching(table: Table, query: str) -> Bools:
+    """`query` is text to look for, or a condition as in Filter Examples."""
+    found = _containing(table, query.strip())
+    if found.any() or not re.search(r"[<>=(]| in \[", query):
+        return found
+    condition = Expression(query)
+    names = columns_read(condition, table.schema) or {}
+    columns = {written: table[name] for written, name in names.items()}
+    regular = [table[column.name] for column in table.schema.with_role("regular")]
+    holds = Evaluation(condition, columns, len(table), regular).condition()
+    return holds.fill_null(False).to_numpy()
+
+
+def _containing(table: Table, text: str) -> Bools:
+    """The rows with `text` in a cell, in any letter case, or with the number that it spells."""
+    number = pl.Series([text.replace(",", "")]).cast(pl.Float64, strict=False)[0]
+    pattern = f"(?i){pl.escape_regex(text)}"
+    tests = [pl.repeat(False, pl.len())]
+    for place, column in enumerate(table.schema):
+        if column.kind in ("text", "date"):
+            tests.append(pl.nth(place).cast(pl.String).str.contains(pattern))
+        elif column.kind == "number" and number is not None:
+            tests.append(pl.nth(place).cast(pl.Float64) == number)
+    return table.frame.select(pl.any_horizontal(tests).fill_null(False)).to_series().to_numpy()

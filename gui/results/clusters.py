@@ -1,0 +1,74 @@
+"""The view of a model that has clusters: their sizes and centroids, and which are large."""
+
+import numpy as np
+import polars as pl
+from PySide6.QtWidgets import QWidget
+
+from oddflow.engine.explanation import Reason
+from oddflow.engine.table import Table
+from oddflow.gui import theme
+from oddflow.gui.results.arrangement import Arrangement
+from oddflow.gui.results.grid import Grid, Sorting
+from oddflow.gui.results.legend import Legend, category
+from oddflow.gui.results.parts import captioned, side_by_side, stack
+from oddflow.gui.results.plot import UNIT, Plot
+from oddflow.operators.cluster.centroids import CentroidModel
+from oddflow.operators.detect.clustering_models import HostedModel
+from oddflow.operators.maths.axes import Axis
+
+_MOST_BARS = 60
+_MOST_NAMED_BARS = 16
+
+
+class ClusterView(QWidget):
+    def __init__(self, model: CentroidModel | HostedModel) -> None:
+        super().__init__()
+        hosted = isinstance(model, HostedModel)
+        names = model.clusters.names if isinstance(model, HostedModel) else model.names
+        self._sizes = model.sizes
+        self._large = model.large if isinstance(model, HostedModel) else np.ones(len(names), bool)
+        facts = {"Cluster": pl.Series(names, dtype=pl.String), "Rows": pl.Series(model.sizes)}
+        if hosted:
+            facts["Size"] = pl.Series(["small", "large"]).gather(self._large.astype(np.int64))
+        centroids = Table(_centroids(model))
+        unique = {centroids.schema.unused_name(name): values for name, values in facts.items()}
+        self._table = Table(pl.DataFrame([*pl.DataFrame(unique), *centroids.frame]))
+        self._sorting: Sorting | None = None
+        self.grid, self.plot = Grid(), Plot()
+        self.grid.fill(self._table.frame)
+        self.grid.heading_clicked.connect(self._sort)
+        self._order = np.argsort(-model.sizes, kind="stable")[:_MOST_BARS]
+        self._edges = np.linspace(0, 1, len(self._order) + 1)
+        self.plot.set_axes(UNIT, Axis(0, float(model.sizes.max(initial=1))), "", "Rows")
+        middles = (self._edges[:-1] + self._edges[1:]) / 2
+        short = (names[cluster].removeprefix("cluster_")[:10] for cluster in self._order)
+        named = len(self._order) <= _MOST_NAMED_BARS
+        self.plot.set_ticks("bottom", list(zip(middles, short, strict=True)) if named else [])
+        self.plot.plotItem.showGrid(x=False)
+        self.plot.draw(self._draw)
+        caption = "Cluster sizes" if len(names) <= _MOST_BARS else f"The {_MOST_BARS} largest"
+        legend = Legend({"large": category(0), "small": category(1)} if hosted else {})
+        panes = captioned("Centroids", self.grid), captioned(caption, self.plot, legend)
+        self.setLayout(stack(side_by_side((panes[0], 3), (panes[1], 2))))
+
+    def _draw(self) -> None:
+        heights, large = self.plot.y_axis.place(self._sizes[self._order]), self._large[self._order]
+        # A cluster of a few rows is the one that matters most, so it must not vanish.
+        heights = np.where(heights > 0, np.maximum(heights, 0.012), 0)
+        for shown, colour in zip((large, ~large), theme.current().categories, strict=False):
+            self.plot.bars(self._edges, heights * shown, colour, gap=0.3)
+
+    def _sort(self, name: str) -> None:
+        self._sorting = Sorting(name, descending=self._sorting == (name, False))
+        order = Arrangement(self._sorting).rows(self._table)
+        self.grid.fill(self._table.frame, None, order, self._sorting)
+
+
+def _centroids(model: CentroidModel | HostedModel) -> pl.DataFrame:
+    """In the user's own columns and units."""
+    if isinstance(model, CentroidModel):
+        return model.prototypes()
+    means = np.where(model.sizes[:, None] > 0, model.centroids, np.nan)
+    prepared = pl.DataFrame(means, model.basis.names, orient="row", nan_to_null=True)
+    reasons = {c.name: Reason(np.ones(len(means)), c, c) for c in prepared}
+    return pl.DataFrame({name: r.usual for name, r in model.basis.trace_back(reasons).items()})

@@ -1,0 +1,264 @@
+"""A grid that reads only the cells in sight, so that the length of a table costs nothing."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QRect,
+    QRectF,
+    QSize,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QFont, QFontMetrics, QGuiApplication, QKeyEvent, QKeySequence, QPainter
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from oddflow.engine.frames import kind_of
+from oddflow.engine.points import Ints
+from oddflow.engine.schema import Role
+from oddflow.gui import theme
+from oddflow.gui.widgets import tooltip
+from oddflow.operators.evaluate.wording import readable, verbatim
+from oddflow.operators.files.formulas import escaped
+
+Index = QModelIndex | QPersistentModelIndex
+Data = Qt.ItemDataRole
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_ROOT = QModelIndex()
+_DIGITS = 6
+_PADDING = 8
+_WIDEST = 260
+_LONGEST_TIP = 2000
+_MEASURED_CELLS = 1200
+_MOST_COPIED_CELLS = 200_000
+
+
+class Sorting(NamedTuple):
+    column: str
+    descending: bool
+
+
+class Cells(QAbstractTableModel):
+    """The rows of a frame that `order` lists."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.columns: list[pl.Series] = []
+        self.roles: Mapping[str, Role] = {}
+        self.order: Ints = np.arange(0)
+        self.figures: Collection[str] = ()
+        """Text columns that hold numbers, and so line up on the right."""
+        self._flags: pl.Series | None = None
+
+    def fill(self, frame: pl.DataFrame, roles: Mapping[str, Role], order: Ints) -> None:
+        self.beginResetModel()
+        self.columns, self.roles, self.order = frame.get_columns(), roles, order
+        self._flags = next((frame[name] for name in roles if roles[name] == "outlier"), None)
+        self.endResetModel()
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: Index = _ROOT) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        if orientation == Qt.Orientation.Vertical:
+            if role == Data.DisplayRole and section < len(self.order):
+                return f"{self.order[section] + 1:,}"
+            return _RIGHT if role == Data.TextAlignmentRole else None
+        if section >= len(self.columns):
+            return None
+        name = self.columns[section].name
+        return (
+            name
+            if role == Data.DisplayRole
+            else tooltip(name)
+            if role == Data.ToolTipRole
+            else None
+        )
+
+    def data(self, index: Index, role: int = 0) -> Any:
+        if role == Data.DisplayRole:
+            return self.text(index.row(), index.column())
+        if role == Data.TextAlignmentRole:
+            return self.side(index.column())
+        if role == Data.ForegroundRole:
+            return self._ink(int(self.order[index.row()]), self.columns[index.column()])
+        if role == Data.ToolTipRole:
+            value = self.value(index.row(), index.column())
+            return tooltip("missing" if value is None else str(value)[:_LONGEST_TIP])
+        return None
+
+    def side(self, column: int) -> Qt.AlignmentFlag:
+        values = self.columns[column]
+        return _RIGHT if values.dtype.is_numeric() or values.name in self.figures else _LEFT
+
+    def value(self, row: int, column: int) -> Any:
+        return self.columns[column][int(self.order[row])]
+
+    def text(self, row: int, column: int) -> str:
+        value = self.value(row, column)
+        if value is None:
+            return "–"
+        is_id = self.roles.get(self.columns[column].name) == "id"
+        value = value.to_list() if isinstance(value, pl.Series) else value
+        return (verbatim(value) if is_id else readable(value, _DIGITS)).replace("\n", " ")
+
+    def _ink(self, row: int, column: pl.Series) -> Any:
+        role = self.roles.get(column.name)
+        if role in ("score", "outlier") and self._flags is not None and self._flags[row]:
+            return theme.current().error
+        return theme.current().muted if role == "outlier" or column[row] is None else None
+
+
+class _Heading(QHeaderView):
+    """Each column's name, with its role beneath and an arrow if the rows are sorted by it."""
+
+    def __init__(self, cells: Cells) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self._cells = cells
+        self.sorting: Sorting | None = None
+
+    def name_font(self) -> QFont:
+        font = self.font()
+        font.setWeight(QFont.Weight.DemiBold)
+        return font
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().height() * (2 if self._cells.roles else 1) + 10)
+
+    def paintSection(self, painter: QPainter, rect: QRect, section: int) -> None:
+        colours, column = theme.current(), self._cells.columns[section]
+        painter.fillRect(rect, colours.surface)
+        painter.fillRect(rect.adjusted(0, rect.height() - 1, 0, 0), colours.border)
+        painter.fillRect(rect.adjusted(rect.width() - 1, 6, 0, -6), colours.hover)
+        side = self._cells.side(section)
+        line = QRectF(rect.adjusted(_PADDING, 4, -_PADDING - 1, 0))
+        line.setHeight(self.fontMetrics().height())
+        arrow = ""
+        if self.sorting and self.sorting.column == column.name:
+            arrow = " ↓" if self.sorting.descending else " ↑"
+        painter.setFont(self.name_font())
+        painter.setPen(colours.accent if arrow else colours.text)
+        room = int(line.width()) - painter.fontMetrics().horizontalAdvance(arrow)
+        name = painter.fontMetrics().elidedText(column.name, Qt.TextElideMode.ElideRight, room)
+        painter.drawText(line, side | Qt.TextFlag.TextSingleLine, name + arrow)
+        if role := self._cells.roles.get(column.name):
+            font = self.font()
+            font.setPointSizeF(font.pointSizeF() * 0.88)
+            painter.setFont(font)
+            painter.setPen(colours.muted)
+            painter.drawText(line.translated(0, line.height()), side, role)
+
+
+class Grid(QTableView):
+    """Rows are selected whole, and go by their place in the frame."""
+
+    heading_clicked = Signal(str)
+    selection_moved = Signal()
+
+    def __init__(self, numbered: bool = False) -> None:
+        super().__init__(showGrid=False, wordWrap=False, cornerButtonEnabled=False)
+        self.cells = Cells()
+        self._heading = _Heading(self.cells)
+        self.setHorizontalHeader(self._heading)
+        self.setModel(self.cells)
+        # A header asks whether its column is wholly selected, which visits every row.
+        self._heading.setSelectionModel(QItemSelectionModel(self.cells, self))
+        self._heading.setSectionsClickable(True)
+        self._heading.sectionPressed.disconnect()
+        self._heading.sectionEntered.disconnect()
+        self._heading.sectionClicked.connect(self._name_heading)
+        self.verticalHeader().setVisible(numbered)
+        self.verticalHeader().setHighlightSections(False)
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 9)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.setTabKeyNavigation(False)
+        self.setStyleSheet(f"QTableView::item {{ padding: 0 {_PADDING - 3}px; }}")
+        self.selectionModel().selectionChanged.connect(self.selection_moved)
+        self.selectionModel().currentRowChanged.connect(self.selection_moved)
+
+    def fill(
+        self,
+        frame: pl.DataFrame,
+        roles: Mapping[str, Role] | None = None,
+        order: Ints | None = None,
+        sorting: Sorting | None = None,
+    ) -> None:
+        """Columns keep their widths if they are those that the grid had."""
+        same = frame.columns == [column.name for column in self.cells.columns]
+        widths = [self.columnWidth(column) for column in range(frame.width)] if same else None
+        self._heading.sorting = sorting
+        self.cells.fill(frame, roles or {}, np.arange(frame.height) if order is None else order)
+        for column in range(frame.width):
+            width = self._fitted_width(column)
+            self.setColumnWidth(column, max(widths[column], width) if widths else width)
+        digits = self.fontMetrics().horizontalAdvance(f"{frame.height:,}")
+        self.verticalHeader().setFixedWidth(digits + 3 * _PADDING)
+        self.scrollToTop()
+
+    @property
+    def current_row(self) -> int | None:
+        index = self.currentIndex()
+        return int(self.cells.order[index.row()]) if index.isValid() else None
+
+    def selected_rows(self, most: int) -> Ints:
+        """The first `most`, from the top of the grid."""
+        spans = sorted((span.top(), span.bottom()) for span in self.selectionModel().selection())
+        parts = [self.cells.order[top : min(bottom + 1, top + most)] for top, bottom in spans]
+        return np.concatenate([np.arange(0), *parts])[:most]
+
+    def pick(self, row: int) -> bool:
+        """Select a row and bring it into sight. False if the grid does not list it."""
+        places = np.flatnonzero(self.cells.order == row)
+        if len(places):
+            index = self.cells.index(int(places[0]), max(self.columnAt(0), 0))
+            flag = QItemSelectionModel.SelectionFlag
+            self.selectionModel().setCurrentIndex(index, flag.ClearAndSelect | flag.Rows)
+            self.scrollTo(index, QTableView.ScrollHint.PositionAtCenter)
+        return bool(len(places))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.Copy):
+            self._copy()
+        else:
+            super().keyPressEvent(event)
+
+    def keyboardSearch(self, search: str) -> None:
+        """Qt's own would read every row on this thread."""
+
+    def _copy(self) -> None:
+        rows = self.selected_rows(_MOST_COPIED_CELLS // max(len(self.cells.columns), 1))
+        if len(rows):
+            frame = pl.DataFrame([_pastable(column.gather(rows)) for column in self.cells.columns])
+            frame.columns = escaped(pl.Series(frame.columns))[0].to_list()
+            QGuiApplication.clipboard().setText(frame.write_csv(separator="\t"))
+
+    def _name_heading(self, section: int) -> None:
+        self.heading_clicked.emit(self.cells.columns[section].name)
+
+    def _fitted_width(self, column: int) -> int:
+        name, cells = self.cells.columns[column].name, self.cells
+        rows = min(cells.rowCount(), 30, _MEASURED_CELLS // cells.columnCount())
+        texts = [cells.text(row, column) for row in range(rows)]
+        widths = map(self.fontMetrics().horizontalAdvance, [*texts, cells.roles.get(name, "")])
+        heading = QFontMetrics(self._heading.name_font()).horizontalAdvance(f"{name} ↓")
+        return min(max(*widths, heading, 36) + 2 * _PADDING + 6, _WIDEST)
+
+
+def _pastable(column: pl.Series) -> pl.Series:
+    """Text that a spreadsheet will not run as a formula."""
+    kind = kind_of(column.dtype)
+    if kind == "other":
+        column = pl.Series(column.name, map(verbatim, column.to_list()))
+    return escaped(column.cast(pl.String))[0] if kind in ("text", "other") else column

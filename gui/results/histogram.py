@@ -1,0 +1,166 @@
+"""The histogram of the scores, with a threshold to drag."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QPushButton, QSizePolicy, QWidget
+
+from oddflow.engine.errors import counted
+from oddflow.engine.points import Floats
+from oddflow.engine.table import Table
+from oddflow.gui import theme
+from oddflow.gui.results.parts import Line, bar, stack
+from oddflow.gui.results.plot import UNIT, Plot, pen
+from oddflow.gui.worker import Worker
+from oddflow.operators.evaluate.distribution import BINS, Distribution, bar_height, count_ticks
+from oddflow.operators.evaluate.wording import percent, readable
+from oddflow.operators.maths.axes import roundest
+from oddflow.operators.maths.thresholds import cut_for_share
+
+_EDGES = np.linspace(0, 1, BINS + 1)
+_FIRST_SHARE = 0.01
+
+
+class Ranked(NamedTuple):
+    distribution: Distribution
+    scores: Floats
+    """Lowest first, so that a count is one search."""
+    threshold: float
+
+    @classmethod
+    def of(cls, table: Table, threshold: float | None) -> "Ranked | None":
+        if (distribution := Distribution.of(table)) is None:
+            return None
+        ranked = cls(distribution, np.sort(distribution.scores), 0)
+        if threshold is None:
+            if distribution.flagged is None:
+                spared = ranked.spared(cut_for_share(ranked.scores, _FIRST_SHARE))
+            else:
+                spared = len(ranked.scores) - int(distribution.flagged.sum())
+            threshold = ranked.sparing(spared)
+        return ranked._replace(threshold=threshold)
+
+    def spared(self, threshold: float) -> int:
+        return int(np.searchsorted(self.scores, threshold, side="right"))
+
+    def sparing(self, rows: int) -> float:
+        """A round threshold with the lowest `rows` at or below it."""
+        axis, scores = self.distribution.axis, self.scores
+        low = float(scores[rows - 1]) if rows else axis.value(-0.01)
+        return roundest(low, float(scores[rows]) if rows < len(scores) else axis.value(1.01))
+
+    def near(self, place: float) -> float:
+        """A round threshold within a hair of `place` on the axis."""
+        axis = self.distribution.axis
+        return roundest(axis.value(place - 0.001), axis.value(place + 0.001))
+
+
+class Histogram(QWidget):
+    """Counts come from the scores that the table has, so nothing is refitted."""
+
+    chosen = Signal(float)
+    """The user wants this threshold in the process."""
+
+    def __init__(self) -> None:
+        super().__init__(focusPolicy=Qt.FocusPolicy.StrongFocus, accessibleName="Score histogram")
+        self.ranked: Ranked | None = None
+        self.threshold = 0.0
+        self._edits_step = False
+        self.plot, self.count = Plot(), Line(kind="heading")
+        self._advice = Line(kind="muted")
+        self._advice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.keep = QPushButton(
+            "Flag these", toolTip="Add Generate Outlier Flag with this threshold"
+        )
+        self.keep.setProperty("kind", "fix")
+        self.keep.clicked.connect(self._choose)
+        self.line = pg.InfiniteLine(movable=True, bounds=(-0.015, 1.015))
+        self.line.addMarker("<|>", position=0.97, size=9)
+        self.line.setCursor(Qt.CursorShape.SizeHorCursor)
+        self.line.setZValue(10)
+        self.line.sigDragged.connect(self._follow_line)
+        self.line.sigPositionChangeFinished.connect(self._let_go)
+        self._odd = pg.BarGraphItem(x=[0], width=0, height=0, pen=pg.mkPen(None))
+        self.setLayout(stack(bar(self.count, self._advice, self.keep, grow=1), self.plot, grow=1))
+        self._worker = Worker(self)
+        self._worker.done.connect(self._show)
+
+    def count_scores(self, table: Table, threshold: float | None, edits_step: bool) -> None:
+        """With `edits_step`, letting go of the line chooses its threshold."""
+        self._edits_step = edits_step
+        self.keep.setVisible(not edits_step)
+        self.setEnabled(False)
+        self._worker.start(lambda: Ranked.of(table, threshold))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Left flags the next score down, and right spares the lowest that is flagged."""
+        if self.ranked is None or event.key() not in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+            return super().keyPressEvent(event)
+        scores, spared = self.ranked.scores, self.ranked.spared(self.threshold)
+        if event.key() == Qt.Key.Key_Left and spared:
+            spared = int(np.searchsorted(scores, scores[spared - 1]))
+        elif event.key() == Qt.Key.Key_Right and spared < len(scores):
+            spared = self.ranked.spared(scores[spared])
+        self.threshold = self.ranked.sparing(spared)
+        self.plot.redraw()
+        return self._let_go()
+
+    def _show(self, ranked: Ranked | None) -> None:
+        self.ranked = ranked
+        self.setEnabled(True)
+        self.keep.setEnabled(ranked is not None)
+        self._advice.say("Drag the line to change it" if ranked else "")
+        if ranked is None:
+            self.count.say("No row has a score")
+        else:
+            self.threshold = ranked.threshold
+            counts = ranked.distribution.counts
+            self.plot.set_axes(ranked.distribution.axis, UNIT, "Score", "Rows")
+            ticks = count_ticks(counts.max())
+            self.plot.set_ticks("left", [(float(self._heights(n)), f"{n:,}") for n in ticks])
+        self.plot.draw(self._draw)
+
+    def _heights(self, counts: Floats) -> Floats:
+        assert self.ranked
+        return bar_height(counts) / float(bar_height(self.ranked.distribution.counts).max())
+
+    def _draw(self) -> None:
+        if self.ranked is None:
+            return
+        colours = theme.current()
+        self.plot.bars(
+            _EDGES, self._heights(self.ranked.distribution.counts), colours.categories[0]
+        )
+        self._odd.setOpts(brush=colours.error)
+        self.line.setPen(pen(colours.text))
+        self.line.setHoverPen(pen(colours.accent))
+        self.line.setValue(float(self.plot.x_axis.place(self.threshold)))
+        self.plot.addItem(self._odd)
+        self.plot.addItem(self.line)
+        self._recount()
+
+    def _recount(self) -> None:
+        assert self.ranked
+        counts, rows = self.ranked.distribution.counts, len(self.ranked.scores)
+        above = rows - self.ranked.spared(self.threshold)
+        threshold = readable(self.threshold, 6)
+        self.count.say(f"{counted(above, 'row')} ({percent(above / rows)}) above {threshold}")
+        to_the_right = rows - np.cumsum(counts)
+        odd = np.clip(above - to_the_right, 0, counts)
+        middles = _EDGES[:-1] + 0.5 / BINS
+        self._odd.setOpts(x=middles, width=0.88 / BINS, height=self._heights(odd))
+
+    def _follow_line(self) -> None:
+        assert self.ranked
+        self.threshold = self.ranked.near(self.line.value())
+        self._recount()
+
+    def _let_go(self) -> None:
+        if self._edits_step:
+            self._choose()
+
+    def _choose(self) -> None:
+        self.chosen.emit(self.threshold)

@@ -1,0 +1,164 @@
+"""The results panel: whatever the chosen output port holds, kept in step with the document."""
+
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QPushButton,
+    QStackedWidget,
+    QTabBar,
+    QToolButton,
+    QWidget,
+)
+
+from oddflow.engine.errors import StepPath
+from oddflow.engine.model import Model
+from oddflow.engine.plan import PlannedStep
+from oddflow.gui import icons
+from oddflow.gui.document import Document
+from oddflow.gui.results.export import MODEL_FORMATS, TABLE_FORMATS, Exporter
+from oddflow.gui.results.parts import Line, bar, stack
+from oddflow.gui.widgets import label, panel, rule
+from oddflow.gui.worker import Worker
+
+if TYPE_CHECKING:
+    from oddflow.gui.results.viewer import Viewer
+
+
+class ResultsPanel(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self.step: StepPath | None = None
+        self.port = ""
+        self.viewer: Viewer | None = None
+        """Made when there is first something to show, as it brings in pyqtgraph."""
+        self.title, self.summary, self.news = Line(kind="heading"), Line(kind="muted"), Line()
+        self.ports = QTabBar(expanding=False, usesScrollButtons=False, accessibleName="Output port")
+        self.export = QToolButton(text="Export…", icon=icons.icon("export"))
+        self.export.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.export.setToolTip("Save the model, or the rows as they are listed")
+        self.stale = QToolButton(text="Out of date: run again")
+        self.stale.setIcon(icons.icon("stale", lambda colours: colours.warning))
+        self.stale.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.message = label(kind="muted")
+        self.run = QPushButton(icons.icon("run_to"), "Run to here")
+        self._lay_out()
+        self.exporter, self._loader = Exporter(document, self), Worker(self)
+        self.exporter.said.connect(self._tell)
+        self._loader.done.connect(self._add_viewer)
+        self.ports.currentChanged.connect(self._switch_port)
+        self.export.clicked.connect(self._export)
+        for signal in (self.run.clicked, self.stale.clicked):
+            signal.connect(self._run_to_here)
+        for change in (document.changed, document.status_changed, document.running_changed):
+            change.connect(self._follow)
+        document.opened.connect(self._forget)
+        self._follow()
+
+    def _lay_out(self) -> None:
+        parts = self.title, self.ports, self.summary, self.news, self.stale, self.export
+        self._bar = panel(stack(bar(*parts, grow=2, top=1), rule()))
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.message.setContentsMargins(24, 0, 24, 0)
+        self._blank = panel(stack(None, self.message, bar(None, self.run, None), None))
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self._blank)
+        self.setLayout(stack(self._bar, self._pages, grow=1))
+
+    def show_port(self, step: StepPath, port: str) -> None:
+        if (step, port) != (self.step, self.port):
+            self.news.clear()
+        self.step, self.port = step, port
+        self._follow()
+
+    def _forget(self) -> None:
+        self.step = None
+        self._follow()
+
+    def _follow(self) -> None:
+        planned = self._document.plan.find(self.step) if self.step else None
+        if planned is None or self.port not in planned.ports.outputs:
+            self._bar.hide()
+            return self._show_nothing("Click an output port to see what it holds.", can_run=False)
+        state = self._document.status(planned.path).state
+        value = self._document.result(planned.path, self.port)
+        self._bar.show()
+        self.title.setText(" / ".join(planned.path))
+        self._list_ports(list(planned.ports.outputs))
+        self.stale.setVisible(state == "stale" and not self._document.running)
+        self.export.setEnabled(value is not None and not self.exporter.busy)
+        if value is None:
+            return self._show_nothing(*self._excuse(planned))
+        if self.viewer is None:
+            if not self._loader.busy:
+                self._loader.start(partial(import_module, "oddflow.gui.results.viewer"))
+            return self._show_nothing("", can_run=False)
+        self.summary.say(self.viewer.show_value(planned, self.port, value))
+        return self._pages.setCurrentWidget(self.viewer)
+
+    def _excuse(self, planned: PlannedStep) -> tuple[str, bool]:
+        """Why there is no result, and whether a run would make one."""
+        status = self._document.status(planned.path)
+        if status.state == "failed":
+            return f"This step failed: {status.message}", False
+        if planned.step.bypass:
+            return "This step is bypassed, so it has no result.", False
+        if self._document.running:
+            return "Running…", False
+        if planned.path[0] not in self._document.plan.runnable():
+            return "This step cannot run until the errors at or before it are put right.", False
+        return "This step has not run yet.", True
+
+    def _show_nothing(self, message: str, can_run: bool) -> None:
+        self.message.setText(message)
+        self.run.setVisible(can_run)
+        self.summary.clear()
+        self.export.setEnabled(False)
+        self._pages.setCurrentWidget(self._blank)
+        if self.viewer:
+            self.viewer.release()
+
+    def _add_viewer(self) -> None:
+        from oddflow.gui.results.viewer import Viewer
+
+        self.viewer = Viewer(self._document)
+        self.viewer.threshold_set.connect(self._show_flags)
+        self.viewer.refused.connect(self._tell)
+        self._pages.addWidget(self.viewer)
+        self._follow()
+
+    def _list_ports(self, names: list[str]) -> None:
+        self.ports.blockSignals(True)
+        if names != [self.ports.tabText(place) for place in range(self.ports.count())]:
+            while self.ports.count():
+                self.ports.removeTab(0)
+            for name in names:
+                self.ports.addTab(name)
+        self.ports.setCurrentIndex(names.index(self.port))
+        self.ports.blockSignals(False)
+
+    def _switch_port(self, place: int) -> None:
+        assert self.step
+        self.show_port(self.step, self.ports.tabText(place))
+
+    def _run_to_here(self) -> None:
+        assert self.step
+        self._document.run([self.step])
+
+    def _show_flags(self, step: StepPath) -> None:
+        self.show_port(step, "exa")
+        if not self._document.running:
+            self._run_to_here()
+
+    def _export(self) -> None:
+        assert self.step and self.viewer
+        is_model = isinstance(self._document.result(self.step, self.port), Model)
+        formats = MODEL_FORMATS if is_model else TABLE_FORMATS
+        self.exporter.ask(self.step[-1], formats, self.viewer.exported())
+
+    def _tell(self, message: str, kind: str) -> None:
+        self.news.say(message, kind)
+        self._follow()

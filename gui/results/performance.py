@@ -1,0 +1,132 @@
+"""The view of Evaluate: metrics, confusion matrix and curves, with detectors side by side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from oddflow.gui import theme
+from oddflow.gui.results.grid import Grid
+from oddflow.gui.results.legend import Legend, category
+from oddflow.gui.results.parts import bar, captioned, side_by_side, stack
+from oddflow.gui.results.plot import UNIT, Plot
+from oddflow.gui.widgets import panel, row
+from oddflow.operators.evaluate.performance import Performance, title_of
+from oddflow.operators.evaluate.wording import measured
+from oddflow.operators.maths.metrics import Confusion
+
+_CENTRE = Qt.AlignmentFlag.AlignCenter
+
+
+class ConfusionMatrix(QWidget):
+    """Each cell is shaded by its share of its true class."""
+
+    def __init__(self, confusions: Sequence[Confusion]) -> None:
+        super().__init__(accessibleName="Confusion matrix")
+        self._confusions = confusions
+        self.choose(0)
+
+    def choose(self, place: int) -> None:
+        self.confusion = self._confusions[place]
+        counts = self.confusion._asdict().items()
+        self.setAccessibleDescription(", ".join(f"{title_of(name)} {n}" for name, n in counts))
+        self.update()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(200, 110)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours, metrics = theme.current(), self.fontMetrics()
+        caught, false_alarms, missed, spared = self.confusion
+        cells = [
+            [(caught, "caught"), (missed, "missed")],
+            [(false_alarms, "false alarms"), (spared, "spared")],
+        ]
+        left, top = metrics.horizontalAdvance("Anomaly") + 20, metrics.height() + 12
+        width = min((self.width() - left - 12) / 2, 130)
+        height = min((self.height() - top - 10) / 2, 84)
+        strong = self.font()
+        strong.setWeight(QFont.Weight.DemiBold)
+        strong.setPointSizeF(strong.pointSizeF() * 1.2)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(colours.muted)
+            for at, (flag, truth) in enumerate((("Flagged", "Anomaly"), ("Not flagged", "Normal"))):
+                painter.drawText(QRectF(left + at * width, 4, width, top - 4), _CENTRE, flag)
+                side = QRectF(10, top + at * height, left, height)
+                painter.drawText(side, Qt.AlignmentFlag.AlignVCenter, truth)
+            for down, across in np.ndindex(2, 2):
+                count, word = cells[down][across]
+                wash = QColor(colours.ok if down == across else colours.error)
+                wash.setAlphaF(0.07 + 0.3 * count / max(count + cells[down][1 - across][0], 1))
+                cell = QRectF(left + across * width, top + down * height, width - 3, height - 3)
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(wash)
+                painter.drawRoundedRect(cell, 5, 5)
+                painter.setPen(colours.text)
+                half = metrics.height() / 2 + 1
+                painter.setFont(strong)
+                painter.drawText(cell.translated(0, -half), _CENTRE, f"{count:,}")
+                painter.setFont(self.font())
+                painter.drawText(cell.translated(0, half), _CENTRE, word)
+
+
+class PerformanceView(QWidget):
+    def __init__(self, per: Performance, names: Sequence[str]) -> None:
+        """`names` has one for each row of `per`, all different."""
+        super().__init__()
+        self._rankings = list(per.curves.values())
+        self.grid = Grid()
+        self.grid.cells.figures = names
+        self.grid.fill(_turned(per, names))
+        self.grid.setMinimumWidth(min(self.grid.horizontalHeader().length() + 14, 420))
+        panes: list[QWidget] = [self.grid]
+        counts = per.select([name for name in Confusion._fields if name in per.schema]).frame
+        flagging = {
+            name: Confusion(*cells)
+            for name, cells in zip(names, counts.iter_rows(), strict=False)
+            if len(cells) == len(Confusion._fields) and None not in cells
+        }
+        if flagging:
+            self.matrix, self.detector = ConfusionMatrix(list(flagging.values())), QComboBox()
+            self.detector.addItems(list(flagging))
+            self.detector.setMaximumWidth(130)
+            self.detector.activated.connect(self.matrix.choose)
+            panes.append(captioned("Confusion", self.matrix, *[self.detector] * (len(names) > 1)))
+        if self._rankings:
+            self.roc, self.precision = Plot(), Plot()
+            self.roc.set_axes(UNIT, UNIT, "False-positive rate", "Recall")
+            self.precision.set_axes(UNIT, UNIT, "Recall", "Precision")
+            self.roc.draw(self._draw_roc)
+            self.precision.draw(self._draw_precision)
+            plots = (
+                captioned("ROC curve", self.roc),
+                captioned("Precision and recall", self.precision),
+            )
+            curves = stack(row(*plots, gap=0), grow=0)
+            self.legend = Legend({name: category(place) for place, name in enumerate(names)})
+            if len(names) > 1:
+                curves.addLayout(bar(None, self.legend, None, top=0, bottom=6))
+            panes.append(panel(curves))
+        shares = [2] * (len(panes) - 1) + [5]
+        self.setLayout(stack(side_by_side(*zip(panes, shares, strict=True))))
+
+    def _draw_roc(self) -> None:
+        colours, diagonal = theme.current(), np.array([0.0, 1.0])
+        self.roc.line(diagonal, diagonal, colours.muted, dashed=True)
+        for place, ranking in enumerate(self._rankings):
+            self.roc.line(*ranking.roc_line, category(place)(colours))
+
+    def _draw_precision(self) -> None:
+        for place, ranking in enumerate(self._rankings):
+            self.precision.line(*ranking.precision_line, category(place)(theme.current()))
+
+
+def _turned(per: Performance, names: Sequence[str]) -> pl.DataFrame:
+    """A row for each metric, as there are more metrics than detectors."""
+    metrics = [c for c in per.frame if c.name != "detector" and c.is_not_null().any()]
+    values = {name: [measured(c[at]) for c in metrics] for at, name in enumerate(names)}
+    return pl.DataFrame({"Metric ": [title_of(metric.name) for metric in metrics]} | values)

@@ -1,0 +1,120 @@
+"""The one kind of plot: pyqtgraph in the theme's colours, over axes that run from 0 to 1."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from oddflow.engine.points import Floats
+from oddflow.gui import theme
+from oddflow.operators.evaluate.wording import readable, verbatim
+from oddflow.operators.maths.axes import Axis
+
+UNIT = Axis(0, 1)
+Ticks = Sequence[tuple[float, str]]
+
+
+class _Ruler(pg.AxisItem):  # type: ignore[misc]
+    """Labels places with the values that an `Axis` puts there."""
+
+    axis = UNIT
+
+    def tickValues(self, start: float, end: float, pixels: float) -> list[tuple[int, list[float]]]:
+        most = max(int(pixels // (70 if self.orientation == "bottom" else 32)), 2)
+        ticks = self.axis.ticks(most, start, end)
+        self._labels = {float(self.axis.place(tick)): readable(tick, 12) for tick in ticks}
+        return [(1, list(self._labels))]
+
+    def tickStrings(self, places: list[float], scale: float, spacing: float) -> list[str]:
+        return [self._labels[place] for place in places]
+
+    def drawPicture(self, painter: QPainter, spine: Any, lines: Any, labels: Any) -> None:
+        faint = QPen(theme.current().hover, 0)
+        super().drawPicture(painter, spine, [(faint, *ends) for _, *ends in lines], labels)
+
+
+class Plot(pg.PlotWidget):  # type: ignore[misc]
+    """Items are given in places, which keeps huge and tiny values away from Qt's arithmetic."""
+
+    def __init__(self, view: pg.ViewBox | None = None) -> None:
+        rulers = {side: _Ruler(side) for side in ("bottom", "left")}
+        view = view or pg.ViewBox(enableMouse=False, enableMenu=False)
+        super().__init__(viewBox=view, axisItems=rulers, enableMenu=False)
+        self.view, self._rulers = view, rulers
+        self.x_axis = self.y_axis = UNIT
+        self._titles = ("", "")
+        self._draw: Callable[[], None] = lambda: None
+        self.plotItem.hideButtons()
+        self.plotItem.setContentsMargins(6, 8, 16, 4)
+        self.plotItem.showGrid(x=True, y=True)
+        for ruler in rulers.values():
+            ruler.enableAutoSIPrefix(False)
+            ruler.setStyle(hideOverlappingLabels=False, tickTextOffset=5)
+            ruler.setZValue(-1000)
+        self.setAntialiasing(True)
+        self.setMinimumSize(150, 90)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        theme.changed.connect(self.redraw)
+        self.redraw()
+
+    def sizeHint(self) -> QSize:
+        return QSize(300, 200)
+
+    def set_axes(self, x: Axis, y: Axis, x_title: str = "", y_title: str = "") -> None:
+        self.x_axis, self.y_axis, self._titles = x, y, (x_title, y_title)
+        for ruler, axis in zip(self._rulers.values(), (x, y), strict=True):
+            ruler.axis = axis
+            ruler.setTicks(None)
+        self.show_all()
+
+    def set_ticks(self, side: str, ticks: Ticks) -> None:
+        """Labels of one's own, by place."""
+        self._rulers[side].setTicks([list(ticks)])
+
+    def show_all(self) -> None:
+        self.view.setRange(xRange=(-0.02, 1.02), yRange=(-0.03, 1.04), padding=0)
+
+    def draw(self, drawing: Callable[[], None]) -> None:
+        """`drawing` adds the items, now and whenever the theme changes."""
+        self._draw = drawing
+        self.redraw()
+
+    def redraw(self) -> None:
+        colours = theme.current()
+        self.setBackground(colours.surface)
+        for ruler, title in zip(self._rulers.values(), self._titles, strict=True):
+            ruler.setPen(colours.border)
+            ruler.setTextPen(colours.muted)
+            ruler.setLabel(escape(verbatim(title)[:40]) or None, color=colours.muted.name())
+        self.plotItem.clear()
+        self._draw()
+
+    def line(self, x: Floats, y: Floats, colour: QColor, dashed: bool = False) -> None:
+        places = self.x_axis.place(x), self.y_axis.place(y)
+        self.addItem(pg.PlotCurveItem(*places, pen=pen(colour, dashed), antialias=True))
+
+    def bars(self, edges: Floats, heights: Floats, colour: QColor, gap: float = 0.12) -> None:
+        """`edges` and `heights` are places."""
+        left, right, shown = edges[:-1], edges[1:], heights > 0
+        inset = (right - left) * gap / 2
+        if shown.any():
+            sides = {"x0": (left + inset)[shown], "x1": (right - inset)[shown]}
+            self.addItem(
+                pg.BarGraphItem(**sides, height=heights[shown], brush=colour, pen=pg.mkPen(None))
+            )
+
+    def dots(self, x: Floats, y: Floats, colour: QColor, size: int, hollow: bool = False) -> Any:
+        """`x` and `y` are places."""
+        outline, brush = (pg.mkPen(colour, width=1.5), None) if hollow else (None, colour)
+        item = pg.ScatterPlotItem(x, y, size=size, pen=outline, brush=brush, antialias=True)
+        self.addItem(item)
+        return item
+
+
+def pen(colour: QColor, dashed: bool = False) -> QPen:
+    style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+    made: QPen = pg.mkPen(colour, width=1 if dashed else 2, style=style)
+    return made

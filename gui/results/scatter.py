@@ -1,0 +1,226 @@
+"""The scatter plot of any two columns."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QShowEvent
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from oddflow.engine.errors import counted
+from oddflow.engine.points import Ints
+from oddflow.engine.schema import NUMERIC
+from oddflow.engine.table import Table
+from oddflow.gui import theme
+from oddflow.gui.results.cloud import EVERYTHING, SHADES, Cloud, Window
+from oddflow.gui.results.legend import Ink, Legend, category
+from oddflow.gui.results.parts import Line, bar, stack
+from oddflow.gui.results.plot import Plot
+from oddflow.gui.worker import Worker
+
+MOST_RINGS = 1000
+_ON_TOP = 40
+_REACH_PIXELS = 10
+_SETTLE_MILLISECONDS = 120
+_HELP = (
+    "Click a point to find its row, or drag a box round several.\n"
+    "Scroll to zoom, drag with the right button to pan, and double-click to see all."
+)
+
+
+class _Drawing(NamedTuple):
+    cloud: Cloud
+    rows: Ints
+    in_window: int
+
+
+class _Canvas(pg.ViewBox):  # type: ignore[misc]
+    """The left button picks, and the others pan."""
+
+    clicked = Signal(object)
+    double_clicked = Signal()
+    boxed = Signal(object)
+
+    def mouseClickEvent(self, event: Any) -> None:
+        event.accept()
+        if event.double():
+            self.double_clicked.emit()
+        elif event.button() == Qt.MouseButton.LeftButton:
+            self.clicked.emit(self.mapToView(event.pos()))
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        event.accept()
+        start, end = self.mapToView(event.buttonDownPos()), self.mapToView(event.pos())
+        if event.button() != Qt.MouseButton.LeftButton:
+            self.translateBy(self.mapToView(event.lastPos()) - end)
+        elif event.isFinish():
+            self.rbScaleBox.hide()
+            self.boxed.emit((sorted((start.x(), end.x())), sorted((start.y(), end.y()))))
+        else:
+            wash = QColor(theme.current().accent)
+            self.rbScaleBox.setPen(pg.mkPen(wash))
+            wash.setAlpha(40)
+            self.rbScaleBox.setBrush(wash)
+            self.updateScaleBox(event.buttonDownPos(), event.pos())
+
+
+class Scatter(QWidget):
+    """Drawn only once it is looked at, and drawn in more detail after a zoom."""
+
+    picked = Signal(int)
+    """A click on this row's point."""
+    boxed = Signal(object)
+    """Which rows lie in the box that was drawn; None after a click on empty space."""
+
+    def __init__(self) -> None:
+        super().__init__(accessibleName="Scatter plot")
+        self._table: Table | None = None
+        self.drawing: _Drawing | None = None
+        self.marked: Ints = np.arange(0)
+        self._rings: Any = None
+        self._due = False
+        self.across, self.up, self.colour = choices = [QComboBox() for _ in range(3)]
+        top = bar()
+        for title, choice in zip(("x", "y", "Colour"), choices, strict=True):
+            choice.setAccessibleName(title)
+            choice.setSizeAdjustPolicy(
+                QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+            )
+            choice.setMinimumContentsLength(3)
+            choice.activated.connect(self._place)
+            top.addWidget(Line(title, "muted"))
+            top.addWidget(choice, 1)
+        canvas = _Canvas(enableMenu=False)
+        canvas.setLimits(xMin=-0.5, xMax=1.5, yMin=-0.5, yMax=1.5, minXRange=1e-6, minYRange=1e-6)
+        self.plot, self.legend, self.note = Plot(canvas), Legend(), Line(kind="muted")
+        self.plot.setAccessibleDescription(_HELP)
+        key = bar(self.legend, None, self.note, top=0, bottom=5)
+        self.setLayout(stack(top, self.plot, key, grow=1))
+        self._worker = Worker(self)
+        self._worker.done.connect(self._show)
+        self._settled = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
+        self._settled.timeout.connect(self._refine)
+        canvas.sigRangeChangedManually.connect(self._moved)
+        canvas.double_clicked.connect(self._zoom_out)
+        canvas.clicked.connect(self._pick)
+        canvas.boxed.connect(self._box)
+
+    def scatter(self, table: Table) -> None:
+        """Columns that were chosen stay chosen, if this table has them too."""
+        self._table, self.drawing, self.marked = table, None, np.arange(0)
+        self._worker.abandon()
+        self.plot.draw(self._draw)
+        numbers = [column for column in table.schema if column.kind in NUMERIC]
+        regular = [c.name for c in numbers if c.role == "regular" and c.kind == "number"]
+        scores = [column.name for column in table.schema.with_role("score")]
+        first, second = [None, None, *(regular[:2] or scores)][-2:]
+        groups = [
+            c for role in ("outlier", "cluster", "label") for c in table.schema.with_role(role)
+        ]
+        groups += [c for c in table.schema if c.kind in ("text", "boolean") and c.role != "id"]
+        colours = list(dict.fromkeys([*scores, *(c.name for c in groups if c.kind != "other")]))
+        preferred = (n for n in colours if table.schema[n].role in ("score", "cluster", "label"))
+        _offer(self.across, "Row number", [c.name for c in numbers], first)
+        _offer(self.up, "Row number", [c.name for c in numbers], second)
+        _offer(self.colour, "None", colours, next(preferred, None))
+        self._place()
+
+    def mark(self, rows: Ints) -> None:
+        """Ring the rows that are selected in the grid."""
+        self.marked = rows
+        if self.drawing:
+            x, y = self.drawing.cloud.x[rows], self.drawing.cloud.y[rows]
+            known = ~np.isnan(x + y)
+            self._rings.setData(x[known], y[known], size=13 if len(rows) < 30 else 8)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._due:
+            self._place()
+
+    def _place(self) -> None:
+        self._due = not self.isVisible()
+        if self._table is not None and not self._due:
+            chosen = (choice.currentData() for choice in (self.across, self.up, self.colour))
+            build = partial(Cloud.of, self._table, *chosen)
+            self.drawing = None
+            self._worker.start(lambda: _thinned(build(), EVERYTHING))
+
+    def _moved(self) -> None:
+        self._settled.start()
+
+    def _zoom_out(self) -> None:
+        self.plot.show_all()
+        self._refine()
+
+    def _refine(self) -> None:
+        if self.drawing:
+            self._worker.start(partial(_thinned, self.drawing.cloud, self.plot.view.viewRange()))
+
+    def _show(self, drawing: _Drawing) -> None:
+        cloud, rows, in_window = drawing
+        if self.drawing is None:
+            self.plot.set_axes(cloud.x_axis, cloud.y_axis)
+        self.drawing = drawing
+        self.legend.list({name: _ink(cloud, tone) for tone, name in cloud.names.items()})
+        some = "" if len(rows) == in_window else f"{len(rows):,} points for "
+        self.note.setText(some + counted(in_window, "row"))
+        self.note.setToolTip(_HELP)
+        self.plot.draw(self._draw)
+
+    def _draw(self) -> None:
+        if self.drawing is None:
+            return
+        colours, (cloud, rows, _) = theme.current(), self.drawing
+        ranked = len(rows) and cloud.oddness[rows[0]] < cloud.oddness[rows[-1]]
+        layers = np.split(rows, [-min(_ON_TOP, len(rows) // 20 + 1)]) if ranked else [rows]
+        for layer, size in zip(layers, (6, 8), strict=False):
+            for tone in np.unique(cloud.tones[layer]).tolist():
+                some = layer[cloud.tones[layer] == tone]
+                self.plot.dots(cloud.x[some], cloud.y[some], _ink(cloud, tone)(colours), size)
+        self._rings = self.plot.dots(np.empty(0), np.empty(0), colours.text, 13, hollow=True)
+        self.mark(self.marked)
+
+    def _pick(self, place: QPointF) -> None:
+        if self.drawing is None:
+            return
+        cloud, rows = self.drawing.cloud, self.drawing.rows[::-1]
+        width, height = self.plot.view.viewPixelSize()
+        gaps = np.hypot((cloud.x[rows] - place.x()) / width, (cloud.y[rows] - place.y()) / height)
+        if gaps.min(initial=np.inf) <= _REACH_PIXELS:
+            # Of the points under the pointer, the one on top.
+            self.picked.emit(int(rows[np.argmin(np.maximum(gaps, 3))]))
+        else:
+            self.boxed.emit(None)
+
+    def _box(self, window: Window) -> None:
+        if self.drawing:
+            inside = self.drawing.cloud.within(window)
+            self.boxed.emit(inside if inside.any() else None)
+
+
+def _thinned(cloud: Cloud, window: Window) -> _Drawing:
+    return _Drawing(cloud, *cloud.drawn(window))
+
+
+def _offer(choice: QComboBox, nothing: str, names: list[str], default: str | None) -> None:
+    chosen = choice.currentData() if choice.currentData() != choice.property("default") else None
+    choice.setProperty("default", default)
+    choice.clear()
+    choice.addItem(nothing)
+    for name in names:
+        choice.addItem(name, name)
+    chosen = chosen if chosen in names else default
+    choice.setCurrentIndex(0 if chosen is None else names.index(chosen) + 1)
+
+
+def _ink(cloud: Cloud, tone: int) -> Ink:
+    return partial(_shade, tone / (SHADES - 1)) if cloud.graded else category(tone)
+
+
+def _shade(height: float, colours: theme.Theme) -> QColor:
+    stops = np.linspace(0, 1, len(colours.scores))
+    channels = np.array([colour.getRgb() for colour in colours.scores]).T
+    return QColor(*(round(np.interp(height, stops, channel)) for channel in channels))

@@ -1,0 +1,196 @@
+"""A table: its rows or statistics, its plots, and the selected row's reasons."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QWidget
+
+from oddflow.engine.errors import OddflowError, counted
+from oddflow.engine.model import AnomalyModel
+from oddflow.engine.points import Bools, Ints
+from oddflow.engine.table import Table
+from oddflow.gui import icons
+from oddflow.gui.results.arrangement import Arrangement
+from oddflow.gui.results.grid import Grid, Sorting
+from oddflow.gui.results.histogram import Histogram
+from oddflow.gui.results.parts import Line, bar, side_by_side, stack, tabs
+from oddflow.gui.results.reasons import ReasonStrip
+from oddflow.gui.results.scatter import MOST_RINGS, Scatter
+from oddflow.gui.results.statistics import Statistics
+from oddflow.gui.widgets import label, panel, rule, sentence, tooltip
+from oddflow.gui.worker import Worker
+
+_TYPING_MILLISECONDS = 200
+_UNNOTICED_SECONDS = 0.01
+_FILTER_HELP = "Text to look for, or a condition such as: load > 80 and site == 'north'"
+
+
+class Origin(NamedTuple):
+    """What the process knows about a table."""
+
+    models: Sequence[AnomalyModel] = ()
+    """Those that may have made its scores, nearest first."""
+    threshold: float | None = None
+    is_flag_step: bool = False
+
+
+class TableView(QWidget):
+    threshold_chosen = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._table = self._shown = Table(pl.DataFrame())
+        self._origin, self._arrangement = Origin(), Arrangement()
+        self._wanted: int | None = None
+        self.grid, self.statistics = Grid(numbered=True), Statistics()
+        self.histogram, self.scatter, self.reasons = Histogram(), Scatter(), ReasonStrip()
+        self.filter = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
+        self.filter.setToolTip(tooltip(_FILTER_HELP))
+        lens = icons.icon("search", lambda colours: colours.muted)
+        self.filter.addAction(lens, QLineEdit.ActionPosition.LeadingPosition)
+        self.only_outliers = QCheckBox("Only outliers")
+        self.unbox = QPushButton(icons.icon("close"), "In the box", toolTip="Forget the box")
+        self.unbox.setProperty("kind", "fix")
+        self.prepared = QCheckBox("Prepared values", toolTip="As the detector saw them")
+        self.count, self.mistake = Line(kind="muted"), label(kind="error")
+        self.mistake.setContentsMargins(10, 0, 10, 4)
+        self._lay_out()
+        self._worker = Worker(self)
+        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MILLISECONDS)
+        self._connect()
+
+    def _lay_out(self) -> None:
+        self.filter.setMinimumWidth(110)
+        self.filter.setMaximumWidth(300)
+        top = bar(self.filter, self.only_outliers, self.unbox, None, self.count, bottom=4)
+        top.setStretchFactor(self.filter, 9)
+        rows = panel(stack(top, self.mistake, self.grid, grow=2))
+        self.sheets = tabs({"Rows": rows, "Statistics": self.statistics})
+        self.sheets.setCornerWidget(panel(bar(self.prepared, top=0, bottom=5)))
+        self.plots = tabs({"Scores": self.histogram, "Scatter": self.scatter})
+        self._foot = panel(stack(rule(), self.reasons))
+        self.setLayout(stack(side_by_side((self.sheets, 3), (self.plots, 2)), self._foot, grow=0))
+
+    def _connect(self) -> None:
+        self._worker.done.connect(self._list)
+        self._worker.failed.connect(self._refuse)
+        self.filter.textChanged.connect(self._typed)
+        self.filter.returnPressed.connect(self._filter)
+        self._typing.timeout.connect(self._filter)
+        self.only_outliers.clicked.connect(self._filter)
+        self.unbox.clicked.connect(self._forget_box)
+        self.prepared.clicked.connect(self._show_values)
+        self.grid.heading_clicked.connect(self._sort)
+        self.grid.selection_moved.connect(self._follow_selection)
+        self.scatter.picked.connect(self._pick)
+        self.scatter.boxed.connect(self._box)
+        self.histogram.chosen.connect(self.threshold_chosen)
+
+    def show_table(self, table: Table, origin: Origin, afresh: bool) -> None:
+        """Unless `afresh`, this is a new result at the same port, so sorting and filter stay."""
+        self._table, self._origin = table, origin
+        scores = table.schema.with_role("score")
+        if afresh:
+            self.filter.clear()
+            self._typing.stop()
+            self.only_outliers.setChecked(False)
+            self._arrangement = Arrangement(Sorting(scores[0].name, True) if scores else None)
+        self._arrangement = replace(self._arrangement, boxed=None)
+        self.only_outliers.setVisible(bool(table.schema.with_role("outlier")))
+        self.prepared.setVisible(table.shown() is not table)
+        self._foot.setVisible(bool(scores))
+        had_scores = self.plots.isTabVisible(0)
+        self.plots.setTabVisible(0, bool(scores))
+        if scores:
+            self.histogram.count_scores(table, origin.threshold, origin.is_flag_step)
+        if scores and (not had_scores or (afresh and origin.is_flag_step)):
+            self.plots.setCurrentWidget(self.histogram)
+        self.grid.fill(pl.DataFrame())
+        self._show_values()
+
+    def listing(self) -> Callable[[], Table]:
+        """A function to call off the GUI thread for the rows as they are listed."""
+        table, arrangement = self._shown, self._arrangement
+        return lambda: table.take(arrangement.rows(table))
+
+    def _show_values(self) -> None:
+        self._shown = self._table.shown(original_values=not self.prepared.isChecked())
+        self.statistics.describe(self._shown)
+        self.scatter.scatter(self._shown)
+        self._arrange()
+
+    def _arrange(self, **changes: Any) -> None:
+        arrangement = self._arrangement = replace(self._arrangement, **changes)
+        table = self._shown
+        self.unbox.setVisible(arrangement.boxed is not None)
+        self._worker.start(lambda: arrangement.rows(table), _UNNOTICED_SECONDS)
+
+    def _list(self, order: Ints) -> None:
+        table, (wanted, self._wanted) = self._shown, (self._wanted, None)
+        self.grid.fill(_results_first(table), table.roles, order, self._arrangement.sorting)
+        self.mistake.hide()
+        some = "" if len(order) == len(table) else f"{len(order):,} of "
+        self.count.setText(some + counted(len(table), "row"))
+        if wanted is not None:
+            self.grid.pick(wanted)
+        elif len(order) and table.schema.with_role("score"):
+            self.grid.pick(int(order[0]))
+        if wanted is None and self._arrangement.boxed is not None:
+            self.grid.selectAll()
+        self._follow_selection()
+
+    def _refuse(self, error: OddflowError) -> None:
+        if not self.grid.cells.columns:  # a new result, which the filter no longer suits
+            self._list(np.arange(0))
+        self.mistake.setText(sentence(str(error)))
+        self.mistake.show()
+
+    def _typed(self) -> None:
+        self._typing.start()
+
+    def _filter(self) -> None:
+        self._typing.stop()
+        self._arrange(query=self.filter.text(), only_outliers=self.only_outliers.isChecked())
+
+    def _sort(self, name: str) -> None:
+        """Clicks go round from ascending to descending to the order of the table."""
+        now = self._arrangement.sorting
+        first = Sorting(name, descending=self._shown.roles.get(name) in ("score", "outlier"))
+        if now is None or now.column != name:
+            self._arrange(sorting=first)
+        else:
+            self._arrange(sorting=Sorting(name, not first.descending) if now == first else None)
+
+    def _follow_selection(self) -> None:
+        self.scatter.mark(self.grid.selected_rows(MOST_RINGS))
+        if self._table.schema.with_role("score"):
+            self.reasons.explain(self._origin.models, self._table, self.grid.current_row)
+
+    def _pick(self, row: int) -> None:
+        self.sheets.setCurrentIndex(0)
+        if not self.grid.pick(row):
+            self._wanted = row
+            self.filter.clear()
+            self._typing.stop()
+            self.only_outliers.setChecked(False)
+            self._arrange(query="", only_outliers=False, boxed=None)
+
+    def _box(self, inside: Bools | None) -> None:
+        if inside is not None or self._arrangement.boxed is not None:
+            self.sheets.setCurrentIndex(0)
+            self._arrange(boxed=inside)
+
+    def _forget_box(self) -> None:
+        self._box(None)
+
+
+def _results_first(table: Table) -> pl.DataFrame:
+    """Results are added on the right, where a wide table would hide them."""
+    roles = ("id", "score", "outlier", "cluster")
+    places = {role: place for place, role in enumerate(roles)}
+    ordered = sorted(table.schema, key=lambda column: places.get(column.role, len(roles)))
+    return table.select([column.name for column in ordered]).frame
