@@ -35,7 +35,7 @@ from oddflow.operators.maths.mixed import Features, centre_and_scale
 from oddflow.operators.maths.spread import SMALLEST
 
 _MOST_CATEGORIES = 10_000
-_MOST_FEATURES = 4000
+_MOST_FEATURES = 2500
 
 
 class AutoModel(MixedModel, kind="detect_outlier_auto"):
@@ -106,7 +106,7 @@ class DetectOutlierAuto(
 ):
     """Score each row with nothing to set and nothing to prepare. Start here.
 
-    It takes numbers of any scale, text, dates and gaps as they come. Three views are averaged:
+    It takes numbers of any scale, text, dates and gaps as they come. Three views are combined:
     whether a row's values fit each other, how far it lies from ordinary rows, and how rare each
     value is. A usual row gets about 0, and few get over 2.
     """

@@ -92,6 +92,8 @@ class MixedModel(AnomalyModel):
             usual = reason.usual
             if column.kind == "text":
                 usual = pl.Series(column.name, commonest[column.name], pl.String)
+            elif column.kind == "boolean":
+                usual = usual > 0.5
             elif column.kind == "date":
                 moment = np.clip(median * _DAY_MILLISECONDS, -(2.0**52), 2.0**52)
                 usual = pl.Series(column.name, [int(moment)]).cast(pl.Datetime("ms"))

@@ -62,9 +62,10 @@ class HbosModel(MixedModel, kind="detect_outlier_hbos"):
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
         rows = self._rows(table, ctx)
-        terms = block = rows.points.matrix()
+        terms = np.empty((rows.points.d, 0))
         if rows.points.n:
-            terms = self.histograms.terms(block, self.ranked) - self.ranked  # Ranks start at 1.
+            best = 1 if self.ranked else 0
+            terms = self.histograms.terms(rows.points.matrix(), self.ranked) - best
         usual = np.broadcast_to(self.usual[:, None], terms.shape)
         return self.restated(rows.explanation(Reasons(terms, usual)), table, ctx)
 

@@ -91,7 +91,7 @@ class DetectOutlierRpca(Detector, key="detect_outlier_rpca", title="Detect Outli
         check_magnitudes(rows)
         whole = covariance(points)
         deviations = np.sqrt(np.diag(whole.spread).clip(0))
-        count, varying = max(int(points.n * share + 1e-9), 1), np.count_nonzero(deviations)
+        count, varying = max(int(points.n * share + 1e-9), 1), int(np.sum(deviations > 0))
         if count <= varying:
             raise OddflowError(
                 f"{counted(count, 'ordinary row')} cannot show how {counted(varying, 'column')} "

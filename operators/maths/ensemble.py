@@ -17,9 +17,9 @@ import numpy as np
 
 from oddflow.engine import parallel
 from oddflow.engine.points import Bools, Floats, Ints, Points
-from oddflow.operators.maths.combining import CommonScale, aggregate, say, shares, total
+from oddflow.operators.maths.combining import CommonScale, say, shares, total
 from oddflow.operators.maths.histograms import Histograms
-from oddflow.operators.maths.mahalanobis import Ellipsoid, Terms, covariance, squared_lengths, tiled
+from oddflow.operators.maths.mahalanobis import Ellipsoid, Terms, squared_lengths, tiled
 from oddflow.operators.maths.rpca import closest_rows
 
 VIEWS = 3
@@ -30,13 +30,14 @@ _BIN_WIDTH = 0.5
 _CENTRAL_SHARE = 0.8
 _CORE_SHARE = 0.6
 _CONCENTRATIONS = 3
+_MOST_CONCENTRATED = 256  # features: a round's cost grows with their cube
 _RIDGE = 0.01
 _REACH_SHARE = 0.99
 _LEAST_REACH = 2.5  # a Gaussian's
 _DRAWS = 24
 _DRAW_ROWS = 64
 _FILLING_STEPS = 8
-_CALIBRATION_ROWS = 2048
+_CALIBRATION_ROWS = 1024
 _TASK_ROWS = 1024
 _FURTHEST_LEARNED = 1e3
 _FURTHEST_GUIDE = 10  # a wilder value is an error, and no guide to what a gap should hold
@@ -66,7 +67,7 @@ class Ensemble:
 
         central = _closest(total(known**2), _CENTRAL_SHARE)
         core = broad = _ellipsoid(known[:, central], slack)
-        for _ in range(_CONCENTRATIONS):
+        for _ in range(_CONCENTRATIONS if len(sample) <= _MOST_CONCENTRATED else 0):
             known = _filled(known, gaps, core)
             distances = Points(known).map_rows(core.squared_distances)
             core = _ellipsoid(known[:, _closest(distances, _CORE_SHARE)], slack)
@@ -84,7 +85,13 @@ class Ensemble:
         return replace(ensemble, scale=CommonScale.of(np.hstack(views)))
 
     def scores(self, block: Floats) -> Floats:
-        return aggregate(self.scale.levels(self.views(block)), "average")
+        """log(mean(exp(level))): the mean where the views agree, and nearer the highest where not.
+
+        A plain mean would let the histograms veto a broken relation, which they cannot see.
+        """
+        levels = self.scale.levels(self.views(block))
+        scores: Floats = np.logaddexp.reduce(levels) - np.log(VIEWS)
+        return scores
 
     def views(self, block: Floats) -> Floats:
         """The (VIEWS, rows) scores, each on its own scale."""
@@ -102,8 +109,8 @@ class Ensemble:
         relations = self.core.terms(block)
         values = self._histograms.terms(block) + self._excess(block)
         views = relations.parts, self._offsets(block) ** 2, values**2
-        parts = sum(w * shares(view * ~gaps) for w, view in zip(weights, views, strict=True))
-        return Terms(parts, relations.expected)
+        parts = [weight * shares(view * ~gaps) for weight, view in zip(weights, views, strict=True)]
+        return Terms(np.sum(parts, axis=0), relations.expected)
 
     @cached_property
     def _histograms(self) -> Histograms:
@@ -137,7 +144,8 @@ class Ensemble:
             draw[(probes @ tiles).argmin(axis=1).ravel()[: block.shape[1]]]
             for draw, probes in zip(self.exemplars, self._probes, strict=True)
         )
-        return block - np.transpose(nearest) / len(self.exemplars)
+        offsets: Floats = block - np.transpose(nearest) / len(self.exemplars)
+        return offsets
 
 
 def map_tasks(work: Callable[[Floats], Floats], points: Points) -> list[Floats]:
@@ -153,8 +161,9 @@ def _closest(distances: Floats, share: float) -> Bools:
 def _ellipsoid(rows: Floats, slack: Floats) -> Ellipsoid:
     """With a ridge that grows as features outnumber rows, where a covariance is mostly noise."""
     d, n = rows.shape
-    _, mean, spread = covariance(Points(np.ascontiguousarray(rows)))
-    return Ellipsoid(mean, np.ones(d), *np.linalg.eigh(spread + np.diag(slack + _RIDGE + d / n)))
+    spread = np.cov(rows, bias=True) + np.diag(slack + _RIDGE + d / n)
+    parallel.checkpoint()
+    return Ellipsoid(rows.mean(axis=1), np.ones(d), *np.linalg.eigh(spread))
 
 
 def _binned(block: Floats) -> Histograms:
@@ -185,7 +194,7 @@ def _filled(block: Floats, gaps: Bools, core: Ellipsoid) -> Floats:
         return np.hstack(list(tiles))[:, : len(rows)] * free
 
     def ratio(above: Floats, below: Floats) -> Floats:
-        return np.divide(above, below, out=np.zeros(len(rows)), where=below > 0)
+        return above / np.where(below > 0, below, np.inf)
 
     mean = core.mean[:, None]
     offsets = np.where(free, 0, block[:, rows] - mean).clip(-_FURTHEST_GUIDE, _FURTHEST_GUIDE)

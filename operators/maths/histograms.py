@@ -122,7 +122,7 @@ class Histograms:
         terms = table.take(self.bins(block), mode="clip")
         lows = self.starts[self.firsts]
         outside = (block.min(axis=1) < lows) | (block.max(axis=1) > self.ends)
-        for column in np.flatnonzero(outside | np.isnan(terms.max(axis=1))):
+        for column in np.flatnonzero(outside | np.isnan(terms.max(axis=1))).tolist():
             values = block[column]
             stray = np.isnan(terms[column]) | (values < lows[column]) | (values > self.ends[column])
             worst = np.nanmax(table[self._span(column)])

@@ -15,7 +15,8 @@ _ORDINARY_DATES = 5  # deviations, of at least a year, either side of the median
 _COMMON_SHARE = 0.02
 _MOST_COMMON = 12
 _RARITY_WEIGHT = 3  # a one-off among 100 rows of four kinds then counts as 12 deviations
-_FURTHEST_USUAL = 4
+_NEAREST_EXPECTED = 0.5
+_FURTHEST_EXPECTED = 3
 _FURTHEST = 1e100  # can still be squared and summed
 
 
@@ -53,7 +54,8 @@ def rarities(counts: Ints, rows: int) -> Floats:
     tails = np.append(rows - commoner, novel) / rows
     usual = np.sum(counts * (counts / rows))
     z = np.minimum(tails**-0.5 - 4, np.sqrt(usual / np.append(counts, 0.5)) - 1)
-    return _RARITY_WEIGHT * np.maximum(z, 0)
+    rarity: Floats = _RARITY_WEIGHT * np.maximum(z, 0)
+    return rarity
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,10 @@ class Features:
         """(2, columns, rows): the features' parts summed, and the numbers that were expected."""
         summed = np.zeros((len(self.centre), parts.shape[1]))
         np.add.at(summed, self.sources, parts)
-        # One wild value would drag along what is expected of the others.
-        z = expected[: len(self.centre)].clip(-_FURTHEST_USUAL, _FURTHEST_USUAL)
+        # The median is plainer than an expectation near it, and truer than one that a wild value
+        # in another column has dragged along.
+        z = expected[: len(self.centre)]
+        z = np.where((np.abs(z) > _NEAREST_EXPECTED) & (np.abs(z) < _FURTHEST_EXPECTED), z, 0)
         return np.array([summed, self.centre[:, None] + self.scale[:, None] * z])
 
     @cached_property

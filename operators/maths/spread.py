@@ -34,7 +34,7 @@ def checked_ranges(points: Points, names: Sequence[str]) -> tuple[Floats, Floats
     """Each column's least and greatest value. Raises if they are too far apart to subtract."""
     ends = parallel.each(lambda column: (column.min(), column.max()), points.columns)
     lows, highs = np.array(ends).T.copy()
-    for column in np.flatnonzero(highs / 2 - lows / 2 > LARGEST / 4):
+    for column in np.flatnonzero(highs / 2 - lows / 2 > LARGEST / 4).tolist():
         raise OddflowError(
             f'column "{names[column]}" runs from {lows[column]:.0e} to {highs[column]:.0e}, too '
             "wide a range to calculate with. Filter out the extreme rows."
