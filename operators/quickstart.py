@@ -1,14 +1,10 @@
 """From a bare table to an ordinary process that ranks and explains its outliers."""
 
-import math
-import re
 from collections.abc import Mapping
 from pathlib import PurePath
 
-import yaml
-
-from oddflow.engine.process.strict_yaml import scalar
-from oddflow.engine.process.variables import escaped
+from oddflow.engine.process.variables import literal
+from oddflow.engine.process.writer import inline, key_text, plain
 from oddflow.operators.triage import Triage, triage
 
 __all__ = ["Triage", "process_text", "triage"]
@@ -31,9 +27,9 @@ def process_text(
     """
     lines = [
         "oddflow: 1",
-        f"name: {_scalar(f'Outliers in {PurePath(data).name}')}",
+        f"name: {inline(f'Outliers in {PurePath(data).name}')}",
         "vars:",
-        f"  data: {_scalar(PurePath(data).as_posix())}  # for another file: --set data=FILE",
+        f"  data: {inline(PurePath(data).as_posix())}  # for another file: --set data=FILE",
         "steps:",
         "  read:",
         "    op: read",
@@ -43,7 +39,7 @@ def process_text(
     if columns.set_aside:
         lines.append("    roles:  # These stay out of the score. Delete a line to use that column.")
     for name, (role, reason) in columns.set_aside.items():
-        lines.append(f"      {_value(name)}: {role}  # {reason}")
+        lines.append(f"      {key_text(literal(name))}: {role}  # {reason}")
 
     lines += _step(
         "detect", "detect_outlier_auto", "Scores every row; higher is odder.", "exa: read.exa"
@@ -56,9 +52,14 @@ def process_text(
             "evaluate", "evaluate", "How well the scores find the labelled rows.", scored
         )
     if output:
-        lines += _step("save", "write", "Every row with its score.", scored, path=PurePath(output))
+        lines += _step(
+            "save", "write", "Every row with its score.", scored, path=PurePath(output).as_posix()
+        )
     if report:
-        lines += _step("report", "write_report", "One page to share.", both, path=PurePath(report))
+        shown = f"{both}, per: evaluate.per" if columns.label else both
+        lines += _step(
+            "report", "write_report", "One page to share.", shown, path=PurePath(report).as_posix()
+        )
 
     lines += ["outputs:", "  scored: detect.exa", "  reasons: explain.exa", "  model: detect.mod"]
     if columns.label:
@@ -73,16 +74,4 @@ def _step(name: str, op: str, comment: str, wires: str, **parameters: object) ->
 
 def _value(value: object) -> str:
     """A parameter on one line. Text stands for itself, even with a `$` in it."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_value(k)}: {_value(item)}" for k, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_value, value)) + "]"
-    if isinstance(value, PurePath):
-        value = value.as_posix()
-    return _scalar(escaped(value)) if isinstance(value, str) else str(value).lower()
-
-
-def _scalar(text: str) -> str:
-    if re.fullmatch(r"[\w./]([\w./ -]*\w)?", text) and scalar(text) == text:
-        return text
-    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).strip()
+    return inline(literal(plain(value)), in_flow=False)

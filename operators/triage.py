@@ -55,7 +55,11 @@ class Triage:
 
 
 def triage(
-    table: Table, ids: Iterable[str] = (), label: str | None = None, ignore: Iterable[str] = ()
+    table: Table,
+    ids: Iterable[str] = (),
+    label: str | None = None,
+    ignore: Iterable[str] = (),
+    use: Iterable[str] = (),
 ) -> Triage:
     """Decide which columns the detector sees. Those named in the arguments are not guessed at."""
     asked: dict[str, Role] = {}
@@ -63,6 +67,7 @@ def triage(
         "id": ids,
         "label": [label] if label else [],
         "ignore": ignore,
+        "regular": use,
     }
     for role, names in wishes.items():
         for name in (table.schema.require(name).name for name in names):
@@ -75,6 +80,8 @@ def triage(
     aside: dict[str, SetAside] = {}
     labelled = "label" in asked.values()
     for column in table.schema:
+        if asked.get(column.name) == "regular":
+            continue
         if column.name in asked:
             aside[column.name] = SetAside(asked[column.name], "as you asked")
         elif guess := _guess(column, table[column.name]):
@@ -172,4 +179,5 @@ def _can_judge(table: Table, label: str) -> bool:
         labels = read_labels(Context(on_problem=lambda _: None), table, None, label)
     except OddflowError:
         return False
-    return bool(labels.anomalous.any() and (labels.known & ~labels.anomalous).any())
+    two_classes = table[label].filter(pl.Series(labels.known)).n_unique() == 2
+    return two_classes and bool(labels.anomalous.any())
