@@ -1,0 +1,151 @@
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import oddflow
+from oddflow.engine.model_file import load_model, store_model
+
+ROWS = 1000
+
+
+@pytest.fixture
+def orders():
+    """A synthetic business table: skewed, tied, related and gappy."""
+    rng = np.random.default_rng(0)
+    product = rng.choice(4, ROWS, p=[0.4, 0.3, 0.2, 0.1])
+    quantity = rng.poisson(3, ROWS) + 1
+    price = np.array([10, 25, 40, 80])[product] * rng.normal(1, 0.05, ROWS)
+    return pl.DataFrame(
+        {
+            "reference": [f"A{row}" for row in range(ROWS)],
+            "day": [date(2024, 1, 1) + timedelta(row // 4) for row in range(ROWS)],
+            "customer": [f"c{number}" for number in rng.integers(200, size=ROWS)],
+            "product": [f"p{number}" for number in product],
+            "region": rng.choice(["N", "S", "E", "W"], ROWS),
+            "quantity": quantity,
+            "price": price,
+            "total": np.where(np.arange(ROWS) % 20 == 0, np.nan, quantity * price),
+            "discount": rng.choice([0, 5, 10, 20], ROWS, p=[0.85, 0.05, 0.05, 0.05]),
+            "rush": rng.random(ROWS) < 0.05,
+            "weight": rng.lognormal(1, 0.5, ROWS),
+        }
+    )
+
+
+def detect(data, **parameters):
+    return oddflow.operator("detect_outlier_auto", **parameters)(exa=data)
+
+
+def scores_of(result):
+    return result.exa["score"].to_numpy()
+
+
+def applied(model, data):
+    return scores_of(oddflow.operator("apply_model")(exa=data, mod=model))
+
+
+def first(found):
+    top = oddflow.operator("explain_outliers", top=1)(exa=found.exa, mod=found.mod).exa
+    return top.to_polars().row(0, named=True)
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("quantity", 60),
+        ("price", 2500.0),
+        ("total", 1e200),
+        ("weight", -60.0),
+        ("region", "Mars"),
+        ("day", date(1924, 1, 1)),
+    ],
+)
+def test_one_wrong_cell_comes_first_with_its_column_as_the_reason(orders, column, value):
+    orders[7, column] = value
+    top = first(detect(orders))
+    assert (top["row"], top["reason_1"]) == (8, column)
+
+
+def test_a_gross_error_does_not_hide_a_smaller_one_in_its_column(orders):
+    orders[7, "weight"], orders[9, "weight"] = 1e12, 90.0
+    assert np.argsort(-scores_of(detect(orders)))[:2].tolist() == [7, 9]
+
+
+def test_a_broken_relation_is_found_though_each_value_is_ordinary():
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(2000, 1)) + 0.1 * rng.normal(size=(2000, 5))
+    data[3] = [1, 1, -1, 1, 1]
+    found = detect(data)
+    # The rows at the far ends of the shared trend are outliers too.
+    tops = oddflow.operator("explain_outliers", top=10)(exa=data, mod=found.mod).exa.to_polars()
+    top = tops.row(by_predicate=pl.col("row") == 4, named=True)
+    assert top["reason_1"] == "att3"
+    assert float(top["usual_1"]) == pytest.approx(1, abs=0.2)
+
+
+def test_rows_with_gaps_are_scored_and_counted_but_not_odd_for_that(orders, caplog):
+    scores = scores_of(detect(orders))
+    assert np.isfinite(scores).all()
+    assert abs(scores[::20].mean() - scores.mean()) < 0.25
+    assert '50 rows with a missing or infinite value in "total"' in caplog.text
+
+
+def test_a_gap_breaks_no_relation():
+    rng = np.random.default_rng(0)
+    model = detect(rng.normal(size=(2000, 1)) + 0.05 * rng.normal(size=(2000, 4))).mod
+    rows = np.array([[1.5] * 4, [1.5, np.nan, np.inf, 1.5], [1.5, 0, 0, 1.5]])
+    whole, gappy, broken = applied(model, rows)
+    assert gappy <= whole < broken - 1
+
+
+def test_ids_and_empty_columns_change_little(orders):
+    plain = orders.drop("reference")
+    padded = orders.with_columns(none=None, blank=pl.lit(None, pl.String))
+    assert np.corrcoef(scores_of(detect(plain)), scores_of(detect(padded)))[0, 1] > 0.99
+
+
+def test_new_ids_and_next_years_dates_are_ordinary_but_a_new_region_is_not(orders, tmp_path):
+    found = detect(orders)
+    store_model(found.mod, tmp_path / "m.oddmodel")
+    model = load_model(tmp_path / "m.oddmodel")
+    later = orders.with_columns(pl.col("reference") + "x", pl.col("day").dt.offset_by("1y"))
+    np.testing.assert_array_equal(applied(model, later), scores_of(found))
+    assert applied(model, later[:1].with_columns(region=pl.lit("Mars")))[0] > scores_of(found).max()
+
+
+def test_a_table_of_text_alone_is_scored():
+    colours = ["red", "blue", None] * 60 + ["bleu"]
+    assert scores_of(detect({"colour": colours})).argmax() == 180
+
+
+def test_every_kind_of_date_is_taken():
+    moments = [datetime(2024, 1, 1, hour) for hour in range(23)] + [datetime(1970, 1, 1)]
+    frame = pl.DataFrame({"at": moments, "clock": [time(hour) for hour in range(24)]})
+    top = first(detect(frame.with_columns(pl.col("at").dt.replace_time_zone("Europe/Oslo"))))
+    assert (top["row"], top["reason_1"]) == (24, "at")
+
+
+def test_the_units_of_the_columns_do_not_matter(orders):
+    rescaled = orders.with_columns(pl.col("price") * 1024, pl.col("weight") / 2**30)
+    np.testing.assert_allclose(scores_of(detect(rescaled)), scores_of(detect(orders)), atol=1e-9)
+
+
+def test_a_large_group_of_anomalies_does_not_pass_for_normal():
+    rng = np.random.default_rng(0)
+    data = np.vstack([rng.normal(size=(700, 6)), rng.normal(3, 3, size=(300, 6))])
+    assert np.mean(np.argsort(-scores_of(detect(data)))[:300] >= 700) > 0.95
+
+
+def test_the_seed_decides_the_draws(orders):
+    once, again, other = (scores_of(detect(orders, seed=seed)) for seed in (1, 1, 2))
+    assert (once == again).all()
+    assert (once != other).any()
+
+
+def test_nested_values_and_too_many_columns_are_refused():
+    with pytest.raises(oddflow.OddflowError, match='column "tags" is not a number'):
+        detect({"tags": [[1], [2]]})
+    with pytest.raises(oddflow.OddflowError, match="past the limit"):
+        detect(np.ones((2, 2501)))
