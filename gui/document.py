@@ -3,7 +3,7 @@
 The text is the only truth. Every view shows it, and changes it through `Document.edit`.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
-from oddflow.engine.check import check
+from oddflow.engine.check import check, outline
 from oddflow.engine.errors import Fix, InvalidProcess, OddflowError, Problem, StepPath
 from oddflow.engine.plan import Plan, Scope
 from oddflow.engine.ports import Value
@@ -37,6 +37,8 @@ class Document(QObject):
     running_changed = Signal(bool)
     heard = Signal(object)
     """Each piece of `News` from the current run."""
+    refused = Signal(str)
+    """Why an attempted edit could not be made."""
 
     patience: float | None = 0.06
     """Seconds that an edit waits for checking. After that `plan` is an outline, with ports and
@@ -54,6 +56,11 @@ class Document(QObject):
         self.open(edits.new_process() if text is None else text, file)
 
     # The text
+
+    @property
+    def path(self) -> Path:
+        """The file, or one that stands for it until the process is saved."""
+        return self.file or self.folder / UNTITLED
 
     def open(self, text: str, file: Path | None = None, folder: Path | None = None) -> None:
         """Start afresh. Without a `file`, relative paths start at `folder`."""
@@ -74,8 +81,15 @@ class Document(QObject):
         if new_text != self.text:
             self.undo_stack.push(_Edit(self, label, new_text, merge_id))
 
+    def attempt(self, label: str, change: Callable[..., str], *arguments: object) -> None:
+        """Edit with `change(text, *arguments)`, which may refuse."""
+        try:
+            self.edit(label, change(self.text, *arguments))
+        except OddflowError as error:
+            self.refused.emit(str(error))
+
     def apply_fix(self, problem: Problem, fix: Fix) -> None:
-        self.edit(fix.label, edits.apply_fix(self.text, problem.step, fix))
+        self.attempt(fix.label, edits.apply_fix, problem.step, fix)
 
     def move_to(self, file: Path, text: str) -> None:
         """Go on as `file`, where the process has been saved as `text`."""
@@ -95,14 +109,14 @@ class Document(QObject):
         self.unreadable: tuple[Problem, ...] = ()
         """Why the text is no process, if it is none."""
         try:
-            self.process = loads(text, self.file or self.folder / UNTITLED)
+            self.process = loads(text, self.path)
         except InvalidProcess as error:
             self.unreadable = error.problems
             self.changed.emit()
             return
         self._checker.start(partial(check, self.process), self.patience)
         if self.checking:
-            self._adopt(check(self.process))
+            self._adopt(outline(self.process))
 
     # What checking found
 

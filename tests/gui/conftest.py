@@ -1,10 +1,32 @@
 import gc
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
-from PySide6.QtCore import QSettings
+from PySide6.QtCore import QEvent, QSettings, Qt
+from PySide6.QtWidgets import QAbstractButton, QApplication
 
-from oddflow.gui import theme
+from oddflow.gui import dialogs, theme
 from oddflow.gui.document import Document
+
+PROCESS = """\
+oddflow: 1
+# Synthetic readings
+vars: {groups: 3}
+steps:
+  read:
+    op: read
+    path: sensors.csv
+    roles: {serial: id}
+  clusters:
+    op: k_means
+    in: {exa: read.exa}
+    k: 2  # one for each machine type
+  detect:
+    op: detect_outlier_clustering
+    in: {exa: clusters.exa, mod: clusters.clu}
+outputs: {scored: detect.exa}
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -34,3 +56,99 @@ def run(qtbot):
         qtbot.waitUntil(lambda: not document.running, timeout=120_000)
 
     return run
+
+
+@pytest.fixture
+def answers(monkeypatch):
+    """Stands in for the dialogs. Put answers in `.given`, in order; questions land in `.asked`."""
+    script = SimpleNamespace(given=[], asked=[])
+
+    def answer(parent, question, *details, **options):
+        script.asked.append(f"{question} {details[0]}")
+        return script.given.pop(0)
+
+    monkeypatch.setattr(dialogs, "ask", answer)
+    monkeypatch.setattr(dialogs, "ask_path", answer)
+    return script
+
+
+@pytest.fixture
+def sensors(tmp_path):
+    """Synthetic readings: two groups of rows, and the row S7 far from both."""
+    rng = np.random.default_rng(3)
+    points = rng.normal(size=(120, 2)) + np.repeat([[0, 0], [9, 9]], 60, axis=0)
+    points[7] = 14, -6
+    rows = (f"S{row},{heat:.4f},{load:.4f}\n" for row, (heat, load) in enumerate(points))
+    (tmp_path / "sensors.csv").write_text("serial,heat,load\n" + "".join(rows))
+    return tmp_path / "sensors.csv"
+
+
+@pytest.fixture
+def process_file(sensors):
+    file = sensors.with_name("process.yaml")
+    file.write_bytes(PROCESS.encode())
+    return file
+
+
+@pytest.fixture
+def opened(process_file):
+    document = Document(PROCESS, process_file)
+    yield document
+    document.stop()
+
+
+@pytest.fixture
+def shown(qtbot):
+    """Put a widget on the screen, with the keyboard."""
+
+    def shown(widget, size=(1366, 768)):
+        widget.resize(*size)
+        widget.show()
+        widget.activateWindow()
+        qtbot.waitUntil(widget.isActiveWindow)
+        widgets.append(widget)
+        return widget
+
+    widgets = []
+    yield shown
+    for widget in widgets:
+        widget.hide()
+        widget.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def editor(shown, answers, workdir):
+    from oddflow.gui.window import Window
+
+    window = shown(Window())
+    yield window
+    window.document.stop()
+    window.files.close()
+
+
+@pytest.fixture
+def press(qtbot):
+    """Click the one visible button with this caption."""
+
+    def press(within, caption):
+        QApplication.processEvents()
+        buttons = within.findChildren(QAbstractButton)
+        (button,) = (
+            b for b in buttons if b.isVisible() and caption in (b.text(), b.accessibleName())
+        )
+        qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
+
+    return press
+
+
+@pytest.fixture
+def choose(qtbot):
+    """Pick an entry of the menu that is open."""
+
+    def choose(caption):
+        menu = QApplication.activePopupWidget()
+        (action,) = (action for action in menu.actions() if action.text().startswith(caption))
+        qtbot.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(action).center())
+
+    return choose

@@ -1,0 +1,36 @@
+"""What happened, in order."""
+
+from datetime import datetime
+
+from PySide6.QtWidgets import QPlainTextEdit
+
+from oddflow.engine.errors import counted
+from oddflow.engine.events import Finished, Remarked
+from oddflow.engine.table import Table
+from oddflow.gui import widgets
+from oddflow.gui.document import Document
+from oddflow.gui.run import Failed, News
+
+_MOST_LINES = 5_000
+
+
+class Log(QPlainTextEdit):
+    def __init__(self, document: Document) -> None:
+        super().__init__(readOnly=True, maximumBlockCount=_MOST_LINES, tabChangesFocus=True)
+        self.setPlaceholderText("Runs are recorded here.")
+        self.setAccessibleName("Log")
+        self.document().setDocumentMargin(widgets.MARGIN)
+        document.heard.connect(self._hear)
+
+    def add(self, message: str) -> None:
+        self.appendPlainText(f"{datetime.now():%H:%M:%S}   {message}")
+
+    def _hear(self, news: News) -> None:
+        if isinstance(news, Finished) and len(news.step) == 1:
+            tables = (v for v in news.result.outputs.values() if isinstance(v, Table))
+            rows = "".join(f", {counted(len(table), 'row')}" for table in list(tables)[:1])
+            took = "unchanged" if news.cached else f"{news.result.seconds:.2f} s"
+            self.add(f"{news.step[0]}: {took}{rows}")
+        elif isinstance(news, Remarked | Failed):
+            for problem in news.problems if isinstance(news, Failed) else [news.problem]:
+                self.add(f"{'/'.join(problem.step)}: {problem.severity}: {problem.message}")

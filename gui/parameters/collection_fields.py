@@ -1,0 +1,157 @@
+"""Fields for lists and mappings."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+from pydantic.fields import FieldInfo
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
+
+from oddflow.engine.parameters import Parameter
+from oddflow.gui import icons, widgets
+from oddflow.gui.parameters.fields import ChoiceField, Field, SuggestingField, TextField
+from oddflow.gui.parameters.typed_text import text_of
+
+_MOST_ROWS_SHOWN = 8
+_MOST_ENTRIES = 200
+"""Past this a row of widgets for each entry is too slow, and the value is shown as text."""
+
+
+class TicksField(Field):
+    """Any number of the options, in the order ticked. A value that is no option stays listed."""
+
+    def __init__(self) -> None:
+        self.search = QLineEdit(placeholderText="Filter, or type a name and Enter")
+        super().__init__(self.search)
+        self.list = QListWidget()
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        widgets.set_kind(self.list, "field")
+        self._listed: list[Any] = []
+        everything = widgets.button("All", lambda: self._tick_shown(True), "fix")
+        nothing = widgets.button("None", lambda: self._tick_shown(False), "fix")
+        self._picker = widgets.panel(
+            widgets.column(self.list, widgets.row(everything, nothing, None, gap=4), gap=4)
+        )
+        self.parts.addWidget(self._picker)
+        self._picker.hide()
+        self.search.textChanged.connect(self._filter)
+        self.search.returnPressed.connect(self._add_typed)
+        self.list.itemChanged.connect(self._toggle)
+
+    def refresh(self) -> None:
+        ticked = self.value or []
+        self._listed = [*(value for value in ticked if value not in self.options), *self.options]
+        with QSignalBlocker(self.list):
+            self.list.clear()
+            for value in self._listed:
+                item = QListWidgetItem(text_of(value), self.list)
+                item.setCheckState(
+                    Qt.CheckState.Checked if value in ticked else Qt.CheckState.Unchecked
+                )
+                if self.options and value not in self.options:
+                    item.setIcon(icons.severity_icon("warning"))
+                    item.setToolTip("Not in the input as it is now")
+        self._picker.setVisible(bool(self._listed))
+        self.list.ensurePolished()
+        rows = min(len(self._listed), _MOST_ROWS_SHOWN)
+        self.list.setFixedHeight(rows * self.list.sizeHintForRow(0) + 12)
+        self._filter()
+
+    def _filter(self) -> None:
+        wanted = self.search.text().casefold()
+        for place, value in enumerate(self._listed):
+            self.list.setRowHidden(place, wanted not in text_of(value).casefold())
+
+    def _toggle(self, item: QListWidgetItem) -> None:
+        self._set([self._listed[self.list.row(item)]], item.checkState() == Qt.CheckState.Checked)
+
+    def _tick_shown(self, ticked: bool) -> None:
+        self._set([v for at, v in enumerate(self._listed) if not self.list.isRowHidden(at)], ticked)
+        self.refresh()
+
+    def _add_typed(self) -> None:
+        if name := self.search.text():
+            self._set([name], True)
+            self.search.clear()
+            self.refresh()
+
+    def _set(self, values: list[Any], ticked: bool) -> None:
+        others = [value for value in self.value or [] if value not in values]
+        self.report(others + values if ticked else others)
+
+
+class _Entry(QWidget):
+    def __init__(self, cells: list[Field], remove: Callable[["_Entry"], None]) -> None:
+        super().__init__()
+        self.cells = cells
+        self.remove = widgets.icon_button("close", "Remove this entry", lambda: remove(self))
+        keep_room = self.remove.sizePolicy()
+        keep_room.setRetainSizeWhenHidden(True)
+        self.remove.setSizePolicy(keep_room)
+        layout = widgets.row(*cells, self.remove, gap=4)
+        for place in range(len(cells)):
+            layout.setStretch(place, 1)
+        self.setLayout(layout)
+        self.setFocusProxy(cells[0])
+
+    @property
+    def values(self) -> list[Any]:
+        return [cell.value for cell in self.cells]
+
+
+class EntriesField(Field):
+    """A row for each item of a list or entry of a mapping, and a blank one for the next."""
+
+    def __init__(self, parameter: Parameter) -> None:
+        super().__init__(widgets.panel(rows := widgets.column(gap=4)))
+        self._parameter, self._rows = parameter, rows
+        self._mapping = parameter.container is dict
+        self.entries: list[_Entry] = []
+        self.refresh()
+
+    @staticmethod
+    def holds(parameter: Parameter, value: Any) -> bool:
+        kinds = dict if parameter.container is dict else list | tuple
+        return value is None or (isinstance(value, kinds) and len(value) <= _MOST_ENTRIES)
+
+    def refresh(self) -> None:
+        widgets.empty(self._rows)
+        self.entries = []
+        given = self.value or {}
+        for values in given.items() if self._mapping else zip(given):
+            self._append(*values)
+        self._append()
+        self.setFocusProxy(self.entries[0])
+
+    def _append(self, *values: Any) -> None:
+        entry = _Entry(self._cells(), self._remove)
+        offers = [self.options, self._parameter.choices][-len(entry.cells) :]
+        for cell, offer, value in zip(entry.cells, offers, values or (None, None), strict=False):
+            cell.show_value(value, offer)
+            cell.edited.connect(self._gather)
+        entry.remove.setVisible(bool(values))
+        self._rows.addWidget(entry)
+        self.entries.append(entry)
+
+    def _cells(self) -> list[Field]:
+        item = get_args(self._parameter.types[0])[self._mapping]
+        types = Parameter.of("item", FieldInfo.from_annotation(item)).types
+        if not self._mapping:
+            return [TextField(types, "Add…")]
+        key = SuggestingField([str], "Add…") if self.options else TextField([str], "Add…")
+        return [key, ChoiceField() if self._parameter.choices else TextField(types, "value")]
+
+    def _remove(self, entry: _Entry) -> None:
+        self.entries.remove(entry)
+        self.setFocusProxy(self.entries[0])
+        widgets.discard(entry)
+        self._gather()
+
+    def _gather(self) -> None:
+        if self.entries[-1].values[0] is not None:
+            self.entries[-1].remove.show()
+            self._append()
+        # An entry counts once it is whole, unless it came from the file without a value.
+        rows = (entry.values for entry in self.entries if entry.values[0] is not None)
+        whole = [r for r in rows if r[-1] is not None or r[0] in (self.value or ())]
+        self.report(dict(whole) if self._mapping else [item for (item,) in whole])

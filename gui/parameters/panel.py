@@ -1,0 +1,185 @@
+"""The panel itself: a form for the selected step, or for the process, above its help."""
+
+from functools import partial
+from itertools import count
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QMenu, QSplitter, QTextBrowser
+
+from oddflow.engine.errors import StepPath
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import File
+from oddflow.engine.process import edit
+from oddflow.engine.process.variables import escaped
+from oddflow.gui import dialogs, icons, theme, widgets
+from oddflow.gui.document import Document
+from oddflow.gui.parameters.help import operator_help, parameter_help
+from oddflow.gui.parameters.row import ParameterRow
+from oddflow.gui.parameters.subjects import ProcessSubject, StepSubject, Subject
+from oddflow.gui.parameters.typed_text import text_of
+from oddflow.gui.problems import ProblemNotes
+
+
+class ParameterPanel(QSplitter):
+    def __init__(self, document: Document) -> None:
+        super().__init__(Qt.Orientation.Vertical)
+        self._document = document
+        self._path: StepPath = ()
+        self._subject: Subject = ProcessSubject(document)
+        self._built_for: object = None
+        self.rows: dict[str, ParameterRow] = {}
+
+        self._icon = widgets.Picture(icons.family_icon("flow"), 26)
+        self._title, self._subtitle = widgets.Elided(kind="heading"), widgets.Elided(kind="muted")
+        names = widgets.column(self._title, self._subtitle, gap=0)
+        header = widgets.row(self._icon, names, gap=10, margin=widgets.MARGIN, grow=1)
+        self._notes = ProblemNotes(document)
+        self._nothing = widgets.label("This operator has no parameters.", "muted")
+        self._form = widgets.column(gap=widgets.GAP)
+        content = widgets.column(
+            self._notes, self._nothing, self._form, None, margin=widgets.MARGIN
+        )
+        self._content = widgets.panel(content)
+        self._scroll = widgets.scrolling(self._content)
+        self.help = QTextBrowser(openLinks=False, accessibleName="Help")
+        self.help.document().setDocumentMargin(widgets.MARGIN)
+        self.help.document().setDefaultStyleSheet("p { margin: 0 0 6px }")
+        self._help_html = ""
+        self.addWidget(widgets.panel(widgets.column(header, widgets.rule(), self._scroll, gap=0)))
+        self.addWidget(self.help)
+        self.setCollapsible(0, False)
+        self.setStretchFactor(0, 1)
+        self.setSizes([520, 170])
+        self.setMinimumWidth(260)
+
+        document.changed.connect(self._refresh)
+        document.running_changed.connect(self._refresh)
+        theme.changed.connect(self._explain_focus)
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.focusChanged.connect(self._explain_focus)
+        self._refresh()
+
+    def show_step(self, path: StepPath) -> None:
+        """An empty path stands for the process."""
+        self._path = path
+        self._refresh()
+
+    def focus(self, parameter: str | None = None) -> None:
+        """Put the cursor in a parameter's field, or in the first."""
+        shown = [row for row in self.rows.values() if not row.isHidden()]
+        row = self.rows.get(parameter or "") or next(iter(shown), None)
+        if row and row.field:
+            row.field.setFocus(Qt.FocusReason.TabFocusReason)
+            self._scroll.ensureWidgetVisible(row)
+
+    def explain(self, operator: type[Operator]) -> None:
+        self._show_help(operator_help(operator))
+
+    def _refresh(self) -> None:
+        document = self._document
+        step = document.plan.find(self._path)
+        subject = self._subject = StepSubject(document, step) if step else ProcessSubject(document)
+        operator, parameters = subject.operator, subject.parameters
+        if self._built_for != (built_for := (step and step.path, operator, list(parameters))):
+            self._built_for = built_for
+            self._build()
+        self._icon.set_icon(icons.family_icon(operator.family) if operator else icons.icon("help"))
+        self._title.setText(subject.title)
+        self._subtitle.setText(subject.subtitle)
+        # The steps inside a Run Process belong to another file.
+        foreign = step is not None and step.process.file != document.process.file
+        self._scroll.setEnabled(not (document.unreadable or foreign))
+
+        values, meanings = subject.values, subject.meanings
+        shown = {p.name for p in operator.applicable(meanings)} if operator else set()
+        shown |= values.keys()
+        own = [p for p in subject.problems if p.step == self._path and p.parameter in shown]
+        self._notes.show_problems([problem for problem in subject.problems if problem not in own])
+        self._nothing.setVisible(operator is not None and not shown)
+        for name, row in self.rows.items():
+            if name in shown:
+                problems = [problem for problem in own if problem.parameter == name]
+                columns = subject.columns(row.parameter)
+                row.show_value(values.get(name), meanings.get(name), columns, problems)
+            row.setVisible(name in shown)
+        widgets.tab_in_reading_order(self._content)
+
+    def _build(self) -> None:
+        widgets.empty(self._form)
+        self.rows = {}
+        for name, parameter in self._subject.parameters.items():
+            row = ParameterRow(self._document, parameter, self._subject.takes_variables)
+            row.edited.connect(self._set)
+            row.browse_requested.connect(self._browse)
+            row.variables_requested.connect(self._offer_variables)
+            self._form.addWidget(row)
+            self.rows[name] = row
+        self._explain_subject()
+
+    def _set(self, name: str, value: Any) -> None:
+        self._document.attempt(f"Set {name}", self._subject.changed, name, value)
+        self._refresh()  # an edit that changed nothing leaves the field to be put right
+
+    # Help
+
+    def _explain_focus(self) -> None:
+        focused = QApplication.focusWidget()
+        if focused is None or focused is self.help:
+            return
+        row = next((row for row in self.rows.values() if row.isAncestorOf(focused)), None)
+        if row:
+            self._show_help(parameter_help(row.parameter))
+        else:
+            self._explain_subject()
+
+    def _explain_subject(self) -> None:
+        operator = self._subject.operator
+        self._show_help(operator_help(operator) if operator else "")
+
+    def _show_help(self, html: str) -> None:
+        if html != self._help_html:
+            self._help_html = html
+            self.help.setHtml(html)
+
+    # Files and variables
+
+    def _browse(self, row: ParameterRow) -> None:
+        document, name, mark = self._document, row.parameter.name, row.parameter.mark(File)
+        assert mark
+        start = document.folder / text_of(self._subject.meanings.get(name))
+        kinds = {"Suitable files": mark.suffixes}
+        file = dialogs.ask_path(self, "Choose a file", start, kinds, saving=mark.mode == "write")
+        if file is None:
+            return
+        near = file.is_relative_to(document.folder)
+        path = (file.relative_to(document.folder) if near else file).as_posix()
+        variable = text_of(self._subject.values.get(name)).removeprefix("$")
+        if self._subject.values.get(name) == f"${variable}" and variable in document.process.vars:
+            document.attempt(f"Set ${variable}", edit.set_variable, variable, path)
+        else:
+            self._set(name, escaped(path))
+
+    def _offer_variables(self, row: ParameterRow) -> None:
+        name, variables = row.parameter.name, self._document.process.vars
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for variable, value in variables.items():
+            text = widgets.caption(f"${variable} = {text_of(value)[:40]}")
+            menu.addAction(text, partial(self._set, name, f"${variable}"))
+        menu.addSeparator()
+        menu.addAction("Make this value a variable", partial(self._extract_variable, row))
+        menu.popup(row.variable.mapToGlobal(row.variable.rect().bottomLeft()))
+
+    def _extract_variable(self, row: ParameterRow) -> None:
+        document, parameter = self._document, row.parameter
+        names = (parameter.name + (f"_{n}" if n > 1 else "") for n in count(1))
+        variable = next(name for name in names if name not in document.process.vars)
+        value = self._subject.meanings.get(parameter.name, parameter.tidied(parameter.default))
+
+        def extracted(text: str) -> str:
+            text = edit.set_variable(text, variable, value)
+            return self._subject.changed(text, parameter.name, f"${variable}")
+
+        document.attempt(f"Add ${variable}", extracted)

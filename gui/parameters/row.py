@@ -1,0 +1,127 @@
+"""One parameter in the panel: its name, range, field and problems."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QWidget
+
+from oddflow.engine.errors import Problem
+from oddflow.engine.parameters import Columns, File, Multiline, Parameter
+from oddflow.gui import widgets
+from oddflow.gui.document import Document
+from oddflow.gui.parameters.collection_fields import EntriesField, TicksField
+from oddflow.gui.parameters.fields import (
+    UNSET,
+    ChoiceField,
+    Field,
+    MultilineField,
+    SuggestingField,
+    SwitchField,
+    TextField,
+)
+from oddflow.gui.parameters.typed_text import text_of
+from oddflow.gui.problems import ProblemNotes
+
+_SIGNS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+
+
+class ParameterRow(QWidget):
+    edited = Signal(str, object)
+    """The parameter's name and new value; None for the default."""
+    browse_requested = Signal(object)
+    variables_requested = Signal(object)
+
+    def __init__(self, document: Document, parameter: Parameter, takes_variables: bool) -> None:
+        super().__init__()
+        self.parameter = parameter
+        self.field: Field | None = None
+        self.name = widgets.label(parameter.label)
+        self.reset = widgets.icon_button("reset", "Reset to default", lambda: self._report(None))
+        self.variable = widgets.icon_button(
+            "variable", "Use a variable", lambda: self.variables_requested.emit(self)
+        )
+        self.browse = widgets.icon_button(
+            "open", "Choose a file", lambda: self.browse_requested.emit(self)
+        )
+        self._meaning = widgets.Elided(kind="muted")
+        self.notes = ProblemNotes(document)
+        limits = ", ".join(f"{_SIGNS[k]} {limit:,}" for k, limit in parameter.bounds.items())
+        bounds = widgets.label("" if parameter.container else limits, "muted", 0.9, wrap=False)
+        self._heading = widgets.row(self.name, bounds, self.reset, self.variable, gap=2, grow=0)
+        self._body = widgets.row(self.browse, gap=4)
+        self.setLayout(widgets.column(self._heading, self._body, self._meaning, self.notes, gap=2))
+        self.name.setMinimumHeight(self.reset.sizeHint().height())
+        self.browse.setVisible(parameter.mark(File) is not None)
+        self.variable.setVisible(takes_variables)
+        self.setToolTip(widgets.tooltip(parameter.help))
+
+    def show_value(
+        self, given: Any, meaning: Any, columns: Sequence[str], problems: Sequence[Problem]
+    ) -> None:
+        """`given` is as in the file, if it is there, and `meaning` has its variables filled in."""
+        parameter = self.parameter
+        value = parameter.tidied(parameter.default if given is None else given)
+        kind = _kind_of_field(parameter, value)
+        if self.field is None or type(self.field) is not kind:
+            self.field = self._install(kind)
+        options = _choices(parameter) if kind is ChoiceField else columns or parameter.choices
+        self.field.show_value(value, columns if kind is EntriesField else options)
+        widgets.set_kind(self.name, "" if given is None else "changed")
+        self.reset.setVisible(given is not None and not parameter.required)
+        self._meaning.setText(f"= {text_of(meaning)}")
+        self._meaning.setVisible(meaning != given)
+        self.notes.show_problems(problems)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        """The name stands for the field, as a check box's caption does."""
+        if self.field and self.name.geometry().contains(event.position().toPoint()):
+            self.field.setFocus(Qt.FocusReason.MouseFocusReason)
+            if isinstance(self.field, SwitchField):
+                self.field.box.click()
+
+    def _install(self, kind: type[Field]) -> Field:
+        if self.field:
+            widgets.discard(self.field)
+        parameter = self.parameter
+        field: Field
+        if kind is EntriesField:
+            field = EntriesField(parameter)
+        elif kind is TextField or kind is SuggestingField:
+            unset = UNSET if parameter.nullable else ""
+            field = kind(parameter.types, "required" if parameter.required else unset)
+        else:
+            field = kind()  # type: ignore[call-arg]
+        (field.focusProxy() or field).setAccessibleName(parameter.label)
+        field.edited.connect(self._report)
+        if kind is SwitchField:
+            self._heading.insertWidget(0, field)
+        else:
+            self._body.insertWidget(0, field, 1)
+        return field
+
+    def _report(self, value: Any) -> None:
+        nothing = value in ([], {}) and not self.parameter.default
+        self.edited.emit(self.parameter.name, None if nothing else value)
+
+
+def _kind_of_field(parameter: Parameter, value: Any) -> type[Field]:
+    """A value that the usual field cannot show, such as a `$variable`, is shown as text."""
+    if parameter.container:
+        if not EntriesField.holds(parameter, value):
+            return TextField
+        ticks = parameter.container is tuple and (parameter.mark(Columns) or parameter.choices)
+        return TicksField if ticks else EntriesField
+    if parameter.types == (bool,):
+        return SwitchField if isinstance(value, bool) and not parameter.nullable else ChoiceField
+    if parameter.choices and not {str, int, float} & set(parameter.types):
+        return ChoiceField
+    if parameter.choices or parameter.mark(Columns):
+        return SuggestingField
+    many_lines = parameter.mark(Multiline) or (isinstance(value, str) and "\n" in value)
+    return MultilineField if many_lines else TextField
+
+
+def _choices(parameter: Parameter) -> list[Any]:
+    return [None] * parameter.nullable + list(parameter.choices or (True, False))

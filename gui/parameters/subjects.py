@@ -1,0 +1,155 @@
+"""What the panel edits: a step, or the process itself. Both look the same to it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field
+from pydantic.fields import FieldInfo
+
+from oddflow.engine.context import DEFAULT_SEED, Context
+from oddflow.engine.errors import OddflowError, Problem
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import Columns, Multiline, Parameter, Seed, Verbatim
+from oddflow.engine.plan import PlannedStep
+from oddflow.engine.ports import Spec, spec_of
+from oddflow.engine.process import edit
+from oddflow.engine.process.variables import escaped, substituted
+from oddflow.engine.schema import Schema
+from oddflow.gui.document import Document
+
+
+class Process(Operator, key="process", family="flow"):
+    """Select a step to set its parameters. These settings belong to the whole process.
+
+    Drag an operator from the palette, or double-click the canvas and type its name. Drag from an
+    output port to an input port to wire two steps, and click an output port to see its result.
+    """
+
+    name: str = ""
+    """What the process is called in reports."""
+    description: Annotated[str, Multiline()] = ""
+    """What the process is for."""
+    seed: Seed = DEFAULT_SEED
+    """Starts every random choice, so that each run gives the same result."""
+    vars: Annotated[dict[str, Any], Field(title="Variables")] = {}
+    """Values that any parameter can use as `$name`, and that `oddflow run --set` can replace."""
+
+    def run(self, ctx: Context) -> None:
+        """Never called: this is declared as an operator only to get the same form and help."""
+
+
+@dataclass(frozen=True)
+class ProcessSubject:
+    document: Document
+    operator = Process
+    title = "Process"
+    takes_variables = False
+
+    @property
+    def subtitle(self) -> str:
+        return self.document.file.name if self.document.file else "not saved yet"
+
+    @property
+    def values(self) -> dict[str, Any]:
+        given = {name: getattr(self.document.process, name) for name in Process.parameters()}
+        return {name: value for name, value in given.items() if value not in (None, "", {})}
+
+    @property
+    def meanings(self) -> dict[str, Any]:
+        return self.values
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return Process.parameters()
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self.document.plan.own_problems
+
+    def columns(self, parameter: Parameter) -> list[str]:
+        return []
+
+    def changed(self, text: str, name: str, value: Any) -> str:
+        if name != "vars":
+            return edit.set_key(text, name, value)
+        old, new = self.document.process.vars, value or {}
+        for variable in new:
+            if variable not in old or repr(old[variable]) != repr(new[variable]):
+                text = edit.set_variable(text, variable, new[variable])
+        for variable in old.keys() - new.keys():
+            text = edit.remove_variable(text, variable)
+        return text
+
+
+@dataclass(frozen=True)
+class StepSubject:
+    document: Document
+    step: PlannedStep
+    takes_variables = True
+
+    @property
+    def operator(self) -> type[Operator] | None:
+        return self.step.operator_class
+
+    @property
+    def title(self) -> str:
+        return self.step.name
+
+    @property
+    def subtitle(self) -> str:
+        title = self.operator.title if self.operator else self.step.step.op
+        return f"{title} (bypassed)" if self.step.step.bypass else title
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return dict(self.step.step.parameters)
+
+    @property
+    def meanings(self) -> dict[str, Any]:
+        """The values with their variables filled in, where that can be done."""
+        meanings, declared = self.values, self.parameters
+        for name, value in meanings.items():
+            with suppress(OddflowError):
+                if not declared[name].mark(Verbatim):
+                    meanings[name] = substituted(value, self.document.process.vars)
+        return meanings
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """Those declared, then any others that the file gives."""
+        declared = self.operator.parameters() if self.operator else {}
+        anything = FieldInfo.from_annotated_attribute(Any, None)  # type: ignore[arg-type]
+        return declared | {n: Parameter.of(n, anything) for n in self.values if n not in declared}
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self.document.problems(self.step.path)
+
+    def columns(self, parameter: Parameter) -> list[str]:
+        """The columns to offer: the input's, or for a step that reads a table, its own."""
+        mark = parameter.mark(Columns)
+        if mark:
+            schema = self._arrived(mark.port)
+        elif parameter.container is dict and hasattr(self.operator, "preview"):
+            schema = next(iter(self.step.outputs.values()))
+        else:
+            return []
+        kinds = mark.kinds if mark else ()
+        found = schema if isinstance(schema, Schema) else ()
+        return [escaped(column.name) for column in found if not kinds or column.kind in kinds]
+
+    def changed(self, text: str, name: str, value: Any) -> str:
+        return edit.set_parameters(text, self.step.path, {name: value})
+
+    def _arrived(self, port: str) -> Spec | None:
+        """Some columns, such as those of an encoding, are known only once the feeder has run."""
+        if source := self.step.sources.get(port):
+            feeder = (*self.step.path[:-1], source.step)
+            value = self.document.result(feeder, source.port)
+            if value is not None and self.document.status(feeder).state == "done":
+                return spec_of(value)
+        return self.step.inputs.get(port)
+
+
+Subject = ProcessSubject | StepSubject

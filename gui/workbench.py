@@ -1,0 +1,164 @@
+"""The panels around the canvas, and how a choice in one shows in the others."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
+
+from oddflow.engine.errors import Problem, StepPath
+from oddflow.engine.plan import Source
+from oddflow.engine.table import Table
+from oddflow.gui import widgets
+from oddflow.gui.banner import Banner
+from oddflow.gui.canvas.canvas import Canvas
+from oddflow.gui.document import Document
+from oddflow.gui.log import Log
+from oddflow.gui.palette import Palette
+from oddflow.gui.parameters.panel import ParameterPanel
+from oddflow.gui.preview import Preview, has_preview
+from oddflow.gui.problems import ProblemList
+from oddflow.gui.results.panel import ResultsPanel
+from oddflow.gui.yaml_pane import YamlPane
+
+
+class Workbench(QSplitter):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._port: tuple[StepPath, str] | None = None
+        self.operators = Palette()
+        self.canvas = Canvas(document)
+        self.parameters = ParameterPanel(document)
+        self.results = ResultsPanel(document)
+        self.preview = Preview(document)
+        self.problems = ProblemList(document)
+        self.log = Log(document)
+        self.yaml = YamlPane(document)
+
+        self._syntax = Banner()
+        self.yaml_page = widgets.panel(widgets.column(self.yaml, self._syntax, gap=0, grow=0))
+        self.yaml_page.setFocusProxy(self.yaml)
+        self.tabs = QTabWidget()
+        for page, title in (
+            (self.results, "Results"),
+            (self.problems, "Problems"),
+            (self.log, "Log"),
+            (self.yaml_page, "YAML"),
+            (self.preview, "Preview"),
+        ):
+            self.tabs.addTab(page, title)
+        self.tabs.setTabVisible(self.tabs.indexOf(self.preview), False)
+        self._design = _split(QSplitter(), {self.operators: 250, self.canvas: 780}, self.canvas)
+        lower = widgets.panel(widgets.column(self.tabs))
+        self._stack = _split(QSplitter(Qt.Orientation.Vertical), {self._design: 340, lower: 340})
+        _split(self, {self._stack: 1040, self.parameters: 320}, self._stack)
+
+        self.operators.chosen.connect(self._add_operator)
+        self.operators.pointed.connect(self.parameters.explain)
+        self.canvas.selection_changed.connect(self._follow_selection)
+        self.canvas.port_clicked.connect(self._show_port)
+        self.problems.chosen.connect(self._go_to)
+        document.opened.connect(self._start_afresh)
+        document.changed.connect(self._follow_document)
+        document.running_changed.connect(self._follow_run)
+
+    @property
+    def splitters(self) -> dict[str, QSplitter]:
+        """By the names under which their sizes are remembered."""
+        return {
+            "sides": self,
+            "stack": self._stack,
+            "design": self._design,
+            "help": self.parameters,
+        }
+
+    def reveal(self, page: QWidget) -> None:
+        """Bring one of the lower tabs to the front."""
+        self.tabs.setCurrentWidget(page)
+
+    def enlarge_tabs(self, enlarged: bool) -> None:
+        """Give the results, or whichever tab is in front, the whole window."""
+        self._design.setVisible(not enlarged)
+        self.parameters.setVisible(not enlarged)
+
+    def _add_operator(self, key: str) -> None:
+        self.canvas.add_operator(key)
+        self.canvas.setFocus()
+
+    def _follow_selection(self, steps: list[StepPath]) -> None:
+        path = steps[0] if len(steps) == 1 else ()
+        self.parameters.show_step(path)
+        self.preview.show_step(path)
+        previewed = has_preview(self._document.plan.find(path))
+        if not previewed and self.tabs.currentWidget() is self.preview:
+            self.reveal(self.results)
+        self.tabs.setTabVisible(self.tabs.indexOf(self.preview), previewed)
+        if previewed and self.tabs.currentWidget() is self.results:
+            self.reveal(self.preview)
+
+    def _show_port(self, step: StepPath, port: str) -> None:
+        self._port = step, port
+        self.results.show_port(step, port)
+        self.reveal(self.results)
+
+    def _go_to(self, problem: Problem) -> None:
+        if self._document.plan.find(problem.step) and not self._document.unreadable:
+            self.canvas.select(problem.step)
+            self.parameters.focus(problem.parameter)
+        else:
+            self.reveal(self.yaml_page)
+            self.yaml.go_to(problem.line or 1)
+            self.yaml.setFocus()
+
+    def _start_afresh(self) -> None:
+        self._port = None
+        self._follow_selection([])
+        found = self._document.all_problems
+        if self._document.unreadable:
+            self._go_to(found[0])
+        else:
+            broken = any(problem.severity == "error" for problem in found)
+            self.reveal(self.problems if broken else self.results)
+
+    def _follow_document(self) -> None:
+        # Until the text parses again, the canvas shows the last that did.
+        self._design.setEnabled(not self._document.unreadable)
+        self._syntax.withdraw("syntax")
+        for problem in self._document.unreadable:
+            self._syntax.say("syntax", widgets.sentence(str(replace(problem, file=None))), {})
+        count = len(self._document.all_problems)
+        title = f"Problems ({count})" if count else "Problems"
+        self.tabs.setTabText(self.tabs.indexOf(self.problems), title)
+
+    def _follow_run(self, running: bool) -> None:
+        self._follow_document()
+        if running:
+            return
+        document = self._document
+        if self._port is None or document.result(*self._port) is None:
+            if telling := self._most_telling_port():
+                self._show_port(*telling)
+        elif self.tabs.currentWidget() in (self.preview, self.problems):
+            self.reveal(self.results)
+        if any(document.status(step.path).state == "failed" for step in document.plan.walk()):
+            self.reveal(self.problems)
+
+    def _most_telling_port(self) -> tuple[StepPath, str] | None:
+        """The first of the process's outputs that is a table, or else the last table made."""
+        plan = self._document.plan
+        ports = [Source(s.name, port) for s in reversed(plan.steps.values()) for port in s.outputs]
+        for step, port in (*plan.outputs.values(), *ports):
+            if isinstance(self._document.result((step,), port), Table):
+                return (step,), port
+        return None
+
+
+def _split(
+    splitter: QSplitter, sizes: dict[QWidget, int], grows: QWidget | None = None
+) -> QSplitter:
+    for place, part in enumerate(sizes):
+        splitter.addWidget(part)
+        splitter.setStretchFactor(place, grows in (None, part))
+    splitter.setChildrenCollapsible(False)
+    splitter.setSizes(list(sizes.values()))
+    return splitter
