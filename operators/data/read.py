@@ -17,7 +17,7 @@ from oddflow.engine.schema import Schema, UserRole
 from oddflow.engine.table import Table
 from oddflow.operators.files.options import Kind, Mark, Options
 from oddflow.operators.files.parts import FORMATS, find_parts
-from oddflow.operators.files.reading import Reading
+from oddflow.operators.files.reading import Reading, outline
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _READ_AS: dict[str, Kind] = {
@@ -70,9 +70,7 @@ class Read(Operator, key="read", family="data"):
         exa: Annotated[Table, "The table."]
 
     def plan(self, ctx: Context) -> Specs:
-        reading = self._reading(ctx)
-        found = Table(reading.head(1)).schema.drop(reading.undecided or ())
-        found = Schema(found.columns, complete=reading.undecided is None)
+        found = outline(ctx.path(self.path), self._options())
         self._check_roles(found)
         return {"exa": found.with_roles(self.roles)}
 
@@ -119,8 +117,11 @@ class Read(Operator, key="read", family="data"):
         return separator
 
     def _reading(self, ctx: Context) -> Reading:
+        return Reading(ctx.path(self.path), self._options())
+
+    def _options(self) -> Options:
         given = {f.name: getattr(self, f.name) for f in fields(Options) if f.name != "expected"}
-        return Reading(ctx.path(self.path), Options(**given, expected=self._expected))
+        return Options(**given, expected=self._expected)
 
     def _check_roles(self, found: Schema) -> None:
         for name, role in self.roles.items():

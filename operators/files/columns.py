@@ -106,7 +106,7 @@ class Numbers(Rule):
         if rule.doubt or not rule.whole:
             return rule, values
         integers = plain.cast(pl.Int64, strict=False)
-        if integers.null_count() > plain.null_count():
+        if integers.null_count() > plain.null_count() + values.is_nan().sum():
             return replace(rule, whole=False), values
         return rule, integers
 

@@ -1,30 +1,35 @@
 """CSV and its relatives.
 
-Polars parses each run of lines straight into numbers. It pads short rows, trips on stray quotes
-and drops leading zeros, all in silence, so a run is first screened for those. The head of the
-file, and any run that fails, goes to the `csv` module, which is slow but can name the line.
+Runs of clean lines go to Polars. The head of the file, and any run that is not clean, goes to the
+`csv` module, which is slow but can name the line at fault.
 """
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, SetParameters, counted
 from oddflow.operators.files import text
+from oddflow.operators.files.clean_csv import Parsed, parse_if_clean
 from oddflow.operators.files.layout import HEAD_ROWS, Layout, Row, find_layout
 from oddflow.operators.files.separator import find_separator
-from oddflow.operators.files.source import POLARS_FAILURES, Block, Source, Wanted
+from oddflow.operators.files.source import Block, Source, Wanted
 
 csv.field_size_limit(max(csv.field_size_limit(), 4 * text.LONGEST_ROW))
 
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
-_TAKEN_FOR_COMPRESSED = re.compile(rb"x[\x01^\x9c\xda]|\x1f\x8b|\(\xb5")  # by Polars
-_CACHE_SIZED = 1 << 18
+_RUNS_AT_ONCE = 8
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Delimited(Source):
@@ -49,10 +54,14 @@ class Delimited(Source):
         )
         self.unnamed = self._layout.unnamed
         yield self._block([row for row in rows if row.line >= self._layout.first_line], done)
-        for chunk, done in chunks:
-            yield self._parsed_fast(chunk, wanted, done) or self._block(
-                self._rows(self._decoded(chunk)), done
-            )
+
+        def parse(run: tuple[bytes, float]) -> Parsed | None:
+            types = {name: wanted(name) or pl.String() for name in self._layout.names}
+            return parse_if_clean(run[0], self._separator, types)
+
+        for (chunk, done), parsed in _side_by_side(parse, chunks):
+            block = self._numbered(parsed, done)
+            yield block or self._block(self._rows(self._decoded(chunk)), done)
         if self._unfinished:
             raise self._bad_quote(self._line)
 
@@ -146,33 +155,14 @@ class Delimited(Source):
             parameter="skip_rows",
         )
 
-    def _parsed_fast(self, chunk: bytes, wanted: Wanted, done: float) -> Block | None:
-        """The block as Polars parses it, or None if that might be wrong."""
-        separator = self._separator
-        has_quotes = b'"' in chunk
-        if (
-            self._unfinished
-            or _TAKEN_FOR_COMPRESSED.match(chunk)
-            or (has_quotes and not _is_regularly_quoted(chunk, separator))
-        ):
+    def _numbered(self, parsed: Parsed | None, done: float) -> Block | None:
+        """The rows with their lines, unless they begin inside quotes or hold one to leave out."""
+        if parsed is None or self._unfinished:
             return None
-        as_text = dict.fromkeys(self._layout.names, pl.String())
-        typed = {name: wanted(name) or pl.String() for name in as_text}
-        if pl.Int64() in typed.values() and _has_leading_zero(chunk, separator):
-            typed |= {name: pl.String() for name, dtype in typed.items() if dtype == pl.Int64}
-        cells = _parsed(chunk, separator, typed)
-        if cells is None and typed != as_text:
-            cells = _parsed(chunk, separator, dict(as_text))
-        if cells is None:
-            return None
-        if cells.to_series(-1).has_nulls():
-            within_text = _in_text(cells, separator).sum() if has_quotes else 0
-            if _count(chunk, separator) - within_text != cells.height * (cells.width - 1):
-                return None
+        cells, breaks = parsed
         lines = pl.Series(np.arange(self._line, self._line + cells.height))
         end = self._line + cells.height
-        if has_quotes and _count(chunk, "\n") > cells.height - (not chunk.endswith(b"\n")):
-            breaks = _in_text(cells, "\n")
+        if breaks is not None:
             lines += breaks.cum_sum() - breaks
             end += int(breaks.sum())
         if any(self._line <= skipped < end for skipped in self.options.skip_rows):
@@ -181,50 +171,19 @@ class Delimited(Source):
         return Block(cells, lines, done)
 
 
-def _parsed(chunk: bytes, separator: str, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
-    try:
-        return pl.read_csv(chunk, has_header=False, separator=separator, schema=schema)
-    except POLARS_FAILURES:
-        return None
+def _side_by_side(
+    work: Callable[[Item], Result], items: Iterator[Item]
+) -> Iterator[tuple[Item, Result]]:
+    """Each item with its result, in order. One thread fetches while the others work."""
+    lock, numbered_items = Lock(), enumerate(items)
 
+    def fetch_and_work(_: int) -> list[tuple[int, Item, Result]]:
+        with lock:
+            fetched = list(islice(numbered_items, 1))
+        return [(place, item, work(item)) for place, item in fetched]
 
-def _in_text(cells: pl.DataFrame, letter: str) -> pl.Series:
-    """How often each row holds `letter` within its fields."""
-    counts = pl.col(pl.String).str.count_matches(letter, literal=True)
-    none = pl.repeat(0, cells.height, dtype=pl.Int64)
-    return cells.select(pl.sum_horizontal(none, counts)).to_series()
-
-
-def _is_regularly_quoted(chunk: bytes, separator: str) -> bool:
-    """Whether quotes come in pairs that open at the start of a field and close at its end."""
-    letters = np.frombuffer(chunk, np.uint8)
-    quotes = np.flatnonzero(letters == ord('"'))
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f'{separator}"\r\n'.encode())] = True
-    # Clipping makes a quote at either end of the chunk its own neighbour, which is an edge.
-    return bool(
-        len(quotes) % 2 == 0
-        and is_edge[letters.take(quotes[0::2] - 1, mode="clip")].all()
-        and is_edge[letters.take(quotes[1::2] + 1, mode="clip")].all()
-    )
-
-
-def _has_leading_zero(chunk: bytes, separator: str) -> bool:
-    """Whether any field may start with a zero and another digit."""
-    if chunk[:1] == b"0" and chunk[1:2].isdigit():
-        return True
-    letters = np.frombuffer(chunk, np.uint8)
-    for start in range(0, len(letters), _CACHE_SIZED):
-        piece = letters[start : start + _CACHE_SIZED + 2]
-        # Line ends, tabs, spaces and quotes all sort before "#".
-        found = (piece[:-2] == ord(separator)) | (piece[:-2] < ord("#"))
-        found &= piece[1:-1] == ord("0")
-        found &= piece[2:] - ord("0") < 10
-        if found.any():
-            return True
-    return False
-
-
-def _count(chunk: bytes, letter: str) -> int:
-    """`chunk.count(letter)`, five times as fast."""
-    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(letter)))
+    at_once = 1  # a mere look at the file stops after the first
+    while done := sorted(chain.from_iterable(parallel.each(fetch_and_work, range(at_once)))):
+        yield from ((item, result) for _, item, result in done)
+        at_once = _RUNS_AT_ONCE
+        del done

@@ -56,7 +56,7 @@ def find_layout(source: Source, rows: Sequence[Row]) -> Layout:
     """Find the header, and tell `source.notices` what is passed over."""
     options = source.options
     rows = [row for row in rows if row.filled and row.line not in options.skip_rows]
-    if options.header_row and rows:
+    if options.header_row:
         rows = [row for row in rows if row.line >= options.header_row]
         if not rows or rows[0].line != options.header_row:
             raise source.refusal(

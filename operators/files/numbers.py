@@ -13,6 +13,7 @@ MISSING = (
     r"(?i)^(?:n/?a|n\.a\.|[+-]?nan|nat|null|none|nil|<na>|\\n|\?|\.|-{1,3}|–|—"
     r"|#n/a|#(?:div/0|value|ref|num|null|spill|calc)!|#name\?)$"
 )
+_VOTERS = 25
 _SPACERS = "'’ \u00a0\u202f\u2009"
 _INFINITY = r"^[+-]?(?i:inf|infinity)$"
 
@@ -27,7 +28,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 _WITH: dict[Mark, str] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _NUMBER = "|".join([*_WITH.values(), _INFINITY])
-EITHER_WAY = r"^[+−-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+EITHER_WAY = r"^[(+−-]?[1-9][0-9]{0,2}[.,][0-9]{3}[)-]?$"
 """1.234 and 1,234: a little over one, or over a thousand."""
 
 
@@ -65,23 +66,16 @@ def mostly_numbers(values: pl.Series) -> bool:
 
 
 def decimal_mark(cells: pl.Series) -> tuple[Mark | None, str | None]:
-    """The mark that most cells prove. Failing any proof, a cell that could be read either way."""
+    """The mark that the first cells prove. Failing proof, a cell that can be read either way."""
     marked = cells.filter(cells.str.contains("[.,]"))
-    if marked.is_empty():
-        return None, None
-    point, comma = (_signed(_CELL).str.contains(pattern) for pattern in _WITH.values())
-    for_point, for_comma, doubt = (
-        marked.to_frame("cell")
-        .select(
-            point=(point & ~comma).sum(),
-            comma=(comma & ~point).sum(),
-            doubt=_CELL.filter(point & comma).first(),
-        )
-        .row(0)
+    either_way = marked.str.contains(EITHER_WAY)
+    unsigned = [cell.strip("()-") for cell in marked.filter(~either_way).head(_VOTERS)]
+    for_point, for_comma = (
+        sum(re.match(_WITH[mark], cell) is not None for cell in unsigned) for mark in _WITH
     )
     if for_point or for_comma:
         return "." if for_point >= for_comma else ",", None
-    return None, doubt
+    return None, next(iter(marked.filter(either_way).head(1)), None)
 
 
 def plain(cells: pl.Series, decimal: Mark) -> pl.Series:

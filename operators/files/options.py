@@ -29,6 +29,9 @@ class Options:
     roles: Mapping[str, str] = field(default_factory=dict)
     expected: Mapping[str, Kind] = field(default_factory=dict)
 
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
     def declared_kinds(self, names: Collection[str]) -> dict[str, Kind]:
         """The kinds that need no guessing: `types` over the id role over a model's hopes."""
         ids: dict[str, Kind] = dict.fromkeys(self.with_role("id", names), "text")

@@ -6,6 +6,7 @@ the type and the pass is made again, so the result never depends on where a bloc
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ import polars as pl
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, SetParameters, counted, listed
+from oddflow.engine.schema import Schema
+from oddflow.engine.table import Table
 from oddflow.operators.files.cell_stream import CellStream
 from oddflow.operators.files.delimited import Delimited
 from oddflow.operators.files.excel import Excel
@@ -140,6 +143,20 @@ class Reading:
             ctx.notice(f"passed over what is not a table file: {names}.")
         for notice in self._stream.notices:
             ctx.notice(notice)
+
+
+def outline(path: Path, options: Options) -> Schema:
+    """The columns, as far as the head shows them. Remembered, as it is asked after every edit."""
+    statuses = [(part, part.stat()) for part in find_parts(path)[0]]
+    versions = tuple((p.resolve(), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in statuses)
+    return _outline(path, options, versions)
+
+
+@lru_cache(maxsize=64)
+def _outline(path: Path, options: Options, versions: object) -> Schema:
+    reading = Reading(path, options)
+    found = Table(reading.head(1)).schema.drop(reading.undecided or ())
+    return Schema(found.columns, complete=reading.undecided is None)
 
 
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:

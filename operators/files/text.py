@@ -6,7 +6,6 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, repeat
 from typing import IO, AnyStr, cast
 
 from oddflow.engine import parallel
@@ -15,7 +14,7 @@ from oddflow.operators.files.layout import HEAD_ROWS
 from oddflow.operators.files.source import Source, first_line
 
 HEAD_BYTES = 64 << 10
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 8 << 20
 LONGEST_ROW = 16 << 20
 
 
@@ -32,7 +31,7 @@ def chunks(source: Source) -> Iterator[tuple[bytes, float]]:
                 runs = _runs(source, stream)
             else:
                 runs = (run.encode() for run in _runs(source, io.TextIOWrapper(stream, encoding)))
-            head = next(runs, b"").removeprefix(codecs.BOM_UTF8)
+            head = next(runs).removeprefix(codecs.BOM_UTF8)
             if b"\0" in head.partition(b"\n")[0]:
                 raise _not_in_encoding(source, 1)
             yield head, min(file.tell() / size, 1)
@@ -59,28 +58,41 @@ def undecodable(source: Source) -> OddflowError:
     return _not_in_encoding(source, 1)
 
 
-def too_long(source: Source) -> OddflowError:
+def _too_long(source: Source) -> OddflowError:
     return source.refusal(
         None, f"a row is longer than the limit of {LONGEST_ROW >> 20} MB. Check that it is a table."
     )
 
 
 def _runs(source: Source, stream: IO[AnyStr]) -> Iterator[AnyStr]:
+    yield _run(source, stream, HEAD_BYTES, HEAD_ROWS + (source.options.header_row or 0))
     # The second run is small too: it is fetched, to look ahead, before the head has set the types.
-    sizes = chain([HEAD_BYTES], repeat(CHUNK_BYTES))
-    size, lines = HEAD_BYTES, HEAD_ROWS + (source.options.header_row or 0)
-    while run := stream.read(size):
-        pieces, length = [run], 0
-        while len(pieces) <= lines and length < LONGEST_ROW:
-            line = stream.readline(LONGEST_ROW)
-            if len(line) == LONGEST_ROW:
-                raise too_long(source)
-            if not line:
-                break
-            pieces.append(line)
-            length += len(line)
-        yield run[:0].join(pieces)
-        size, lines = next(sizes), 1
+    size = HEAD_BYTES
+    while run := _run(source, stream, size, 1):
+        yield run
+        size = CHUNK_BYTES
+
+
+def _run(source: Source, stream: IO[AnyStr], size: int, more_lines: int) -> AnyStr:
+    """`size` bytes or letters, and on to the end of `more_lines` lines."""
+    if isinstance(stream, io.BufferedReader):
+        # Finding the end first saves joining the pieces, a tenth of the time of a clean file.
+        start = stream.tell()
+        stream.seek(start + size)
+        size += sum(map(len, _lines(source, stream, more_lines)))
+        stream.seek(start)
+        return cast(AnyStr, stream.read(size))
+    run = stream.read(size)
+    return run[:0].join([run, *_lines(source, stream, more_lines)])
+
+
+def _lines(source: Source, stream: IO[AnyStr], most: int) -> Iterator[AnyStr]:
+    length = 0
+    while most and length < LONGEST_ROW and (line := stream.readline(LONGEST_ROW)):
+        if len(line) == LONGEST_ROW:
+            raise _too_long(source)
+        most, length = most - 1, length + len(line)
+        yield line
 
 
 def _unzipped(source: Source, file: IO[bytes]) -> IO[bytes]:

@@ -1,0 +1,130 @@
+import datetime as dt
+import subprocess
+import sys
+
+import openpyxl
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import oddflow
+from oddflow.engine.context import Context
+
+SUFFIXES = ["csv", "tsv", "csv.gz", "jsonl", "parquet", "xlsx"]
+FORMULAS = ["=1+1", "+SUM(A1)", "-x", "@x", "'=quoted", "http://example.com", "<r>x</r>", "-12"]
+
+
+def write(path, table, **parameters):
+    oddflow.operator("write", path=path, **parameters)(exa=table)
+    return path
+
+
+def read(path):
+    return oddflow.operator("read", path=path)().exa.frame
+
+
+WORDS = st.text("ab é,;\t\n\"'=+-@", max_size=5).map(lambda middle: f"{middle.lstrip()}q")
+ROW = st.tuples(
+    st.integers(-(10**14), 10**14),
+    st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([1.125, None]),
+    WORDS,
+    st.booleans(),
+    st.dates(dt.date(1850, 1, 1)),
+    st.datetimes(dt.datetime(1950, 1, 1), dt.datetime(2100, 1, 1)).map(
+        lambda time: time.replace(second=1, microsecond=0)
+    ),
+)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@given(rows=st.lists(ROW, min_size=1, max_size=5))
+def test_a_table_survives_writing_and_reading(tmp_path, suffix, rows):
+    frame = pl.DataFrame(rows, ["n", "=x", "a, text", "ok", "day", "time"], orient="row")
+    back = read(write(tmp_path / f"out.{suffix}", frame))
+    assert (back.columns, back.rows()) == (frame.columns, rows)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_batches_make_the_same_table_as_one_write(tmp_path, suffix):
+    frame = pl.DataFrame({"v": [0.1 + 0.2, 1.125, None, 4.0], "t": ["=a", "b", "c", None]})
+    path = tmp_path / "new" / f"out.{suffix}"
+    with oddflow.operator("write", path=path).sink(Context()) as put:
+        for batch in (frame[:0], frame[:1], frame[1:]):
+            put(oddflow.Table(batch))
+        assert not path.exists()
+    assert read(path).equals(frame)
+
+
+def test_formulas_are_disarmed_in_csv_and_counted(tmp_path, caplog):
+    frame = pl.DataFrame({"=t": FORMULAS, "v": [-1.5] * len(FORMULAS)})
+    lines = write(tmp_path / "out.csv", frame).read_text().splitlines()
+    assert lines[:2] == ["'=t,v", "'=1+1,-1.5"] and lines[-1] == "-12,-1.5"
+    assert "6 texts" in caplog.text
+    assert read(tmp_path / "out.csv").equals(frame)
+    plain = write(tmp_path / "out.csv", frame, spreadsheet_safe=False)
+    assert plain.read_text() == frame.write_csv()
+
+
+def test_text_stays_text_in_a_sheet(tmp_path):
+    sheet = openpyxl.load_workbook(write(tmp_path / "out.xlsx", {"=t": FORMULAS})).active
+    cells = [(cell.value, cell.data_type, cell.hyperlink) for cell in sheet["A"]]
+    assert cells == [(text, "s", None) for text in ["=t", *FORMULAS]]
+
+
+def test_what_a_cell_cannot_hold_exactly_is_written_so_that_nothing_is_lost(tmp_path):
+    noon = dt.datetime(2024, 1, 2, 12, tzinfo=dt.UTC)
+    frame = pl.DataFrame({"n": [2**62 + 1], "v": [float("inf")], "t": [noon]})
+    frame = frame.with_columns(pl.col("t").dt.convert_time_zone("Asia/Tokyo"))
+    back = read(write(tmp_path / "out.xlsx", frame))
+    assert back.rows() == [(str(2**62 + 1), float("inf"), noon.replace(tzinfo=None))]
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "cause"),
+    [
+        ("out.yaml", {"v": [1]}, "must end in"),
+        ("out.xlsx", {"v": pl.zeros(1_048_576, eager=True)}, "1,048,575 rows"),
+        ("out.xlsx", {"t": ["x" * 40_000]}, "32,767"),
+        ("out.csv", {"v": [[1, 2]]}, '"v"'),
+        ("out.jsonl", {"v": [float("inf")]}, "infinity"),
+    ],
+)
+def test_what_a_format_cannot_hold_is_refused(tmp_path, name, table, cause):
+    with pytest.raises(oddflow.OddflowError, match=cause):
+        write(tmp_path / name, table)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupted_write_leaves_the_earlier_file(tmp_path):
+    path = write(tmp_path / "out.csv", {"v": [1]})
+    with (
+        pytest.raises(KeyboardInterrupt),
+        oddflow.operator("write", path=path).sink(Context()) as put,
+    ):
+        put(oddflow.Table({"v": [2]}))
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["v\n1\n"]
+
+
+FULL_DISK = """
+import resource, sys, numpy, oddflow
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+for path in sys.argv[1:]:
+    try:
+        oddflow.operator("write", path=path)(exa=numpy.random.default_rng(0).random((5000, 2)))
+    except oddflow.OddflowError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_full_disk_leaves_the_earlier_file_and_a_plain_message(tmp_path):
+    paths = [tmp_path / f"out.{suffix}" for suffix in SUFFIXES]
+    for path in paths:
+        path.write_text("earlier")
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", FULL_DISK, *paths], capture_output=True, text=True
+    )
+    assert (done.stdout.count("earlier file is unchanged"), done.stderr) == (len(paths), "")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"] * len(paths)

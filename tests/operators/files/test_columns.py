@@ -1,0 +1,146 @@
+"""What the cells of a column mean."""
+
+import datetime as dt
+
+import polars as pl
+import pytest
+
+from oddflow import OddflowError
+from oddflow.operators.files.dates import to_dates
+
+DAY = dt.date(2024, 1, 31)
+
+
+def column(*cells, separator=";"):
+    return f"k{separator}v\n" + "".join(f"r{separator}{cell}\n" for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", "+2", "-3"], [1, 2, -3]),
+        (["1e-300", "1E+300", "-inf"], [1e-300, 1e300, float("-inf")]),
+        (["28,7", "-22112248,96"], [28.7, -22112248.96]),
+        (["1.234,5", "987", "12.500"], [1234.5, 987, 12500]),
+        (["1,234.5", "1,234"], [1234.5, 1234]),
+        (["1,234,567", "1,234"], [1234567, 1234]),
+        (["1\u00a0234,5", "2 000"], [1234.5, 2000]),
+        (["1'234.5", "12,34,567"], [1234.5, 1234567]),
+        (["0.125", "1.234"], [0.125, 1.234]),
+        (["1.5", "−2.5", "(3.5)", "4.5-"], [1.5, -2.5, -3.5, -4.5]),
+        (["1.5", "n/a", "NaN", "?", "", "NULL", "#DIV/0!"], [1.5] + [None] * 6),
+        (["", "NaN"], [None, None]),
+        (["TRUE", "false", ""], [True, False, None]),
+        (["NA", "DE", ""], ["NA", "DE", None]),
+        (["NA"], ["NA"]),
+        (["007", "12", "A1"], ["007", "12", "A1"]),
+        (["4111111111111111", "5"], ["4111111111111111", "5"]),
+        (["007.5", "012.5", "013"], [7.5, 12.5, 13]),
+        (["10.0.0.1", "192.168.100.200"], ["10.0.0.1", "192.168.100.200"]),
+        (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
+        (["(1)", "(2)"], ["(1)", "(2)"]),
+    ],
+)
+def test_cells_are_read_as_what_they_plainly_are(files, cells, values):
+    assert files.read(column(*cells))["v"] == values
+
+
+@pytest.mark.parametrize(("mark", "other"), [(".", ","), (",", ".")])
+def test_a_mark_that_nothing_settles_is_refused(files, mark, other):
+    content = column("987", f"1{mark}234")
+    refusal = str(files.refusal(content))
+    assert "line 3" in refusal and "`decimal`" in refusal
+    assert files.read(content, decimal=mark)["v"] == [987, 1.234]
+    assert files.read(content, decimal=other)["v"] == [987, 1234]
+
+
+def test_another_column_can_settle_the_mark(files):
+    outcome = files.read("a;b\n1.234;2,5\n")
+    assert outcome["a"] == [1234] and "like the other columns" in outcome.notices
+
+
+def test_between_commas_a_point_is_decimal_but_a_quoted_comma_is_in_doubt(files):
+    assert files.read(column("1.234", separator=","))["v"] == [1.234]
+    assert "`decimal`" in str(files.refusal(column('"1,234"', separator=",")))
+
+
+def test_two_decimal_marks_in_one_column_are_refused(files):
+    assert 'line 4, column "v": "3,5"' in str(files.refusal(column("1.5", "2.5", "3,5")))
+
+
+def test_text_among_numbers_is_refused_with_fixes_that_work(files):
+    content = column("1.5", "broken", "2.5")
+    assert '"data.csv", line 3, column "v": "broken"' in str(files.refusal(content))
+    assert files.fixed(content, 0)["v"] == [1.5, None, 2.5]
+    assert files.fixed(content, 1)["v"] == ["1.5", "broken", "2.5"]
+    assert files.fixed(content, 2)["v"] == [1.5, 2.5]
+
+
+def test_an_ignored_column_never_stops_the_run(files):
+    assert files.read(column("1", "x", "2"), roles={"v": "ignore"})["v"] == ["1", "x", "2"]
+    assert files.read(column("1.234"), roles={"v": "ignore"})["v"] == ["1.234"]
+
+
+def test_missing_values_apply_to_numbers_and_text_but_not_to_ids(files):
+    content = "id,a,b\n-999,-999.0,NA\n2,1.5,DE\n"
+    outcome = files.read(content, missing_values=[-999, "NA"], roles={"id": "id"})
+    assert outcome.frame.rows() == [("-999", None, None), ("2", 1.5, "DE")]
+    assert '1 in "a"' in outcome.notices
+
+
+def test_declared_types_win_over_guesses(files):
+    assert files.read(column("007", "8"), types={"V": "number"})["v"] == [7, 8]
+    assert files.read(column("1.50", "1e3"), roles={"v": "id"})["v"] == ["1.50", "1e3"]
+    assert 'Did you mean "value"' in str(files.refusal("value\n1\n", types={"valeu": "text"}))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "31.1.2024"),
+        *("31/01/24", "31 Jan 2024", "31-JAN-24", "January 31, 2024", "Wed, 31 Jan 2024"),
+    ],
+)
+def test_usual_spellings_of_a_date_are_dates(files, cell):
+    assert files.read(column(cell, "n/a"))["v"] == [DAY, None]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["2024-01-31T15:04", "2024-01-31 15:04:00.000", "1/31/2024 3:04 PM", "31.01.2024, 15:04"],
+)
+def test_times_can_stand_among_dates(files, cell):
+    times = [dt.datetime(2024, 1, 31), dt.datetime(2024, 1, 31, 15, 4)]
+    assert files.read(column("2024-01-31", cell))["v"] == times
+
+
+def test_offsets_become_utc_and_cannot_mix_with_local_times(files):
+    cells = ["2024-03-31T01:30:00+01:00", "2024-03-31 00:30:00 UTC", "2024-03-31T00:30Z"]
+    assert set(files.read(column(*cells))["v"]) == {dt.datetime(2024, 3, 31, 0, 30, tzinfo=dt.UTC)}
+    assert "line 3" in str(files.refusal(column(cells[0], "2024-03-31 01:30")))
+
+
+def test_an_open_order_of_day_and_month_stays_text_until_a_date_is_needed(files):
+    content = column("03/01/2024", "03/02/2024")
+    outcome = files.read(content)
+    assert outcome["v"] == ["03/01/2024", "03/02/2024"]
+    with pytest.raises(OddflowError, match="date_format"):
+        to_dates(outcome.frame["v"])
+    assert files.fixed(content, 0, types={"v": "date"})["v"][0] == dt.date(2024, 1, 3)
+    assert files.fixed(content, 1, types={"v": "date"})["v"][0] == dt.date(2024, 3, 1)
+
+
+def test_text_whose_order_is_plain_can_be_made_dates():
+    assert to_dates(pl.Series(["01/02/2024", " 31/01/2024", None])).to_list()[1:] == [DAY, None]
+    with pytest.raises(OddflowError, match="soon"):
+        to_dates(pl.Series(["2024-01-31", "soon"]))
+
+
+@pytest.mark.parametrize("cells", [("31/01/2024", "01/31/2024"), ("2024-01-31", "2024-02-30")])
+def test_an_impossible_date_is_refused(files, cells):
+    assert "line 3" in str(files.refusal(column(*cells)))
+
+
+def test_date_format_reads_any_other_spelling(files):
+    assert files.read(column("20240131"), date_format="%Y%m%d")["v"] == [DAY]
+    assert "date_format" in str(files.refusal(column("x"), date_format="%Y %H"))

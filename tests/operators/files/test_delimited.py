@@ -1,0 +1,168 @@
+"""Text files: their bytes, their separators, and what turns up only after the head."""
+
+import csv
+import datetime as dt
+import gzip
+import io
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+TEXT = 'id,site,v\n1,São Paulo,20.5\n2,"Oslo, N",21.5\n'
+ROWS = [(1, "São Paulo", 20.5), (2, "Oslo, N", 21.5)]
+
+
+def separated_by(mark):
+    return TEXT.replace(",", mark).replace(f"Oslo{mark}", "Oslo,")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + TEXT,
+        TEXT.replace("\n", "\r\n"),
+        TEXT.replace("\n", "\r"),
+        TEXT.replace("\n", "\r", 1),
+        TEXT.rstrip(),
+        TEXT + "\n  \n,,\n",
+        TEXT.replace("\n", ",\n"),
+        TEXT.replace("\n", ",\n", 1),
+        TEXT.replace("5\n", "5,\n"),
+        *map(separated_by, [";", "\t", "|", ", ", " ; "]),
+        "sep=:\n" + separated_by(":"),
+        "# From: plant, north\n" + separated_by(";"),
+    ],
+)
+def test_any_usual_way_of_saving_gives_the_clean_table(files, content):
+    frame = files.read(content).frame
+    assert (frame.columns, frame.rows()) == (["id", "site", "v"], ROWS)
+
+
+def test_a_name_is_taken_literally_in_any_case_and_may_be_gzipped(files):
+    files.save("v\n0\n", "run1.csv")
+    assert files.read(files.save(TEXT, "run[1].CSV")).frame.rows() == ROWS
+    assert files.read(files.save(gzip.compress(TEXT.encode()), "a.b.csv.gz")).frame.rows() == ROWS
+    cut = files.save(gzip.compress(TEXT.encode())[:-9], "cut.csv.gz")
+    assert "cannot read it" in str(files.refusal(cut))
+
+
+def test_separators_are_told_from_decimal_commas_and_prose(files):
+    assert files.read("v\n20,5\n21\n")["v"] == [20.5, 21]
+    assert files.read("a, cm;b\n1,5;2\n2,5;3\n").frame.rows() == [(1.5, 2), (2.5, 3)]
+    assert files.read("a,b\n1,x;y\n2,z;w\n")["b"] == ["x;y", "z;w"]
+    assert files.read("a   b\n1.5  2\n10.5 3\n").frame.rows() == [(1.5, 2), (10.5, 3)]
+    assert files.read("a~b\n1~2\n", separator="~")["b"] == [2]
+
+
+@pytest.mark.parametrize(("encoding", "line", "fix"), [("cp1252", 2, 0), ("utf-16", 1, 1)])
+def test_another_encoding_is_never_guessed(files, encoding, line, fix):
+    refusal = str(files.refusal(TEXT.encode(encoding)))
+    assert all(word in refusal for word in (f"line {line}:", "`encoding`", "cp1252", "utf-16"))
+    assert files.fixed(TEXT.encode(encoding), fix).frame.rows() == ROWS
+
+
+def test_an_unknown_encoding_is_named(files):
+    assert '"rot13"' in str(files.refusal(TEXT, encoding="rot13"))
+
+
+def test_too_many_columns_are_refused(files):
+    assert "limit is 16,384" in str(files.refusal("a," * 20_000 + "\n" + "1," * 20_000))
+
+
+def test_a_clean_file_loads_no_slow_library(files):
+    script = (
+        f"import sys, oddflow; oddflow.operator('read', path={str(files.save(TEXT))!r})();"
+        "print({'clevercsv', 'fastexcel', 'pyarrow', 'psutil', 'xlsxwriter'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def late(row, usual="{n},x,{n}", at=None):
+    """300 usual rows and another, on line `at`: by default 302, the last."""
+    lines = ["a,t,v", *(usual.format(n=n) for n in range(1, 301))]
+    lines.insert((at or 302) - 1, row)
+    return "\n".join(lines) + "\n"
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("at", [3, 250, 302])
+class TestWhereverItIs:
+    @pytest.mark.parametrize(
+        ("cell", "value", "first"),
+        [
+            ("2.75", 2.75, 1.0),
+            ("n/a", None, 1),
+            ("NaN", None, 1),
+            ("", None, 1),
+            ("007", "007", "1"),
+            ("1234567890123456789", "1234567890123456789", "1"),
+            ('"2,5"', 2.5, 1.0),
+        ],
+    )
+    def test_an_odd_value_among_integers_is_read_rightly(self, files, at, cell, value, first):
+        values = files.read(late(f"0,x,{cell}", at=at))["v"]
+        assert (values[at - 2], values[0], type(values[0])) == (value, first, type(first))
+
+    @pytest.mark.parametrize(
+        ("row", "cause"),
+        [
+            ("0,x", "2 fields"),
+            ("0,x,2,5", "4 fields"),
+            ("0,x,2,", "4 fields"),
+            ('0,"x,2', "quote"),
+            ('0,"x"y,2', "quote"),
+            ("0,x,broken", '"broken"'),
+        ],
+    )
+    def test_a_bad_row_is_named_and_can_be_left_out(self, files, at, row, cause):
+        refusal = str(files.refusal(late(row, at=at)))
+        assert f"line {at}" in refusal and cause in refusal
+        assert files.read(late(row, at=at), skip_rows=at)["v"] == list(range(1, 301))
+
+    def test_a_bad_byte_is_named(self, files, at):
+        assert f"line {at}:" in str(files.refusal(late("0,é,0", at=at).encode("cp1252")))
+
+    def test_inch_marks_are_text(self, files, at):
+        assert files.read(late('0,5" pipe,0\n0,3" pipe,0', at=at))["t"][at - 1] == '3" pipe'
+
+    def test_one_value_settles_the_decimal_mark_of_all(self, files, at):
+        content = "a;t;v" + late("0;x;2,5", "{n};x;{n}.000", at)[5:]
+        assert files.read(content)["v"][0] == 1000
+
+    def test_one_value_settles_the_order_of_all_dates(self, files, at):
+        values = files.read(late("0,x,01/13/2024", "{n},x,03/01/2024", at))["v"]
+        assert values[0] == dt.date(2024, 3, 1)
+
+    def test_one_value_gives_a_blank_column_its_type(self, files, at):
+        assert files.read(late("0,x,word", "{n},x,", at))["v"][at - 2] == "word"
+        assert files.read(late("0,x,1.5", "{n},x,NA", at))["v"][0] is None
+        assert files.read(late("0,x,DE", "{n},x,NA", at))["v"][0] == "NA"
+
+    def test_a_value_in_a_column_without_a_name_is_kept(self, files, at):
+        content = late("0,x,0,7", "{n},x,{n},", at).replace("v", "v,", 1)
+        assert files.read(content)["column_4"][at - 2] == 7
+
+
+def test_totals_are_found_across_blocks(files, small_blocks):
+    outcome = files.read(late(f"Total,,{sum(range(301))}") + "\n" * 2000)
+    assert outcome["a"] == list(range(1, 301)) and "line 302" in outcome.notices
+
+
+def test_lines_are_counted_through_quoted_line_breaks(files, small_blocks):
+    assert "line 602," in str(files.refusal(late("0,x,broken", '{n},"x\ny",{n}')))
+
+
+@given(
+    st.lists(st.text('ab ,;"\n\r^x', max_size=6), min_size=1, max_size=8),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_well_quoted_text_is_split_as_the_csv_module_wrote_it(
+    files, small_blocks, texts, quoting
+):
+    rows = [(f"x{texts[n % len(texts)]}x", n) for n in range(250)]
+    out = io.StringIO()
+    csv.writer(out, quoting=quoting).writerows([("t", "n"), *rows])
+    assert files.read(out.getvalue()).frame.rows() == rows
