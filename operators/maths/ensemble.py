@@ -191,7 +191,8 @@ def _filled(block: Floats, gaps: Bools, core: Ellipsoid) -> Floats:
 
     def pull(offsets: Floats) -> Floats:
         tiles = core.whitening.T @ (core.whitening @ tiled(offsets))
-        return np.hstack(list(tiles))[:, : len(rows)] * free
+        pulls: Floats = np.hstack(list(tiles))[:, : len(rows)] * free
+        return pulls
 
     def ratio(above: Floats, below: Floats) -> Floats:
         return above / np.where(below > 0, below, np.inf)
