@@ -46,7 +46,7 @@ class IsolationForestModel(PointModel, kind="detect_outlier_isolation_forest"):
 
     def reasons(self, points: Points) -> Reasons:
         usual = np.repeat(self.usual[:, None], points.n, axis=1)
-        return Reasons(isolating_columns(points, self.forest) ** 2, usual)
+        return Reasons(isolating_columns(points, self.forest, self.usual), usual)
 
 
 class DetectOutlierIsolationForest(

@@ -89,7 +89,8 @@ class OneLocationModel(PointModel, kind="detect_outlier_knn.one_location"):
     def score_points(self, points: Points) -> Floats:
         with np.errstate(over="ignore"):
             scores = 1 + np.hypot.reduce(self.reasons(points).terms) / LEAST_SPREAD
-        return np.clip(scores, None, self.ceiling)
+        capped: Floats = np.clip(scores, None, self.ceiling)
+        return capped
 
     def reasons(self, points: Points) -> Reasons:
         usual = np.repeat(self.usual[:, None], points.n, axis=1)

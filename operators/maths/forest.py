@@ -18,10 +18,12 @@ SAMPLE_ROWS = 256
 DEPTH = 8  # log2(SAMPLE_ROWS)
 LEAVES = 2**DEPTH
 
-_TREES_PER_TASK = 25
+_TREES_PER_TASK = 50
+_ROWS_PER_TASK = 4096
 _TREES_PER_WALK = 500
 _TILE_ROWS = 256
 _ABREAST = 8
+_FARTHEST = 1e100
 _SIGN_BIT = -(2**63)
 
 _Keys = NDArray[np.uint64]
@@ -48,16 +50,20 @@ def grow_forest(points: Points, trees: int, rng: np.random.Generator) -> Forest:
     """Grow each tree on its own SAMPLE_ROWS rows, to a depth of at most log2 of their number."""
     size = min(SAMPLE_ROWS, points.n)
     depth_limit = (size - 1).bit_length()
-    samples = np.array([rng.choice(points.n, size, replace=False) for _ in range(trees)])
-    draws = rng.random((trees, LEAVES, 2))
+    picks, draws = rng.random((trees, size)), rng.random((trees, LEAVES, 2))
     columns = np.zeros((trees, LEAVES), np.int64)
     thresholds = np.full((trees, LEAVES), np.inf)
     depths, sizes = np.zeros((2, trees, 2 * LEAVES))
 
     def grow(some: slice) -> None:
-        values = points.matrix(samples[some].ravel()).reshape(points.d, -1, size)
+        samples = _samples(picks[some], points.n)
+        if points.n <= samples.size:  # Copying a small table is cheaper than picking from it.
+            values = points.matrix()
+        else:
+            values = points.matrix(samples.ravel())
+            samples = np.arange(samples.size).reshape(samples.shape)
         nodes = columns[some], thresholds[some], depths[some], sizes[some]
-        _grow(values, draws[some], depth_limit, *nodes)
+        _grow(values, samples, draws[some], depth_limit, *nodes)
 
     parallel.each(grow, parallel.spans(trees, _TREES_PER_TASK))
     leaf_sizes = sizes[:, LEAVES:]
@@ -75,28 +81,43 @@ def isolation_scores(points: Points, forest: Forest) -> Floats:
     _sort_keys(forest.thresholds.flatten(), cuts.ravel())
     paths = forest.paths.copy()
 
-    def score(block: Floats) -> Floats:
+    def score(rows: slice) -> Floats:
+        block = points.matrix(rows)
         total = np.zeros(block.shape[1])
         for some in parallel.spans(len(paths), _TREES_PER_WALK):
             parallel.checkpoint()
             _add_paths(block, offsets[some], cuts[some], paths[some], total)
         return np.exp2(-total / len(paths))
 
-    return points.map_rows(score)
+    spans = parallel.spans(points.n, min(points.block_rows, _ROWS_PER_TASK))
+    return np.concatenate(parallel.each(score, spans))
 
 
-def isolating_columns(points: Points, forest: Forest) -> Floats:
-    """(d, n): the mean of log(rows before / rows after) over a row's splits on each column.
+def isolating_columns(points: Points, forest: Forest, usual: Floats) -> Floats:
+    """(d, n): how sharply each column's splits single each row out, times how far out it lies.
 
-    It is high where a column's splits keep putting the row on the smaller side.
+    The first is the mean of log(rows before / rows after) over those splits. It cannot tell far
+    from very far; the second can, in units of the splits' mean distance from the usual value.
     """
     levels = [forest.sizes]
     for _ in range(DEPTH):
         levels.append(levels[-1][:, ::2] + levels[-1][:, 1::2])
     log_sizes = np.log(np.maximum(np.hstack([levels[-1], *levels[::-1]]), 1))
     trees = forest.columns.copy(), forest.thresholds.copy(), log_sizes
-    spans = parallel.spans(points.n, _TILE_ROWS)
-    return np.hstack(parallel.each(lambda rows: _narrowing(points.matrix(rows), *trees), spans))
+    splits = np.isfinite(forest.thresholds)
+    split_columns = forest.columns[splits]
+    gaps = np.abs(forest.thresholds[splits] / 2 - usual[split_columns] / 2)
+    shares = gaps / np.bincount(split_columns)[split_columns]
+    reach = np.bincount(split_columns, shares, points.d) + np.finfo(np.float64).tiny
+
+    def terms(rows: slice) -> Floats:
+        block = points.matrix(rows)
+        with np.errstate(over="ignore"):
+            far = np.abs(block / 2 - usual[:, None] / 2) / reach[:, None]
+        weighted: Floats = _narrowing(block, *trees) * np.minimum(far, _FARTHEST)
+        return weighted
+
+    return np.hstack(parallel.each(terms, parallel.spans(points.n, _TILE_ROWS)))
 
 
 @kernel
@@ -116,8 +137,25 @@ def _narrowing(block: Floats, columns: Ints, thresholds: Floats, log_sizes: Floa
 
 
 @kernel
+def _samples(picks: Floats, n: int) -> Ints:
+    """Floyd's algorithm: each row of uniform numbers becomes as many distinct rows below n."""
+    trees, size = picks.shape
+    samples = np.empty((trees, size), np.int64)
+    for tree in range(trees):
+        sample = samples[tree]
+        for drawn in range(size):
+            last = n - size + drawn
+            row, taken = int(picks[tree, drawn] * (last + 1)), 0
+            for earlier in range(drawn):
+                taken += sample[earlier] == row
+            sample[drawn] = last if taken else row
+    return samples
+
+
+@kernel
 def _grow(
     values: Floats,
+    samples: Ints,
     draws: Floats,
     depth_limit: int,
     columns: Ints,
@@ -126,11 +164,11 @@ def _grow(
     sizes: Floats,
 ) -> None:
     """Split each node on a random column that varies in it, at a random point of its range."""
-    d, trees, size = values.shape
+    d, (trees, size) = len(values), samples.shape
     starts = np.zeros(2 * LEAVES, np.int64)
-    rows, untried = np.arange(size), np.arange(d)
+    untried = np.arange(d)
     for tree in range(trees):
-        sizes[tree, 1] = size
+        rows, sizes[tree, 1] = samples[tree], size
         for node in range(1, LEAVES):
             start = starts[node]
             stop = middle = start + int(sizes[tree, node])
@@ -144,8 +182,8 @@ def _grow(
                 untried[pick], untried[left_over - 1] = untried[left_over - 1], column
                 low, high = np.inf, -np.inf
                 for at in range(start, stop):
-                    low = min(low, values[column, tree, rows[at]])
-                    high = max(high, values[column, tree, rows[at]])
+                    low = min(low, values[column, rows[at]])
+                    high = max(high, values[column, rows[at]])
                 if low == high:
                     continue
                 threshold = (1 - share) * low + share * high
@@ -154,7 +192,7 @@ def _grow(
                 for at in range(start, stop):
                     row = rows[at]
                     rows[at], rows[middle] = rows[middle], row
-                    middle += values[column, tree, row] <= threshold
+                    middle += values[column, row] <= threshold
                 columns[tree, node], thresholds[tree, node] = column, threshold
                 depth += 1
                 break

@@ -2,8 +2,8 @@
 
 Numba vectorises simple loops, but cannot hold a tile of running sums in registers or turn
 comparisons into a bit mask. These few operations map onto LLVM's portable vectors, which can.
-Importing this module imports Numba. Its cache does not notice an edit here, so touch the file
-of the kernels as well.
+Importing this module imports Numba. Its cache does not notice an edit here, so touch the files
+that import it as well.
 """
 
 from collections.abc import Callable
@@ -33,6 +33,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, compiler(**options, **bare)(function))
 
 
+def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's `intrinsic`: the definition returns a signature and a function that emits LLVM."""
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
 class _LanesType(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -43,7 +48,7 @@ class _LanesType(types.Type):
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
         vector = ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES)
-        super().__init__(manager, lanes, vector)
+        super().__init__(manager, lanes, vector)  # type: ignore[no-untyped-call]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -56,7 +61,7 @@ def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any) 
     return builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
 
 
-@intrinsic
+@primitive
 def load(_: Any, array: Any, at: Any) -> Any:
     """The LANES values from flat position `at` of a contiguous array."""
 
@@ -66,7 +71,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
     return _LanesType(array.dtype)(array, types.intp), emit
 
 
-@intrinsic
+@primitive
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     """The reverse of `load`."""
 
@@ -77,7 +82,7 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, _LanesType(array.dtype)), emit
 
 
-@intrinsic
+@primitive
 def repeat(_: Any, array: Any, at: Any) -> Any:
     """The value at flat position `at` of a contiguous array, in every lane."""
 
@@ -91,7 +96,7 @@ def repeat(_: Any, array: Any, at: Any) -> Any:
     return _LanesType(array.dtype)(array, types.intp), emit
 
 
-@intrinsic
+@primitive
 def zeros(_: Any, array: Any) -> Any:
     """Zero in every lane, in the precision of `array`."""
 
@@ -101,7 +106,7 @@ def zeros(_: Any, array: Any) -> Any:
     return _LanesType(array.dtype)(array), emit
 
 
-@intrinsic
+@primitive
 def within(_: Any, lanes: Any, limits: Any) -> Any:
     """A bit for each lane that is not above its limit. NaN is not above anything."""
 
@@ -112,7 +117,7 @@ def within(_: Any, lanes: Any, limits: Any) -> Any:
     return types.intp(lanes, limits), emit
 
 
-@intrinsic
+@primitive
 def magnitude(_: Any, lanes: Any) -> Any:
     """The absolute value of each lane."""
 
@@ -120,12 +125,12 @@ def magnitude(_: Any, lanes: Any) -> Any:
         vector = arguments[0].type
         name = f"llvm.fabs.v{LANES}{vector.element.intrinsic_name}"
         kind = ir.FunctionType(vector, [vector])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+        return builder.call(builder.module.declare_intrinsic(name, fnty=kind), arguments)
 
     return lanes(lanes), emit
 
 
-@intrinsic
+@primitive
 def unfused_square(_: Any, value: Any) -> Any:
     """One number squared and rounded. Fused into a sum, a² + b² would differ from b² + a²."""
 
@@ -137,7 +142,7 @@ def unfused_square(_: Any, value: Any) -> Any:
 
 
 def _lane_by_lane(instruction: Callable[[Any, Any, Any], Any]) -> Any:
-    @intrinsic
+    @primitive
     def operation(_: Any, left: Any, right: Any) -> Any:
         return left(left, left), lambda context, builder, _, pair: instruction(builder, *pair)
 

@@ -27,7 +27,9 @@ class Locations(NamedTuple):
     """Where each first appears in the table."""
 
     def take(self, order: Ints) -> "Locations":
-        return Locations(*(np.take(values, order, axis=0) for values in self))
+        return Locations(
+            np.take(self.rows, order, axis=0), self.counts[order], self.first_rows[order]
+        )
 
 
 def distinct_rows(points: Points) -> tuple[Locations, Ints]:

@@ -57,7 +57,8 @@ def chaining_distance(near: Neighbourhoods) -> Floats:
     if steps.max() > _MOST_CHAIN_STEPS_A_ROW or steps.sum() > _MOST_CHAIN_STEPS:
         raise OddflowError(
             f"with ties, rows have up to {sizes.max():,.0f} neighbours: too many for COF to link "
-            "up. Choose a smaller k or another measure, or use Detect Outlier (LOF)."
+            "up. Use Detect Outlier (LOF), or a smaller k or another measure. A value that dwarfs "
+            "all others also ties with every row: filter it out."
         )
 
     def chains(piece: Piece, span: slice) -> Floats:
@@ -137,8 +138,11 @@ def _neighbourhood_mean(
     """Means over N(p). The columns of `trained_values` belong to the last few values up to k."""
     values, how_many = read_only(trained_values), trained_values.shape[1]
     first_rank = near.k - how_many + near.own
-    arguments = near.among.counts, values, first_rank, at_least_distance
-    return near.map(lambda piece, _: _means(*piece, *arguments), how_many)
+
+    def means(piece: Piece, _: slice) -> Floats:
+        return _means(*piece, near.among.counts, values, first_rank, at_least_distance)
+
+    return near.map(means, how_many)
 
 
 @kernel

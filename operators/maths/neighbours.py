@@ -169,9 +169,11 @@ class Neighbourhoods:
 
         wanted = min(self.k + self.own, len(self.among.locations))
         queries = self._queries.take(span)
-        found, starts, *pairs = nearest(self.among.index, queries, wanted, _PAIRS_PER_PIECE)
-        locations, distances = (array[: starts[found]].copy() for array in pairs)
-        piece = Piece(starts[: found + 1], locations, distances)
+        found, starts, locations, distances = nearest(
+            self.among.index, queries, wanted, _PAIRS_PER_PIECE
+        )
+        used = slice(starts[found])
+        piece = Piece(starts[: found + 1], locations[used].copy(), distances[used].copy())
         check_distances(piece.distances, zeros=found * self.own)
         if len(piece.locations) <= found * max(_KEPT_PAIRS_PER_QUERY, _KEPT_PAIRS // len(self)):
             self._kept[span.start] = piece

@@ -4,6 +4,7 @@ If r is a query's k-th least distance on the screen, each of its true neighbours
 r·growth + slack there. That bound is what makes the search exact.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,18 +31,22 @@ class Screen:
         middle, d = len(lows) // 2, lows.shape[1]
         self.measure = measure
         self.power = 2 if measure.endswith("euclidean") else 1
-        self._centre = np.partition(lows / 2 + highs / 2, middle, axis=0)[middle]
+        centre = np.partition(lows / 2 + highs / 2, middle, axis=0)[middle]
         with np.errstate(all="ignore"):
             sizes = (highs - lows).max(axis=1)
-            self._scale = 1 / np.clip(np.partition(sizes, middle)[middle], 1e-300, 1e300)
+            usual_size = np.clip(np.partition(sizes, middle)[middle], 1e-300, 1e300)
+            self._scale = 2.0 ** -math.frexp(usual_size)[1]
             sizes *= self._scale
-            corners = np.maximum(highs - self._centre, self._centre - lows) * self._scale
+            corners = np.maximum(highs - centre, centre - lows) * self._scale
             far = corners.sum(axis=1)
             single = ((sizes > _FINEST_SINGLE * far) & (sizes > 1e-12) & (far < 1e12)).all()
             self._precision = np.finfo(np.float32 if single else np.float64)
             self._sum_error = (d + 4) * float(self._precision.eps)
             errors = 9 * self._sum_error * squared_lengths(corners)
             fine = single and (errors < _MOST_EXPANSION_ERROR * sizes**2).all()
+        # Uncentred and scaled by a power of two, double precision has no rounding to allow for.
+        self._centre = centre if single else 0.0
+        self._rounding = 4 * float(self._precision.eps) if single else 0.0
         self.expanded = bool(fine) and self.power == 2
         self.growth = np.array([(1 + _MARGIN) * (1 + 4 * self._sum_error)], self._precision.dtype)
 
@@ -69,14 +74,15 @@ class Screen:
         the growth, and (s + b)² ≤ s²·(1 + η) + b²·(1 + 1/η). The expanded square is off by at
         most 4dε·‖q‖² more, both in r and in a neighbour's distance.
         """
-        rounding, floor = 4 * float(self._precision.eps), queries.shape[1] * self._precision.tiny
-        with np.errstate(over="ignore"):
-            if self.power == 1:
-                slack: Screened = np.einsum("ij->i", np.abs(queries)) * 2 * rounding
-            else:
-                share = 2 * rounding**2 / _MARGIN + 9 * self._sum_error * self.expanded
+        with np.errstate(all="ignore"):
+            if self._rounding and self.power == 2:
+                share = 2 * self._rounding**2 / _MARGIN + 9 * self._sum_error * self.expanded
                 slack = squared_lengths(queries) * share
-        return (slack + 4 * floor).astype(self._precision.dtype)
+            else:
+                lengths = 4 * np.einsum("ij->i", np.abs(queries))
+                slack = np.where(lengths < np.inf, lengths * self._rounding, np.inf)
+        underflow = 4 * queries.shape[1] * self._precision.tiny
+        return np.asarray(slack + underflow, self._precision.dtype)
 
 
 def squared_lengths(rows: Screened) -> Screened:

@@ -109,6 +109,8 @@ TABLES = {
     "one column": normal(150, 1),
     "more columns than rows": normal(20, 70),
     "tight clusters far apart": normal(300, 2) + 1e9 * lattice(300, 1, 3),
+    "a fill value": np.where(lattice(300, 1, 3) * np.array([1, 0]), 1e30, normal(300, 2)),
+    "nearly tied": lattice(300, 3, 4) + 1e-9 * normal(300, 3),
     "many scales": normal(300, 2) * 10.0 ** (lattice(300, 1, 4) * 3),
 }
 
@@ -176,7 +178,8 @@ def test_a_training_row_is_never_its_own_neighbour():
 
 def test_knn_counts_duplicates_as_rows():
     rows = np.array([1.0] * 37 + [-1.0] * 13)[:, None]
-    np.testing.assert_allclose(scores(detect("knn", rows, 13)), [0] * 37 + [2 / 13] * 13)
+    found = detect("knn", rows, 13)
+    np.testing.assert_allclose(scores(found), [0] * 37 + [2 / 13] * 13)
 
 
 @every_method
