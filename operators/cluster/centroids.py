@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 import polars as pl
 
+from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
 from oddflow.engine.detector import planned
 from oddflow.engine.explanation import Reason
@@ -32,10 +33,14 @@ class CentroidModel(ClusterModel):
 
     def prototypes(self) -> pl.DataFrame:
         """The centroids in the user's own columns and units, one row a cluster."""
-        columns = map(pl.Series, self.attributes, self.centroids.T)
-        prepared = {column.name: Reason(np.ones(len(column)), column, column) for column in columns}
-        original = self.basis.trace_back(prepared)
-        return pl.DataFrame({name: reason.usual for name, reason in original.items()})
+        return in_original_units(self.basis, self.centroids)
+
+
+def in_original_units(basis: Basis, centroids: Floats) -> pl.DataFrame:
+    """Undo the preparation of some (k, d) centroids, as is done for a reason's usual value."""
+    columns = map(pl.Series, basis.names, centroids.T)
+    prepared = {column.name: Reason(np.ones(len(column)), column, column) for column in columns}
+    return pl.DataFrame({name: reason.usual for name, reason in basis.trace_back(prepared).items()})
 
 
 class Clustered(NamedTuple):

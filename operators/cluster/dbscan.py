@@ -53,8 +53,8 @@ class Dbscan(Operator, key="dbscan", title="DBSCAN", family="cluster"):
     """
 
     epsilon: Annotated[float, Field(gt=0)] | None = None
-    """The distance within which rows are neighbours. By default, one that makes about nine
-    distinct rows in ten core rows."""
+    """The distance within which rows are neighbours. By default, twice the one that would make
+    nine distinct rows in ten core rows."""
     min_points: Annotated[Count, Field(le=10_000)] = 5
     """A core row has this many neighbours, itself included. Clusters grow from core rows."""
     add_cluster_attribute: bool = True

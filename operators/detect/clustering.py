@@ -13,7 +13,7 @@ from oddflow.engine.features import check_magnitudes, check_numeric
 from oddflow.engine.model import ClusterModel, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Count, Probability, Seed, Share, When
-from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.engine.points import Bools, Ints, Points
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
@@ -127,25 +127,33 @@ class DetectOutlierClustering(
 
     def _fit(self, ctx: Context, members: Members, clusters: ClusterModel) -> HostedModel:
         points, labels, k = members.rows.points, members.labels, len(clusters.names)
-        if not points.n or labels.max() == k:
+        if not points.n or labels.min() == k:
             raise OddflowError(
-                "the table has rows of groups that the cluster model does not know. "
-                "Make the clusters from this table."
+                "no row of the table is in any of the model's clusters. Make them from this table."
             )
-        sizes, centroids = group_means(points, labels, k)
-        large = self._large(np.where(np.arange(k) == clusters.noise, 0, sizes), points.d)
+        # Cluster k takes the rows of groups that the cluster model never saw. It is dropped.
+        sizes, centroids = group_means(points, labels, k + 1)
+        eligible = (np.arange(k + 1) != k) & (np.arange(k + 1) != clusters.noise)
+        large = self._large(sizes * eligible, points.d)
+        if sizes.max() > 1 and (large & (sizes == 1)).any():
+            remedy = "Lower alpha" if "alpha" in self.settings else "Raise gamma_ldcof"
+            ctx.hint(
+                "a cluster of a single row counts as large, so that row scores 0 however remote "
+                f"it is. {remedy}, or make fewer clusters."
+            )
         shared: dict[str, Any] = {
             "basis": members.rows.basis,
             "clusters": clusters,
             "measure": self.measure,
-            "centroids": centroids,
-            "sizes": sizes,
-            "large": large,
+            "centroids": centroids[:k],
+            "sizes": sizes[:k],
+            "large": large[:k],
         }
         if self.algorithm == "cblof":
             return CblofModel(**shared, weighted=self.use_cluster_size_as_weighting_factor)
         if self.algorithm == "ldcof":
-            return LdcofModel(**shared, radii=radii(points, labels, centroids, sizes, self.measure))
+            found = radii(points, labels, centroids, sizes, self.measure)
+            return LdcofModel(**shared, radii=found[:k])
         return CmgosModel(**shared, **self._gaussians(ctx, points, labels, large))
 
     def _large(self, sizes: Ints, columns: int) -> Bools:
@@ -168,7 +176,7 @@ class DetectOutlierClustering(
 
     def _gaussians(
         self, ctx: Context, points: Points, labels: Ints, large: Bools
-    ) -> dict[str, Floats | float]:
+    ) -> dict[str, Any]:
         rng = np.random.default_rng(ctx.seed)
         estimator = Estimator(self.probability_for_normal_class, deviations(points))
         most = max(self.maximum, points.d + 1) if "maximum" in self.settings else None

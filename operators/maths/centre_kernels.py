@@ -12,7 +12,6 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.operators.maths.compiled import kernel
@@ -24,6 +23,7 @@ from oddflow.operators.maths.lanes import (
     load,
     minus,
     plus,
+    primitive,
     repeat,
     store,
     times,
@@ -37,7 +37,7 @@ _PREFETCH_ROWS = 64
 _LARGEST = float(np.finfo(np.float64).max)
 
 
-@intrinsic
+@primitive
 def column_at(_: Any, address: Any) -> Any:
     """The column that lies at an address, as an array of unknown length.
 
@@ -54,7 +54,7 @@ def column_at(_: Any, address: Any) -> Any:
     return column(address), emit
 
 
-@intrinsic
+@primitive
 def prefetch(_: Any, address: Any) -> Any:
     """Start loading from an address, valid or not. The processor follows only a few columns."""
 
@@ -62,14 +62,12 @@ def prefetch(_: Any, address: Any) -> Any:
         to_read, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
         values = builder.inttoptr(arguments[0], cgutils.voidptr_t), to_read, to_keep, as_data
         signature = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), values
-        )
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=signature), values)
 
     return types.none(address), emit
 
 
-@intrinsic
+@primitive
 def where_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """`then if left < right else otherwise`, lane by lane."""
 
@@ -150,7 +148,7 @@ def assign(
         for row in range(count):
             weight = weights[first + row] if len(weights) else 1.0
             sum_of_squares += weight * found[TILE_ROWS + row]
-            old, new = labels[first + row], np.int64(found[row])
+            old, new = labels[first + row], int(found[row])
             if len(pull) and new != old:
                 add_row(tile, row, weight, centres, new, pull)
                 if old >= 0:

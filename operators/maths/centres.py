@@ -6,13 +6,14 @@ Centres are (k, d) matrices, and labels are row numbers in them that must lie in
 from collections.abc import Callable
 from functools import cache
 from types import ModuleType
-from typing import Literal, TypeVar, get_args
+from typing import Literal, NamedTuple, TypeVar, get_args
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from oddflow.engine import parallel
 from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.operators.maths.locations import read_only
 from oddflow.operators.maths.mahalanobis import FLOOR
 
 Measure = Literal["euclidean", "squared_euclidean", "manhattan", "chebyshev"]
@@ -29,11 +30,20 @@ _UNWEIGHTED, _NO_PULL = np.empty(0), np.empty((0, 0))
 _pinned: WeakKeyDictionary[Points, tuple[Ints, list[Floats]]] = WeakKeyDictionary()
 
 
+class _Chunk(NamedTuple):
+    """What every kernel takes first: some rows of the columns, and room to work on them."""
+
+    addresses: Ints
+    start: int
+    stop: int
+    tile: Floats
+
+
 def squared_distances(points: Points, centres: Floats) -> Floats:
     """From every centre to every row, (k, n)."""
     out = np.empty((len(centres), points.n + -points.n % _kernels().LANES))
     centres = _matrix(centres, points)
-    _map(points, len(centres), lambda *rows: _kernels().squared_distances(*rows, centres, out))
+    _map(points, len(centres), lambda chunk: _kernels().squared_distances(*chunk, centres, out))
     return out[:, : points.n]
 
 
@@ -41,7 +51,7 @@ def nearest(points: Points, centres: Floats, weights: Floats | None = None) -> t
     """Each row's nearest centre, and the sum of squares. Ties go to the lowest number."""
     labels, centres = np.empty(points.n, np.int64), _matrix(centres, points)
     sums = _map(
-        points, len(centres), lambda *rows: _assign(rows, centres, weights, labels, _NO_PULL)
+        points, len(centres), lambda chunk: _assign(chunk, centres, weights, labels, _NO_PULL)
     )
     return labels, sum(sums)
 
@@ -55,9 +65,9 @@ def reassign(
     that it gained, and the sum of squares of all rows.
     """
 
-    def work(*rows: object) -> tuple[Floats, float]:
+    def work(chunk: _Chunk) -> tuple[Floats, float]:
         pull = np.zeros((len(centres), points.d + 1))
-        return pull, _assign(rows, centres, weights, labels, pull)
+        return pull, _assign(chunk, centres, weights, labels, pull)
 
     pulls, sums = zip(*_map(points, len(centres), work), strict=True)
     pull = sum(pulls[1:], start=pulls[0])
@@ -72,9 +82,9 @@ def group_means(points: Points, labels: Ints, groups: int) -> tuple[Ints, Floats
     labels = _labels(labels)
     origins = points.matrix(np.minimum(first_rows(labels, groups), points.n - 1)).T.copy()
 
-    def work(*rows: object) -> Floats:
+    def work(chunk: _Chunk) -> Floats:
         pull = np.zeros((groups, points.d + 1))
-        _kernels().add_up(*rows, origins, labels, pull)
+        _kernels().add_up(*chunk, origins, labels, pull)
         return pull
 
     pull = np.sum(_map(points, 1, work, least_rows=16 * groups), axis=0)
@@ -101,7 +111,7 @@ def hosts_of(
     found = np.empty(points.n, np.int64), np.empty(points.n)
     candidates, code = np.flatnonzero(large), get_args(Measure).index(measure)
     given = _matrix(centres, points), _labels(labels), np.array(large), candidates, code
-    _map(points, len(candidates), lambda *rows: _kernels().find_hosts(*rows, *given, *found))
+    _map(points, len(candidates), lambda chunk: _kernels().find_hosts(*chunk, *given, *found))
     return found
 
 
@@ -119,6 +129,7 @@ def radii(points: Points, labels: Ints, means: Floats, sizes: Ints, measure: Mea
     """
     distances = distances_to_own(points, labels, means, measure)
     found: Floats = np.bincount(labels, distances, len(means)) / np.maximum(sizes, 1)
+    found[sizes == 0] = 1
     if not found.all():
         together = np.zeros(points.n, np.int64)
         _, middle = group_means(points, together, 1)
@@ -135,29 +146,29 @@ def _kernels() -> ModuleType:
 
 
 def _map(
-    points: Points, centres: int, work: Callable[..., Result], least_rows: int = 0
+    points: Points, centres: int, work: Callable[[_Chunk], Result], least_rows: int = 0
 ) -> list[Result]:
-    """Call `work(column addresses, start, stop, tile)` on each chunk of rows, side by side."""
+    """Call `work` on each chunk of rows, side by side."""
     if points not in _pinned:
         columns = [np.ascontiguousarray(column, np.float64) for column in points.columns]
         _pinned.setdefault(points, (np.array([c.ctypes.data for c in columns], np.int64), columns))
     addresses, tile_rows = _pinned[points][0], _kernels().TILE_ROWS
 
-    def chunk(rows: slice) -> Result:
-        return work(addresses, rows.start, rows.stop, np.zeros((points.d, tile_rows)))
+    def run(rows: slice) -> Result:
+        return work(_Chunk(addresses, rows.start, rows.stop, np.zeros((points.d, tile_rows))))
 
     rows = max(min(_CHUNK_VALUES, _CHUNK_WORK // centres) // points.d, least_rows)
     if points.n <= rows:
-        return [chunk(slice(0, points.n))]
-    return parallel.each(chunk, parallel.spans(points.n, (rows // tile_rows + 1) * tile_rows))
+        return [run(slice(0, points.n))]
+    return parallel.each(run, parallel.spans(points.n, (rows // tile_rows + 1) * tile_rows))
 
 
 def _assign(
-    rows: tuple[object, ...], centres: Floats, weights: Floats | None, labels: Ints, pull: Floats
+    chunk: _Chunk, centres: Floats, weights: Floats | None, labels: Ints, pull: Floats
 ) -> float:
     numbers, found = np.arange(float(len(centres))), np.empty(2 * _kernels().TILE_ROWS)
     weights = _UNWEIGHTED if weights is None else weights
-    return float(_kernels().assign(*rows, centres, numbers, found, weights, labels, pull))
+    return float(_kernels().assign(*chunk, centres, numbers, found, weights, labels, pull))
 
 
 def _matrix(centres: Floats, points: Points) -> Floats:
@@ -166,4 +177,5 @@ def _matrix(centres: Floats, points: Points) -> Floats:
 
 
 def _labels(labels: Ints) -> Ints:
-    return np.require(labels, np.int64, ["C_CONTIGUOUS", "WRITEABLE"])
+    frozen: Ints = read_only(labels.astype(np.int64, copy=False))
+    return frozen

@@ -6,6 +6,7 @@ This is CMGOS (Goldstein 2014): a row's score is D² from its host, over the chi
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -92,9 +93,9 @@ def members_of(
             rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
             for rows in groups
         ]
-    # Column by column, so that each is fetched from memory once.
-    columns = parallel.each(lambda column: [column.take(rows) for rows in groups], points.columns)
-    return [Points(group) for group in zip(*columns, strict=True)]
+    grouped = points.take(np.concatenate(groups))
+    edges = accumulate(map(len, groups), initial=0)
+    return [grouped.take(slice(start, stop)) for start, stop in pairwise(edges)]
 
 
 def host_scores(

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _loading = threading.Lock()
+_dispatchers: list[Any] = []
 
 
 class kernel(Generic[Arguments, Result]):
@@ -52,6 +54,7 @@ class kernel(Generic[Arguments, Result]):
                 # If no cache folder can be written, the kernel is compiled in every run.
                 with suppress(RuntimeError):
                     compiled._cache = _quick_cache(self._function)
+                _dispatchers.append(compiled)
                 self._compiled = compiled
         return self._compiled
 
@@ -70,14 +73,13 @@ def warm_up() -> None:
 def _quick_cache(function: Callable[..., Any]) -> Any:
     """What `cache=True` gives, but it loads machine code without first setting up the compiler,
     which imports SciPy and takes longer than a whole job on a small table."""
-    from numba.core.caching import FunctionCache
-    from numba.core.runtime import rtsys
+    caching: Any = import_module("numba.core.caching")
 
-    class QuickCache(FunctionCache):
-        def load_overload(self, sig: Any, target_context: Any) -> Any:
-            rtsys.initialize(target_context)
+    class QuickCache(caching.FunctionCache):  # type: ignore[misc]
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            import_module("numba.core.runtime").rtsys.initialize(context)
             with suppress(OSError):
-                return self._load_overload(sig, target_context)
+                return self._load_overload(signature, context)
 
     return QuickCache(function)
 
@@ -93,8 +95,7 @@ def _numba() -> Any:
         announced = False
 
         def on_start(self, event: Any) -> None:
-            ours = event.data["dispatcher"].py_func.__module__.startswith("oddflow.")
-            if ours and not self.announced:
+            if event.data["dispatcher"] in _dispatchers and not self.announced:
                 self.announced = True
                 logging.getLogger("oddflow").warning(
                     "Compiling for this machine. Later runs start faster."
@@ -103,5 +104,5 @@ def _numba() -> Any:
         def on_end(self, event: Any) -> None:
             pass
 
-    event.register("numba:compile", Announcer())
+    event.register("numba:compile", Announcer())  # type: ignore[no-untyped-call]
     return numba

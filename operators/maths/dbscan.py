@@ -11,19 +11,22 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, SetParameters
 from oddflow.engine.points import Floats, Ints, Points
+from oddflow.operators.maths.locations import distinct_rows, row_major
 
 MOST_PAIRS = 10**9
 """Of neighbouring distinct rows. Visiting them takes time in proportion."""
 
 _CORE_SHARE = 0.9
-_AUTOMATIC_PAIRS = 10**8
+_AUTOMATIC_PAIRS = 5 * 10**7
+_SHRINKAGE = 0.8
 _SURVEYED_ROWS = 512
 _QUERY_WORK = 2**27  # Rows searched × columns × queries, should the tree rule nothing out.
-_PAIRS_AT_ONCE = 2**20
+_PAIRS_AT_ONCE = 2**19
 _FARTHEST = 1e145  # Beyond any training row, and its square is still finite.
 
 
@@ -34,10 +37,10 @@ class Cores(NamedTuple):
 
 
 def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
-    """The distinct core rows and their clusters. By default ε makes nine rows in ten core."""
-    rows, copies = np.unique(points.matrix().T, axis=0, return_counts=True)
+    """The distinct core rows and their clusters."""
+    (rows, copies, _), _ = distinct_rows(points)
     tree = _tree(rows)
-    reach = _in_pieces(partial(_reach, tree, copies, min_points), rows, len(rows))
+    reach = _in_pieces(partial(_reach, tree, copies, min_points), rows, tree)
     if epsilon is None:
         epsilon = _automatic_epsilon(tree, rows, reach)
     cores = rows[reach <= epsilon]
@@ -67,7 +70,7 @@ def clusters_of(points: Points, cores: Cores, noise: int) -> Ints:
         distances, nearest = tree.query(np.clip(rows, -_FARTHEST, _FARTHEST))
         return np.where(distances <= cores.epsilon, cores.clusters[nearest], noise)[:, 0]
 
-    return _in_pieces(assign, points.matrix().T, len(cores.rows)).astype(np.int64)
+    return _in_pieces(assign, row_major(points), tree).astype(np.int64)
 
 
 def _tree(rows: Floats) -> Any:
@@ -76,10 +79,13 @@ def _tree(rows: Floats) -> Any:
     return KDTree(rows)
 
 
-def _in_pieces(query: Callable[[Floats], Any], rows: Floats, searched: int) -> Floats:
-    size = min(max(_QUERY_WORK // (searched * rows.shape[1]), 64), 4096)
-    found = parallel.each(lambda piece: query(rows[piece]), parallel.spans(len(rows), size))
-    return np.concatenate([np.empty(0), *found])
+def _piece_rows(tree: Any) -> int:
+    return min(max(_QUERY_WORK // int(tree.data.size), 64), 4096)
+
+
+def _in_pieces(query: Callable[[Floats], Any], rows: Floats, tree: Any) -> Floats:
+    pieces = parallel.spans(len(rows), _piece_rows(tree))
+    return np.concatenate([np.empty(0), *parallel.each(lambda piece: query(rows[piece]), pieces)])
 
 
 def _reach(tree: Any, copies: Ints, min_points: int, rows: Floats) -> Floats:
@@ -91,21 +97,25 @@ def _reach(tree: Any, copies: Ints, min_points: int, rows: Floats) -> Floats:
 
 
 def _automatic_epsilon(tree: Any, rows: Floats, reach: Floats) -> float:
-    """A high quantile of the reach, lowered if a dense centre would make it too slow."""
-    epsilon = float(np.quantile(reach, _CORE_SHARE, method="lower"))
-    while epsilon / 2 > reach.min() and _pairs(tree, rows, epsilon) > _AUTOMATIC_PAIRS:
-        epsilon /= 2
+    """Twice the ε that makes nine rows in ten core, so that chance gaps do not split a group.
+
+    It is lowered if a dense centre would make it too slow.
+    """
+    epsilon = 2 * float(np.quantile(reach, _CORE_SHARE, method="lower"))
+    while epsilon * _SHRINKAGE > reach.min() and _pairs(tree, rows, epsilon) > _AUTOMATIC_PAIRS:
+        epsilon *= _SHRINKAGE
     return epsilon if np.isfinite(epsilon) else 0
 
 
 def _pairs(tree: Any, rows: Floats, epsilon: float) -> float:
     """About how many pairs of rows are neighbours."""
+    return float(_survey(tree, rows, epsilon).mean() * len(rows))
+
+
+def _survey(tree: Any, rows: Floats, epsilon: float) -> Floats:
+    """How many neighbours each of a few evenly spaced rows has."""
     surveyed = rows[:: -(-len(rows) // _SURVEYED_ROWS)]
-    return float(_neighbour_counts(tree, surveyed, epsilon).mean() * len(rows))
-
-
-def _neighbour_counts(tree: Any, rows: Floats, epsilon: float) -> Floats:
-    return _in_pieces(partial(tree.query_radius, r=epsilon, count_only=True), rows, len(tree.data))
+    return _in_pieces(partial(tree.query_radius, r=epsilon, count_only=True), surveyed, tree)
 
 
 def _connect(tree: Any, cores: Floats, epsilon: float) -> Ints:
@@ -114,7 +124,7 @@ def _connect(tree: Any, cores: Floats, epsilon: float) -> Ints:
     from scipy.sparse.csgraph import connected_components
 
     n = len(cores)
-    groups = np.arange(n)
+    groups: NDArray[np.integer] = np.arange(n)
     # The tree compares squares, and ε² can round to below the square that ε is the root of.
     radius = np.nextafter(epsilon, np.inf)
 
@@ -124,8 +134,8 @@ def _connect(tree: Any, cores: Floats, epsilon: float) -> Ints:
         other = groups[np.concatenate(neighbours)]
         return np.stack([own[own != other], other[own != other]])
 
-    # A piece could hold nothing but rows that neighbour all the others.
-    pieces = parallel.spans(n, max(8 * _PAIRS_AT_ONCE // n, 8))
+    fitting = int(_PAIRS_AT_ONCE / _survey(tree, cores, radius).max()) + 1
+    pieces = parallel.spans(n, min(fitting, _piece_rows(tree)))
     found: list[Ints] = []
     for wave in parallel.spans(len(pieces), 8):
         found += parallel.each(links, pieces[wave])

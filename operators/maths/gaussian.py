@@ -8,6 +8,7 @@ from oddflow.engine.points import Floats, Points
 from oddflow.operators.maths.mahalanobis import Ellipsoid, squared_lengths, tiled
 
 _LOG_TWO_PI = math.log(2 * math.pi)
+_NARROWEST = 1e-290  # The densities of a narrower histogram would overflow.
 
 
 def independent_surprise(points: Points, means: Floats, variances: Floats) -> Floats:
@@ -34,7 +35,7 @@ def joint_surprise(points: Points, shape: Ellipsoid) -> Floats:
 def histograms(sample: Floats, bins: int) -> tuple[Floats, Floats]:
     """For each column of a (d, rows) sample, the edges of equal bins and the density in each."""
     low, high = sample.min(axis=1), sample.max(axis=1)
-    margin = np.where(low == high, np.maximum(np.abs(low), 1) / 2, 0)
+    margin = np.where(high - low < _NARROWEST, np.maximum(np.abs(low), 1) / 2, 0)
     low, widths = (low - margin)[:, None], (high - low + 2 * margin)[:, None] / bins
     places = np.minimum(((sample - low) / widths).astype(np.int64), bins - 1)
     places += bins * np.arange(len(sample))[:, None]
@@ -52,4 +53,5 @@ def quantile_skewness(sample: Floats) -> Floats:
     low, median, high = ranked[:, (np.array([0.05, 0.5, 0.95]) * sample.shape[1]).astype(int)].T
     varied = (np.count_nonzero(np.diff(ranked), axis=1) >= 9) & (high > low)
     skewness: Floats = np.zeros(len(sample))
-    return np.divide(high + low - 2 * median, high - low, out=skewness, where=varied)
+    np.divide(high + low - 2 * median, high - low, out=skewness, where=varied)
+    return skewness

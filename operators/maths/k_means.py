@@ -21,10 +21,11 @@ _LEAST_SAMPLE_ROWS = 4096
 _SAMPLE_ROWS_PER_CENTRE = 160
 _JUDGING_FACTOR = 8  # Restarts are compared on a sample this much larger than their own.
 _DRAW_ROWS = 2**16
-_EXACT_ROWS = 10_000  # Up to here, the best run goes on until no centre moves.
+_EXACT_RESTART_ROWS = 1000  # Up to here, every run goes on until no centre moves,
+_EXACT_ROWS = 10_000  # and up to here, the best one does.
 
 # A stage ends once a step lowers the sum of squares by less than this share.
-_RESTART_GAIN = 1e-4
+_RESTART_GAIN = 3e-4
 _JUDGING_GAIN = 1e-5
 _FINAL_GAIN = 1e-3
 
@@ -62,9 +63,11 @@ def k_means(
     sampled = points.n > sample_size
     trial, judging = _samples(points, sample_size, rng) if sampled else (table, table)
 
+    candidates = trial.points.matrix().T
+
     def restart(rng: np.random.Generator) -> tuple[float, int, Floats]:
-        run = _Lloyd(trial, _starting_centres(trial, k, rng, spread_starts))
-        taken = run.improve(steps, _RESTART_GAIN if sampled else 0)
+        run = _Lloyd(trial, _starting_centres(trial, candidates, k, rng, spread_starts))
+        taken = run.improve(steps, _RESTART_GAIN if points.n > _EXACT_RESTART_ROWS else 0)
         _, sum_of_squares = nearest(judging.points, run.centres, judging.weights)
         return sum_of_squares, taken, run.centres
 
@@ -126,6 +129,7 @@ class _Lloyd:
             if np.array_equal(order, np.arange(len(order))):
                 used = self.sizes > _EMPTY
                 sizes = self.sizes[used].astype(np.int64)
+                self.labels.flags.writeable = False
                 return Clustering(self.centres[used], self.labels, sizes, sum_of_squares)
 
     def _appearance(self) -> Ints:
@@ -147,36 +151,38 @@ class _Lloyd:
         distances[np.bincount(self.labels)[self.labels] == 1] = 0
         refilled = False
         for j in empty:
-            farthest = distances.argmax(keepdims=True)
+            farthest = int(distances.argmax())
             if distances[farthest] == 0:
                 break
-            self.centres[j] = points.matrix(farthest)[:, 0]
+            self.centres[j] = [column[farthest] for column in points.columns]
             np.minimum(distances, squared_distances(points, self.centres[[j]])[0], out=distances)
             refilled = True
         return refilled
 
 
-def _starting_centres(rows: _Rows, k: int, rng: np.random.Generator, spread: bool) -> Floats:
+def _starting_centres(
+    rows: _Rows, candidates: Floats, k: int, rng: np.random.Generator, spread: bool
+) -> Floats:
     """k distinct rows, drawn uniformly or by greedy k-means++ (Arthur and Vassilvitskii 2007).
 
     k-means++ draws a few rows in proportion to their squared distance from the centres so far,
     and keeps the one that lowers the sum of squares most. If distinct rows run out, the last
-    centre is repeated, and its copies stay empty.
+    centre is repeated, and its copies stay empty. `candidates` holds the rows as (n, d).
     """
     points = rows.points
     weights = np.ones(points.n) if rows.weights is None else rows.weights
-    tries = 2 + int(math.log(k)) if spread else 1
+    tries = 2 + int(math.log(k)) + min(k // 10, 5) if spread else 1
     centres = np.empty((k, points.d))
     distances, chances = np.full(points.n, np.inf), weights
     for j in range(k):
-        cumulative = np.cumsum(chances)
+        cumulative = chances.cumsum()
         if cumulative[-1] == 0:
             break
         drawn = cumulative.searchsorted((1 - rng.random(tries if j else 1)) * cumulative[-1])
-        candidates = points.matrix(drawn).T
-        outcomes = squared_distances(points, candidates)
-        best = np.argmin(np.minimum(outcomes, distances, out=outcomes) @ weights)
-        centres[j:], distances = candidates[best], outcomes[best]
+        outcomes = squared_distances(points, candidates[drawn])
+        outcomes = np.minimum(outcomes, distances)
+        best = (outcomes @ weights).argmin()
+        centres[j:], distances = candidates[drawn[best]], outcomes[best]
         chances = weights * (distances if spread else distances > 0)
     return centres
 
@@ -209,7 +215,8 @@ def _draw(chances: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, F
 
     def locate(index: int) -> Ints:
         ends = np.cumsum(chances[spans[index]])[:-1]
-        return spans[index].start + ends.searchsorted(marks_by_span[index] - edges[index])
+        within: Ints = ends.searchsorted(marks_by_span[index] - edges[index])
+        return within + int(spans[index].start)
 
     rows = np.concatenate(parallel.each(locate, range(len(spans))))
     firsts = np.flatnonzero(np.diff(rows, prepend=-1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -57,14 +57,16 @@ def _moments(
     origin = typical_row(points, kept)[:, None]
     n = points.n if kept is None else int(np.count_nonzero(kept))
 
-    def sums(block: Floats, rows: slice) -> tuple[Floats, Floats]:
+    def add_up(block: Floats, rows: slice) -> tuple[Floats, Floats]:
         block -= origin
         if kept is not None:
             block[:, ~kept[rows]] = 0
         return block @ np.ones(block.shape[1]), products(block)
 
     with np.errstate(all="ignore"):
-        first, second = (sum(parts) for parts in zip(*points.map_blocks(sums), strict=True))
+        first, second = (
+            reduce(np.add, sums) for sums in zip(*points.map_blocks(add_up), strict=True)
+        )
         shift = first / n
         spread = (second - n * products(shift[:, None])) / max(n - ddof, 1)
     if not np.isfinite(spread).all():

@@ -8,17 +8,14 @@ matrix product for all the trials at once. Stacks of M are (trials, r + 1, r + 1
 
 import itertools
 import math
-from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from oddflow.engine import parallel
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.operators.maths.mahalanobis import FLOOR
-
-Result = TypeVar("Result")
 
 _MOST_SUBSETS_TRIED = 20_000
 _GROUP_ROWS = 300
@@ -27,6 +24,7 @@ _BAND_SHARE = 0.02  # Of the rows, on either side of a subset's boundary.
 _LEAST_FALL = 1e-12  # In log det. Less is rounding, or a swap of tied rows.
 
 _BLOCK_VALUES = 2**18
+_BLOCKS_AT_ONCE = 64
 _BATCH_VALUES = 2**21
 _BATCH_TRIALS = 100
 _KEPT_VALUES = 2**23
@@ -48,7 +46,7 @@ def least_determinant_rows(
         return _try_every_subset(extended, h)
 
     def scaled_h(rows: int) -> int:
-        return -(-h * rows // m)
+        return math.ceil(h * rows / int(m))
 
     table = _Rows(extended)
     group_rows = min(_GROUP_ROWS, m // search.groups)
@@ -92,9 +90,14 @@ class _Rows:
 
     def sums(self, weights: Bools | Floats) -> Floats:
         """Σ weight·z·zᵀ for each trial's row of `weights`."""
-        parts = self._map(lambda products, rows: weights[:, rows].astype(float) @ products.T)
+
+        def part(rows: slice) -> Floats:
+            return weights[:, rows].astype(np.float64) @ self._products(rows).T
+
+        waves = parallel.spans(len(self._blocks), _BLOCKS_AT_ONCE)
+        total = sum(sum(parallel.each(part, self._blocks[wave])) for wave in waves)
         sums, (i, j) = np.zeros((len(weights), self.width, self.width)), self._upper
-        sums[:, i, j] = sums[:, j, i] = sum(parts)
+        sums[:, i, j] = sums[:, j, i] = total
         return sums
 
     def distances(self, precisions: Floats) -> Floats:
@@ -102,11 +105,12 @@ class _Rows:
         i, j = self._upper
         coefficients = (precisions[:, i, j] + precisions[:, j, i]) * np.where(i == j, 0.5, 1)
         out = np.empty((len(precisions), self.m))
-        self._map(lambda products, rows: np.matmul(coefficients, products, out=out[:, rows]))
-        return out
 
-    def _map(self, work: Callable[[Floats, slice], Result]) -> list[Result]:
-        return parallel.each(lambda rows: work(self._products(rows), rows), self._blocks)
+        def fill(rows: slice) -> None:
+            np.matmul(coefficients, self._products(rows), out=out[:, rows])
+
+        parallel.each(fill, self._blocks)
+        return out
 
     def _products(self, rows: slice) -> Floats:
         if rows.start in self._kept:
@@ -196,10 +200,11 @@ def _converge(rows: _Rows, moments: Floats, h: int) -> Bools:
 
 
 def _settle(band: _Rows, moments: Floats, chosen: Bools, h: int) -> tuple[Floats, Bools]:
-    while True:
+    moving = np.ones(len(moments), np.bool_)
+    while moving.any():
         moments, improved, _ = _step(band, moments, chosen, h)
-        if not improved.any():
-            return moments, chosen
+        moving &= improved
+    return moments, chosen
 
 
 def _step(rows: _Rows, moments: Floats, chosen: Bools, h: int) -> tuple[Floats, Bools, Floats]:

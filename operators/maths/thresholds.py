@@ -31,9 +31,9 @@ class F1Curve(NamedTuple):
         return float(self.f1[self.best])
 
     def thinned(self, most: int) -> "F1Curve":
-        """About `most` points to draw, the best among them."""
-        spaced = np.linspace(0, len(self.cuts) - 1, most).astype(np.int64)
-        kept = np.union1d(spaced, [self.best])
+        """At most `most` points to draw, and the best. Most are high cuts, where F1 peaks."""
+        from_the_top = np.geomspace(1, len(self.cuts), most).round().astype(np.int64)
+        kept = np.union1d(len(self.cuts) - from_the_top, [self.best])
         return F1Curve(self.cuts[kept], self.f1[kept])
 
 

@@ -53,13 +53,13 @@ def choose_k(
 def information_criterion(found: Clustering) -> float:
     """BIC = log likelihood − ½·parameters·log n, for round Gaussians that share one variance."""
     (k, d), n = found.centres.shape, len(found.labels)
-    if found.sum_of_squares == 0:
+    if found.sum_of_squares == 0 or k == n:
         return math.inf
     freedom = d * (n - k)
     log_variance = math.log(found.sum_of_squares) - math.log(freedom)
     membership = float(found.sizes @ np.log(found.sizes / n))
     likelihood = membership - n * d / 2 * (math.log(2 * math.pi) + log_variance) - freedom / 2
-    return likelihood - k * (d + 1) / 2 * math.log(n)
+    return float(likelihood - k * (d + 1) / 2 * math.log(n))
 
 
 def _clusters_to_split(points: Points, found: Clustering, rng: np.random.Generator) -> int:

@@ -1,0 +1,120 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
+
+import oddflow
+from oddflow.engine import parallel
+
+
+def k_means(rows, **parameters):
+    return oddflow.operator("k_means", **parameters)(exa=rows)
+
+
+def numbers(table):
+    return table["cluster"].cast(pl.String).str.strip_prefix("cluster_").cast(int).to_numpy()
+
+
+def with_remote_group(rows, columns=5):
+    data, _ = make_blobs(rows, columns, centers=7, cluster_std=2.5, random_state=rows)
+    data[rows // 2 : rows // 2 + 6] += 300
+    return data
+
+
+@given(
+    arrays(float, st.tuples(st.integers(1, 70), st.integers(1, 3)), elements=st.integers(-3, 3)),
+    st.integers(1, 9),
+    st.booleans(),
+)
+def test_rows_with_many_ties_end_at_a_fixed_point_numbered_by_appearance(rows, k, spread):
+    table, model = k_means(rows, k=k, max_runs=2, determine_good_start_values=spread)
+    labels = numbers(table)
+
+    assert list(dict.fromkeys(labels)) == list(range(min(k, len(np.unique(rows, axis=0)))))
+    distances = cdist(rows, model.centroids, "sqeuclidean")
+    assert_allclose(distances[np.arange(len(rows)), labels], distances.min(axis=1), atol=1e-12)
+    assert_allclose(model.sum_of_squares, distances.min(axis=1).sum(), atol=1e-9)
+    assert_array_equal(model.sizes, np.bincount(labels))
+    means = [rows[labels == j].mean(axis=0) for j in range(len(model.names))]
+    assert_allclose(model.centroids, means, atol=1e-12)
+    assert_array_equal(numbers(oddflow.operator("apply_model")(exa=rows, mod=model).exa), labels)
+
+
+@pytest.mark.parametrize("rows", [900, 3000, 20_000, 50_000])
+def test_the_sum_of_squares_is_as_low_as_scikit_learns(rows):
+    data = with_remote_group(rows)
+    table, model = k_means(data, k=8)
+
+    assert model.sum_of_squares < 1.005 * KMeans(8, n_init=5, random_state=0).fit(data).inertia_
+    assert_array_equal(numbers(table), cdist(data, model.centroids).argmin(axis=1))
+    assert 6 in model.sizes
+
+
+def test_the_thread_count_changes_no_bit():
+    data = with_remote_group(140_000)
+    with parallel.at_most(1):
+        alone = k_means(data)
+    shared = k_means(data)
+    assert alone.clu == shared.clu
+    assert alone.exa["cluster"].equals(shared.exa["cluster"])
+
+
+def test_a_large_offset_changes_no_cluster():
+    data = with_remote_group(6000)
+    assert_array_equal(numbers(k_means(data).exa), numbers(k_means(data + 1e9).exa))
+
+
+def test_rare_distinct_rows_get_their_own_clusters_in_a_large_table(caplog):
+    data = np.repeat([0.1, 0.7, 0.1000001, 0.3], [30_000, 30_000, 1, 2])[:, None]
+    model = k_means(data, k=8).clu
+
+    assert model.centroids[:, 0].tolist() == [0.1, 0.7, 0.1000001, 0.3]
+    assert model.sum_of_squares == 0
+    assert "only 4 distinct rows" in caplog.text
+
+
+def test_more_runs_and_more_steps_lower_the_sum_of_squares():
+    data = np.random.default_rng(0).random((800, 2))
+
+    def reached(**parameters):
+        return k_means(data, k=20, **parameters).clu.sum_of_squares
+
+    assert (
+        reached(max_runs=1, max_optimization_steps=1) > reached(max_runs=1) > reached(max_runs=30)
+    )
+
+
+def test_the_seed_chooses_the_starts():
+    data = np.random.default_rng(0).random((300, 2))
+    first, again, other = (k_means(data, k=9, max_runs=1, seed=seed).clu for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_the_cluster_column_can_be_left_out():
+    assert len(k_means(np.eye(6), add_cluster_attribute=False).exa.columns) == 6
+
+
+def test_a_row_with_a_gap_keeps_its_place_and_gets_no_cluster():
+    table, _ = k_means(pl.DataFrame({"x": [0.0, None, 9.0, np.inf, 0.5]}), k=2)
+    assert table["cluster"].to_list() == ["cluster_0", None, "cluster_1", None, "cluster_0"]
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e300])
+def test_values_that_cannot_be_squared_are_refused_by_name(scale):
+    with pytest.raises(oddflow.OddflowError, match=r'column "x" .* Normalize'):
+        k_means(pl.DataFrame({"x": np.arange(9) * scale}))
+
+
+def test_prototypes_are_in_original_units():
+    frame = pl.DataFrame({"size": [10.0, 12.0, 500.0, 504.0, 502.0], "y": [1.0, 1.2, 7, 7, 7]})
+    clusters = k_means(oddflow.operator("normalize")(exa=frame).exa, k=2).clu
+    listed = oddflow.operator("extract_cluster_prototypes")(clu=clusters).exa.to_polars()
+
+    assert_allclose(listed["size", "y", "size_2"], [[11, 1.1, 2], [502, 7, 3]])
+    assert listed["cluster"].to_list() == ["cluster_0", "cluster_1"]
