@@ -15,7 +15,6 @@ from oddflow.engine.model import PointModel
 from oddflow.engine.parameters import Probability, Seed, When
 from oddflow.engine.points import Floats, Points
 from oddflow.engine.record import Shape
-from oddflow.operators.maths.mahalanobis import FLOOR
 from oddflow.operators.maths.svm import Kernel, fit_boundary, kernel_sums, most_rows, spreads
 
 Degree = Annotated[int, Field(ge=1, le=10)]
@@ -108,7 +107,8 @@ class DetectOutlierOneClassSvm(
             offset=boundary.offset,
             peak=1,
         )
-        peak = max(abs(model.decision_values(sample).max()), FLOOR * (abs(model.offset) or 1))
+        # If every row lies on the boundary, the peak is only the solver's noise.
+        peak = max(abs(model.decision_values(sample).max()), self.epsilon)
         return model.model_copy(update={"peak": float(peak)})
 
     def _scale(self, ctx: Context, matrix: Floats) -> float:

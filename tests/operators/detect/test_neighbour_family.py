@@ -176,10 +176,12 @@ def test_a_training_row_is_never_its_own_neighbour():
     )
 
 
-def test_knn_counts_duplicates_as_rows():
+def test_knn_counts_duplicates_as_rows_so_a_tied_minority_is_flagged():
     rows = np.array([1.0] * 37 + [-1.0] * 13)[:, None]
     found = detect("knn", rows, 13)
     np.testing.assert_allclose(scores(found), [0] * 37 + [2 / 13] * 13)
+    flagged = oddflow.operator("generate_outlier_flag", contamination_threshold=0.2)(exa=found.exa)
+    assert flagged.exa.to_polars()["outlier"].to_list() == [False] * 37 + [True] * 13
 
 
 @every_method

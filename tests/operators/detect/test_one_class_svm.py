@@ -70,3 +70,7 @@ def test_a_large_table_is_fitted_on_a_sample_and_scored_whole(caplog):
     rows = np.random.default_rng(0).normal(size=(6000, 2))
     assert np.mean(scores(rows, nu=0.05) > 1) == pytest.approx(0.05, abs=0.01)
     assert "a random 5,000 of the 6,000 rows" in caplog.text
+
+
+def test_rows_that_all_lie_on_the_boundary_score_one():
+    np.testing.assert_allclose(scores(np.array([[0.0], [1]])), 1, atol=1e-3)
