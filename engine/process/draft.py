@@ -26,8 +26,11 @@ class Draft:
         self.original, self.at = text, at
         self.top: Data = parse(text.removeprefix(BOM)).value
         self.body = self.top
+        self.owner: Data | None = None
+        """The step whose body this is."""
         for name in at:
-            self.body = _mapping(self.step(name), "body", STEP_ORDER)
+            self.owner = self.step(name)
+            self.body = _mapping(self.owner, "body", STEP_ORDER)
 
     @cached_property
     def before(self) -> Process:

@@ -179,6 +179,8 @@ def rename_step(text: str, step: StepPath, new: str) -> str:
     if new != old:
         draft.store("layout", new, None)  # left behind by a step that is gone
     draft.rename("layout", old, new)
+    if draft.owner:
+        _rename_settings(draft.owner, old, new)
     return draft.text()
 
 
@@ -206,9 +208,9 @@ def swap_operator(text: str, step: StepPath, op: str) -> str:
         del entry[key]
     body = operator.new_body if issubclass(operator, Composite) else None
     put(entry, "body", body and (entry.get("body") or plain(body)), STEP_ORDER)
-    if issubclass(operator, Composite):  # its ports will be whatever its body makes them
-        return draft.text()
     ports = operator.declared_ports()
+    if not (ports.inputs or ports.outputs):  # they will be whatever its body makes them
+        return draft.text()
     inputs = _matched(
         {port: old_ports.inputs[port] for port in old.wires if port in old_ports.inputs},
         ports.inputs,
@@ -314,6 +316,14 @@ def _set(step: Data, values: Mapping[str, Any]) -> None:
         if parameter and parameter.attribute in step:
             name = parameter.attribute  # the file spells it `lambda_`
         put(step, name, None if parameter and _is_default(parameter, value) else value, STEP_ORDER)
+
+
+def _rename_settings(owner: Data, old: str, new: str) -> None:
+    """A loop's grid names the parameters in its body as `step.parameter`."""
+    setting = re.compile(rf"^{re.escape(old)}(?=[./])")
+    for name, value in owner.items():
+        if name not in STEP_KEYS and isinstance(value, dict):
+            owner[name] = {setting.sub(new, key): item for key, item in value.items()}
 
 
 def _is_default(parameter: Parameter, value: Any) -> bool:

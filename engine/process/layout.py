@@ -10,10 +10,10 @@ from oddflow.engine.process.step_ports import ports_of
 
 Point = tuple[float, float]
 
-BOX_WIDTH = 180
-HEADER_HEIGHT = 46
+BOX_WIDTH = 190
+HEADER_HEIGHT = 52
 PORT_HEIGHT = 20
-FOOTER_HEIGHT = 30
+FOOTER_HEIGHT = 38
 GAP = 40
 COLUMN_PITCH = BOX_WIDTH + 60
 _ROOM_FOR_PORTS = 3  # most operators have no more, so their rows line up

@@ -1,7 +1,6 @@
 """A step's operator and ports as far as its text tells them, without checking the process."""
 
 from oddflow.engine import registry
-from oddflow.engine.composite import Composite
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import PORT_TYPES, Port, Ports
@@ -20,7 +19,7 @@ def known_operator(key: object) -> type[Operator] | None:
 def ports_of(step: Step, process: Process) -> Ports:
     operator = known_operator(step.op)
     declared = operator.declared_ports() if operator else Ports({}, {})
-    if (declared.inputs or declared.outputs) and not issubclass(operator or Operator, Composite):
+    if declared.inputs or declared.outputs:
         return declared
     implied, body = implied_ports(step, process), step.body or Process()
     inputs = {name: Port(name, PORT_TYPES.get(kind, Table)) for name, kind in body.inputs.items()}

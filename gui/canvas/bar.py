@@ -1,0 +1,61 @@
+"""The strip above the canvas: where in the nested bodies it is, and how far it is zoomed."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QHBoxLayout, QToolButton, QWidget
+
+from oddflow.engine.errors import StepPath
+from oddflow.gui import icons, widgets
+from oddflow.gui.canvas.commands import Commands
+
+_LONGEST_CRUMB = 200
+
+
+class Bar(QWidget):
+    crumb_clicked = Signal(object)
+    """The path of the body to go to."""
+
+    def __init__(self, commands: Commands) -> None:
+        super().__init__()
+        self.setProperty("kind", "panel")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.crumbs: list[QToolButton] = []
+        self._trail = QHBoxLayout()
+        self._zoom = QToolButton(toolTip=commands.actual_size.toolTip())
+        self._zoom.clicked.connect(commands.actual_size.trigger)
+        self._zoom.setMinimumWidth(self.fontMetrics().horizontalAdvance("0000%") + 12)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(6, 2, 6, 2)
+        row.setSpacing(0)
+        row.addLayout(self._trail)
+        row.addStretch()
+        for action in (commands.zoom_out, None, commands.zoom_in, commands.fit, commands.tidy):
+            button = QToolButton() if action else self._zoom
+            if action:
+                button.setDefaultAction(action)
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            row.addWidget(button)
+
+    def show_zoom(self, zoom: float) -> None:
+        self._zoom.setText(f"{zoom:.0%}")
+
+    def show_trail(self, title: str, at: StepPath) -> None:
+        widgets.empty(self._trail)
+        self.crumbs = []
+        for depth, name in enumerate((title, *at)):
+            if depth:
+                self._trail.addWidget(widgets.label(" › ", "muted", wrap=False))
+            words = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, _LONGEST_CRUMB)
+            crumb = QToolButton(text=widgets.caption(words), focusPolicy=Qt.FocusPolicy.TabFocus)
+            if not depth:
+                crumb.setIcon(icons.icon("flow", lambda colours: colours.muted))
+                crumb.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            if depth == len(at):
+                crumb.setStyleSheet("font-weight: 600")
+            crumb.clicked.connect(partial(self._go, at[:depth]))
+            self._trail.addWidget(crumb)
+            self.crumbs.append(crumb)
+
+    def _go(self, at: StepPath) -> None:
+        self.crumb_clicked.emit(at)

@@ -1,0 +1,268 @@
+"""A step as a box. It paints its own ports and badge, so that a large process has few items."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPainterPath
+from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
+
+from oddflow.engine.errors import Problem, counted
+from oddflow.engine.process import layout
+from oddflow.engine.process.document import INPUTS
+from oddflow.gui import icons, theme
+from oddflow.gui.canvas import drawing
+from oddflow.gui.canvas.diagram import Box, Socket
+from oddflow.gui.canvas.drawing import NO_BRUSH, NO_PEN, draw_line, faded, pen, port_colour
+from oddflow.gui.outcomes import StepStatus
+
+WIDTH = layout.BOX_WIDTH
+PORT_REACH = 11
+"""How near the pointer must come to a port."""
+_BAND = 30
+_CORNER = 8
+_PADDING = 10
+_PORT_RADIUS = 5
+_BADGE_RADIUS = 11
+_FOOTER = layout.FOOTER_HEIGHT - 6
+_SMALL_TEXT_FROM_ZOOM = 0.35
+_BY_GRAVITY = ("error", "warning", "hint", "notice")
+
+
+@dataclass(frozen=True)
+class Look:
+    """All that a box shows. It is painted again only when this changes."""
+
+    box: Box
+    status: StepStatus = field(default_factory=StepStatus)
+    problems: tuple[Problem, ...] = ()
+    offered: frozenset[Socket] | None = None
+    """While a wire is being drawn, the sockets that would take it."""
+
+
+class BoxItem(QGraphicsItem):
+    def __init__(self, box: Box) -> None:
+        super().__init__()
+        self.look = Look(box)
+        self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
+        self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
+        self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)  # the view handles the mouse
+        self._measure()
+
+    @property
+    def box(self) -> Box:
+        return self.look.box
+
+    def show_as(self, **changes: Any) -> None:
+        look = Look(**vars(self.look) | changes)
+        if look != self.look:
+            self.prepareGeometryChange()
+            self.look = look
+            self._measure()
+            self.update()
+
+    # Geometry
+
+    def _measure(self) -> None:
+        ports = self.box.ports
+        height = layout.box_height(max(len(ports.inputs), len(ports.outputs)))
+        self.frame = QRectF(0, 0, WIDTH, height)
+        self.footer = QRectF(0, height - _FOOTER, WIDTH, _FOOTER)
+        self.name_area = QRectF(32, 0, WIDTH - 32 - _PADDING, _BAND)
+        self._bounds = self.frame.adjusted(-PORT_REACH, -_BADGE_RADIUS - 2, PORT_REACH + 2, 6)
+        self._sockets = {
+            socket: QPointF(WIDTH * side, layout.HEADER_HEIGHT + (row + 0.5) * layout.PORT_HEIGHT)
+            for side in (False, True)
+            for row, socket in enumerate(self.box.sockets(side))
+        }
+
+    def boundingRect(self) -> QRectF:
+        return self._bounds
+
+    def scene_frame(self) -> QRectF:
+        return self.frame.translated(self.pos())
+
+    def socket_position(self, socket: Socket) -> QPointF:
+        return self._sockets[socket] + self.pos()
+
+    def socket_at(self, point: QPointF, with_labels: bool = False) -> Socket | None:
+        local = point - self.pos()
+        inward = WIDTH / 4 if with_labels else PORT_REACH
+        for socket, centre in self._sockets.items():
+            depth = (local.x() - centre.x()) * (-1 if socket.is_output else 1)
+            level = abs(local.y() - centre.y()) <= layout.PORT_HEIGHT / 2
+            if level and -PORT_REACH <= depth <= inward:
+                return socket
+        return None
+
+    def badge_position(self) -> QPointF:
+        return self.pos() + self.frame.topRight()
+
+    def has_badge_at(self, point: QPointF) -> bool:
+        offset = point - self.badge_position()
+        return bool(self.look.problems) and max(abs(offset.x()), abs(offset.y())) <= _BADGE_RADIUS
+
+    # Painting
+
+    def paint(
+        self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
+    ) -> None:
+        zoom = QStyleOptionGraphicsItem.levelOfDetailFromTransform(painter.worldTransform())
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._paint_frame(painter)
+        if zoom >= _SMALL_TEXT_FROM_ZOOM:
+            self._paint_heading(painter)
+            self._paint_state(painter)
+            self._paint_labels(painter)
+        self._paint_ports(painter)
+        if self.look.problems:
+            self._paint_badge(painter)
+
+    def _paint_frame(self, painter: QPainter) -> None:
+        colours, box = theme.current(), self.box
+        outline = QPainterPath()
+        outline.addRoundedRect(self.frame, _CORNER, _CORNER)
+        if self.isSelected():
+            painter.strokePath(outline, pen(faded(colours.accent, 0.28), 9))
+        elif not self._is_idle:
+            painter.fillPath(outline.translated(0, 2), QColor(0, 0, 0, 50 if colours.dark else 16))
+        painter.fillPath(outline, colours.background if self._is_idle else colours.surface)
+        edge = colours.muted if self._is_idle else colours.border
+        if self.look.status.state == "failed":
+            edge = colours.error
+        painter.strokePath(outline, pen(edge, 1, dashed=self._is_idle))
+        band = QPainterPath()
+        band.addRect(0, 0, WIDTH, _BAND)
+        family = colours.families[box.family]
+        painter.fillPath(band & outline, faded(family, 0.2) if self._is_idle else family)
+        if self.isSelected():
+            painter.strokePath(outline, pen(colours.accent, 2))
+
+    def _paint_heading(self, painter: QPainter) -> None:
+        colours, box = theme.current(), self.box
+        ink = colours.muted if self._is_idle else colours.on_accent
+        icon = "help" if box.placeholder else "right" if box.name == INPUTS else box.family
+        icons.draw(painter, icon, QRectF(9, 6, 18, 18), ink)
+        draw_line(painter, self.name_area, box.name, ink, 13, bold=True)
+        title = QRectF(_PADDING, _BAND + 3, WIDTH - 2 * _PADDING, layout.HEADER_HEIGHT - _BAND - 3)
+        if box.has_body or box.file:
+            icons.draw(
+                painter, "group", QRectF(title.right() - 14, title.y() + 2, 14, 14), colours.muted
+            )
+            title.adjust(0, 0, -18, 0)
+        draw_line(painter, title, box.title, colours.muted, 11)
+
+    def _paint_state(self, painter: QPainter) -> None:
+        colours, status, footer = theme.current(), self.look.status, self.footer
+        icon, words, colour = self._state()
+        rule = QRectF(0.5, footer.top(), WIDTH - 1, 1)
+        painter.fillRect(rule, faded(colours.border, 0.6))
+        if status.state == "running":
+            bar = rule.adjusted(0, -1, 0, 1)
+            painter.fillRect(bar, faded(colours.accent, 0.25))
+            bar.setWidth(bar.width() * min(status.fraction or 0, 1))
+            painter.fillRect(bar, colours.accent)
+        area = footer.adjusted(_PADDING, 1, -_PADDING + 2, 0)
+        if icon:
+            icons.draw(painter, icon, QRectF(area.x(), area.center().y() - 7, 14, 14), colour)
+            area.adjust(19, 0, 0, 0)
+        drawing.draw_two_lines(painter, area, words, colour, 11)
+
+    def _state(self) -> tuple[str, str, QColor]:
+        """The footer's icon, words and colour."""
+        colours, box, status = theme.current(), self.box, self.look.status
+        errors = [problem for problem in self.look.problems if problem.severity == "error"]
+        if box.name == INPUTS:
+            return "add", "Add an input", colours.accent
+        if box.bypassed:
+            return "bypass", "Bypassed", colours.muted
+        if box.placeholder:
+            return "error", box.placeholder, colours.error
+        if status.state == "running":
+            share = "…" if status.fraction is None else f" {status.fraction:.0%}"
+            return "run", f"Running{share}", colours.accent
+        if status.state == "failed":
+            return "error", f"Failed: {status.message}", colours.error
+        if errors:
+            return "", errors[0].message, colours.error
+        if status.state == "done":
+            rows = "Done" if status.rows is None else counted(status.rows, "row")
+            return "check", f"{rows} · {_duration(status.seconds or 0)}", colours.ok
+        if status.state == "stale":
+            return "stale", "Stale: run again", colours.warning
+        return "", "Waiting to run", colours.muted
+
+    def _paint_labels(self, painter: QPainter) -> None:
+        colours = theme.current()
+        ink = colours.muted if self._is_idle else colours.text
+        inputs, outputs = self.box.sockets(False), self.box.sockets(True)
+        for row in range(max(len(inputs), len(outputs))):
+            top = layout.HEADER_HEIGHT + row * layout.PORT_HEIGHT
+            free = QRectF(12, top, WIDTH - 24, layout.PORT_HEIGHT)
+            if row < len(inputs):
+                name = inputs[row].port
+                width = min(drawing.width_of(name, 11), free.width() / 2 - 4)
+                optional = self.box.ports.inputs[name].optional
+                area = QRectF(free.x(), top, width, free.height())
+                draw_line(painter, area, name, colours.muted if optional else ink, 11)
+                free.setLeft(area.right() + 8)
+            if row < len(outputs):
+                name = outputs[row].port
+                draw_line(painter, free, name, ink, 11, align=drawing.RIGHT)
+                free.setRight(free.right() - drawing.width_of(name, 11) - 6)
+                if names := self.box.marks.get(name):
+                    self._paint_mark(painter, free, ", ".join(names))
+
+    def _paint_mark(self, painter: QPainter, free: QRectF, names: str) -> None:
+        """A tag beside a port that is an output of the process."""
+        colours = theme.current()
+        width = max(min(drawing.width_of(names, 10) + 26, free.width()), 20)
+        tag = QRectF(free.right() - width, free.center().y() - 8, width, 16)
+        painter.setPen(NO_PEN)
+        painter.setBrush(colours.selection)
+        painter.drawRoundedRect(tag, 8, 8)
+        icons.draw(painter, "export", QRectF(tag.x() + 5, tag.y() + 2, 12, 12), colours.text)
+        draw_line(painter, tag.adjusted(19, 0, -6, 0), names, colours.text, 10)
+
+    def _paint_ports(self, painter: QPainter) -> None:
+        surface, offered = theme.current().surface, self.look.offered
+        for socket, centre in self._sockets.items():
+            ports = self.box.ports
+            port = (ports.outputs if socket.is_output else ports.inputs)[socket.port]
+            colour = port_colour(port.type)
+            painter.setPen(NO_PEN)
+            if offered and socket in offered:
+                painter.setBrush(faded(colour, 0.35))
+                painter.drawEllipse(centre, PORT_REACH - 1, PORT_REACH - 1)
+            elif offered is not None:
+                colour = theme.current().border
+            painter.setBrush(surface)
+            painter.drawEllipse(centre, _PORT_RADIUS + 1.5, _PORT_RADIUS + 1.5)
+            painter.setPen(pen(colour, 2))
+            painter.setBrush(NO_BRUSH if port.optional else colour)
+            painter.drawEllipse(centre, _PORT_RADIUS - 1, _PORT_RADIUS - 1)
+
+    def _paint_badge(self, painter: QPainter) -> None:
+        colours, centre = theme.current(), self.frame.topRight()
+        worst = min((problem.severity for problem in self.look.problems), key=_BY_GRAVITY.index)
+        colour, radius = colours.severity(worst), _BADGE_RADIUS
+        painter.setPen(pen(colour, 1.5))
+        painter.setBrush(colour if worst == "error" else colours.surface)
+        painter.drawEllipse(centre, radius - 1, radius - 1)
+        area = QRectF(centre.x() - 7, centre.y() - 7, 14, 14)
+        sign = {"error": "!", "notice": "i"}.get(worst)
+        if sign:
+            ink = colours.on_accent if worst == "error" else colour
+            draw_line(painter, area, sign, ink, 12, bold=True, align=Qt.AlignmentFlag.AlignCenter)
+        else:
+            icons.draw(painter, worst, area, colour)
+
+    @property
+    def _is_idle(self) -> bool:
+        return self.box.bypassed or bool(self.box.placeholder)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{max(seconds * 1000, 1):.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

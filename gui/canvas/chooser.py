@@ -1,0 +1,78 @@
+"""The search that opens on the canvas: type, then Enter."""
+
+from collections.abc import Iterable
+
+from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QFrame,
+    QLineEdit,
+    QListWidget,
+    QListWidgetItem,
+    QWidget,
+)
+
+from oddflow.engine.operator import Operator
+from oddflow.gui import icons, widgets
+from oddflow.gui.search import matching
+
+_LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+
+
+class Chooser(QFrame):
+    chosen = Signal(str)
+    """The key of the operator."""
+
+    def __init__(self, parent: QWidget, operators: Iterable[type[Operator]], prompt: str) -> None:
+        super().__init__(parent, Qt.WindowType.Popup)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setFrameShape(QFrame.Shape.StyledPanel)
+        self._operators = list(operators)
+        self.found: list[type[Operator]] = []
+        self.field = QLineEdit(placeholderText=prompt, accessibleName=prompt)
+        self.field.addAction(icons.icon("search"), QLineEdit.ActionPosition.LeadingPosition)
+        self.list = QListWidget(iconSize=QSize(16, 16), focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.summary = widgets.label(kind="muted")
+        self.summary.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.summary.setMinimumHeight(3 * self.fontMetrics().lineSpacing() + 4)
+        self.setLayout(widgets.column(self.field, self.list, self.summary, margin=8, grow=1))
+        self.resize(self.fontMetrics().averageCharWidth() * 48, self.fontMetrics().height() * 24)
+        self.field.installEventFilter(self)
+        self.field.textChanged.connect(self._search)
+        self.field.returnPressed.connect(self._choose)
+        self.list.itemClicked.connect(self._choose)
+        self.list.currentRowChanged.connect(self._describe)
+        self._search("")
+
+    def open_at(self, corner: QPoint) -> None:
+        room = self.screen().availableGeometry()
+        x = max(min(corner.x(), room.right() - self.width()), room.left())
+        self.move(x, max(min(corner.y(), room.bottom() - self.height()), room.top()))
+        self.show()
+        self.field.setFocus()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        is_press = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress
+        if isinstance(event, QKeyEvent) and is_press and event.key() in _LIST_KEYS:
+            return QApplication.sendEvent(self.list, event)
+        return False
+
+    def _search(self, words: str) -> None:
+        self.found = matching(words, self._operators)
+        self.list.clear()
+        for operator in self.found:
+            self.list.addItem(QListWidgetItem(icons.family_icon(operator.family), operator.title))
+        self.list.setCurrentRow(0)
+        self._describe(self.list.currentRow())
+
+    def _describe(self, row: int) -> None:
+        known = 0 <= row < len(self.found)
+        self.summary.setText(self.found[row].summary() if known else "No operator matches.")
+
+    def _choose(self) -> None:
+        if self.found:
+            key = self.found[self.list.currentRow()].key
+            self.close()
+            self.chosen.emit(key)

@@ -1,0 +1,73 @@
+"""Operators from the palette, and files from the desktop, dropped on the canvas."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QMimeData, QObject, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QDropEvent
+
+from oddflow.engine.process import layout
+from oddflow.engine.process.step_ports import known_operator
+from oddflow.gui.canvas.editor import UNWIRED
+from oddflow.gui.canvas.gestures import light_splice, snapped
+from oddflow.gui.canvas.matching import new_ports
+from oddflow.gui.canvas.view import View
+from oddflow.gui.palette import OPERATOR_MIME
+
+_PROCESS_SUFFIXES = (".yaml", ".yml", ".rmp")
+_WIRE_REACH = 30
+
+
+def corner_around(point: QPointF) -> layout.Point:
+    """Where a new box goes so that its first port is level with `point`, and it is centred."""
+    offset = QPointF(layout.BOX_WIDTH / 2, layout.HEADER_HEIGHT + layout.PORT_HEIGHT / 2)
+    corner = snapped(point - offset)
+    return corner.x(), corner.y()
+
+
+def _near(point: QPointF) -> QRectF:
+    return QRectF(point, point).adjusted(-_WIRE_REACH, -_WIRE_REACH, _WIRE_REACH, _WIRE_REACH)
+
+
+class Drops(QObject):
+    process_dropped = Signal(object)
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self._view, self._editor = view, view.editor
+        view.setAcceptDrops(True)
+        view.viewport().installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.DragLeave:
+            self._editor.scene.light(None)
+            return True
+        if not isinstance(event, QDropEvent):
+            return False
+        data, point = event.mimeData(), self._view.mapToScene(event.position().toPoint())
+        operator, files = known_operator(_operator_key(data)), _files(data)
+        if not (operator or files):
+            event.ignore()
+            return True
+        # A move would tell the file manager to delete the original.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        splice = operator and light_splice(self._editor.scene, _near(point), new_ports(operator))
+        if event.type() == QEvent.Type.Drop:
+            self._editor.scene.light(None)
+            self._view.follows_size = False
+            self._view.setFocus()
+            if operator:
+                self._editor.add(operator.key, corner_around(point), splice or UNWIRED)
+            elif files[0].suffix.lower() in _PROCESS_SUFFIXES:
+                self.process_dropped.emit(files[0])
+            else:
+                self._editor.add_files(files, corner_around(point))
+        return True
+
+
+def _operator_key(data: QMimeData) -> str:
+    return bytes(data.data(OPERATOR_MIME).data()).decode(errors="replace")
+
+
+def _files(data: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
