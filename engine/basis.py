@@ -70,6 +70,9 @@ class Basis(Record, kind="basis"):
         """Restate reasons about the prepared columns in the user's own columns and units."""
         for fitted in reversed(self.preparation):
             explanation = fitted.transform.trace_back(explanation)
+        for fitted in self.preparation:
+            names = fitted.transform.new_names
+            explanation = {names.get(name, name): reason for name, reason in explanation.items()}
         return explanation
 
 
@@ -121,13 +124,21 @@ class Rows:
 
     def explanation(self, reasons: Reasons) -> Explanation:
         """`reasons` about the points, restated about the table in the user's own columns."""
-        return self.basis.trace_back(
-            {
-                name: Reason(
-                    self.spread(term, 0.0),
-                    self.table[name],
-                    pl.Series(name, self.spread(usual), nan_to_null=True),
-                )
-                for name, term, usual in zip(self.basis.names, *reasons, strict=True)
-            }
-        )
+        explanation = {
+            name: Reason(
+                self.spread(term, 0.0),
+                self.table[name],
+                pl.Series(name, self.spread(usual), nan_to_null=True),
+            )
+            for name, term, usual in zip(self.basis.names, *reasons, strict=True)
+        }
+        return with_own_values(self.basis.trace_back(explanation), self.table)
+
+
+def with_own_values(explanation: Explanation, table: Table) -> Explanation:
+    """Undoing a step is inexact or impossible, but the prepared table remembers its values."""
+    own = table.in_original_units()
+    return {
+        name: reason._replace(value=own[name]) if name in own.schema else reason
+        for name, reason in explanation.items()
+    }

@@ -85,5 +85,5 @@ class Context:
     ) -> None:
         # Nested models meet the same gaps again; once is enough.
         if message not in self._said:
-            self._said.add(message)
             self.on_problem(Problem(message, severity, parameter=parameter, fixes=fixes))
+            self._said.add(message)  # not before: an error that was raised must be raised again

@@ -55,8 +55,10 @@ class DaskCluster:
         self._client = client
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        import cloudpickle
+
         # A task rather than scattered data, which would be lost with the worker that held it.
-        shared = self._submit(pickle.loads, pickle.dumps(work))
+        shared = self._submit(pickle.loads, cloudpickle.dumps(work))
         pending: deque[Any] = deque()
         try:
             window = 2 * self._threads()

@@ -124,6 +124,12 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + more
 
 
+def absent_columns(names: Sequence[str]) -> str:
+    if len(names) == 1:
+        return f'the model needs column "{names[0]}", which is absent.'
+    return f"the model needs columns {listed(names)}, which are absent."
+
+
 def counted(number: int, noun: str) -> str:
     """Such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

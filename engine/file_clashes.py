@@ -34,7 +34,7 @@ def clash(file: Path, uses: dict[object, str]) -> str | None:
     """Why `file` must not be written, if it must not."""
     if use := uses.get(identity(file)):
         return f'"{file}" is {use}, and would be overwritten. Choose another path.'
-    if use := uses.get(identity(file.parent)):
+    if file.parent.is_dir() and (use := uses.get(identity(file.parent))):
         return f'the folder of "{file}" is {use}, so the next run would read it. Choose another.'
     return None
 

@@ -201,6 +201,7 @@ class Operator(BaseModel):
             schema = inputs.get(mark.port) if mark else None
             if not (mark and value and isinstance(schema, Schema)):
                 continue
+            schema = schema.shown(mark.as_shown)
             for wanted in [value] if isinstance(value, str) else value:
                 column = schema.find(wanted)
                 if column is None and schema.complete:

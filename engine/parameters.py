@@ -43,6 +43,8 @@ class Columns:
 
     kinds: tuple[Kind, ...] = ()
     port: str = "exa"
+    as_shown: bool = False
+    """In a scored table, they are the columns that users see: those before its preparation."""
 
 
 @dataclass(frozen=True)

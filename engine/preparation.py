@@ -2,13 +2,13 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar, Self
 
 import polars as pl
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, closest, listed
+from oddflow.engine.errors import OddflowError, absent_columns, closest
 from oddflow.engine.explanation import Explanation
 from oddflow.engine.record import Record
 from oddflow.engine.schema import NUMERIC, Column, Kind, loose
@@ -49,6 +49,11 @@ class Transform(Record):
     def row_wise(self) -> bool:
         """False if a row's result depends on other rows, which rules out batches."""
         return True
+
+    @property
+    def new_names(self) -> Mapping[str, str]:
+        """Columns that are only renamed."""
+        return {}
 
     @abstractmethod
     def transform(self, table: Table, ctx: Context) -> Table:
@@ -154,8 +159,12 @@ def matched(table: Table, columns: Sequence[Column]) -> Table:
     }
     if absent := [name for name in found if name not in names.values()]:
         near = closest(absent[0], (name for name in table.columns if name not in names))
-        way_out = f'If "{near}" is the same thing, rename it.' if near else "Add or rename it."
-        raise OddflowError(f"the model needs column {listed(absent)}, which is absent. {way_out}")
+        way_out = (
+            f'If "{near}" is the same thing, rename it.'
+            if near
+            else "Check the file, or add Rename."
+        )
+        raise OddflowError(f"{absent_columns(absent)} {way_out}")
     if renames := {old: new for old, new in names.items() if old != new}:
         table = table.rename(renames)
     for wanted in columns:

@@ -72,6 +72,13 @@ class Schema:
             f'there is no column "{name}". {suggest(name, self.names)}', parameter=parameter
         )
 
+    def shown(self, original_values: bool = True) -> "Schema":
+        """What is certain of the table that `Table.shown` gives."""
+        derived = {column.name for column in self if column.derived}
+        if original_values and derived and self.with_role("score"):
+            return replace(self.drop(derived), complete=False)
+        return self
+
     def select(self, names: Iterable[str]) -> "Schema":
         return replace(self, columns=tuple(self[name] for name in names))
 
@@ -116,7 +123,7 @@ class Schema:
         name = self.unused_name(role)
         for earlier in [column for column in schema if column.added_as == role]:
             name = earlier.name
-            retired = Column(self.unused_name(f"previous_{role}"), earlier.kind, "ignore")
+            retired = Column(schema.unused_name(f"previous_{role}"), earlier.kind, "ignore")
             schema = schema.replace_columns(name, [retired])
         return schema.with_columns([Column(name, _RESULT_KINDS[role], role, added_as=role)])
 

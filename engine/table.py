@@ -156,7 +156,7 @@ class Table:
     def append(self, *others: "Table") -> Self:
         """The rows of `others` below these. They must have these columns and this history."""
         tables: list[Table] = [self, *others]
-        if any([f.fit for f in other.history] != [f.fit for f in self.history] for other in others):
+        if any(other._making() != self._making() for other in others):
             raise OddflowError(
                 "the tables were prepared differently, so their values do not compare. "
                 "Append them first, then prepare the whole."
@@ -262,6 +262,10 @@ class Table:
         table._frame, table.schema, table._originals = frame, schema, originals
         table.history = self.history if history is None else history
         return table
+
+    def _making(self) -> object:
+        originals = {name: len(columns) for name, columns in self._originals.items()}
+        return [fitted.fit for fitted in self.history], originals
 
     def _places(self, names: Sequence[str]) -> list[int]:
         return [self._frame.get_column_index(name) for name in names]

@@ -44,8 +44,9 @@ class Digest:
         shown = table.take(places).shown()
         order = {"id": 0, "score": 1, "outlier": 2, "label": 3, "cluster": 4}
         names = [c.name for c in sorted(shown.schema, key=lambda c: order.get(c.role, 5))]
-        row = (places.cast(pl.Int64) + self.rows + 1).alias(shown.schema.unused_name("row"))
-        rows = pl.DataFrame([row, *(shown[name] for name in names)])
+        rows = pl.DataFrame([shown[name] for name in names])
+        if "row" not in shown.schema:  # Explain Outliers has numbered its rows already
+            rows.insert_column(0, (places.cast(pl.Int64) + self.rows + 1).alias("row"))
         both = rows if self.top is None else pl.concat([self.top, rows], how="vertical_relaxed")
         worst_first = both[scores.name].arg_sort(descending=True)
         self.top = both[worst_first.head(TOP_ROWS)]
@@ -58,7 +59,8 @@ class Digest:
             facts.append(f"{self.unscored:,} without a score")
         show(f"{self.name}: {', '.join(facts)}", bold=True)
         if self.top is not None and (self.unscored is not None or self.rows <= _SMALL_TABLE):
-            show_grid(self.top.columns, self.top.rows())
+            filled = pl.DataFrame([c for c in self.top if c.null_count() < len(c)])
+            show_grid(filled.columns, filled.rows())
 
 
 @dataclass

@@ -10,6 +10,7 @@ import typer
 
 from oddflow.engine.errors import Problem, Severity
 from oddflow.engine.events import Event, Progressed, Started
+from oddflow.engine.parameters import spelled
 
 _COLOURS: dict[Severity, str | None] = {
     "error": "red",
@@ -41,7 +42,7 @@ def printable(text: str) -> str:
 def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
-    text = "" if value is None else " ".join(str(value).split())
+    text = "" if value is None else " ".join(spelled(value).split())
     return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
 
 
