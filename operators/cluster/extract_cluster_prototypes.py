@@ -14,10 +14,11 @@ class ExtractClusterPrototypes(Operator, key="extract_cluster_prototypes", famil
     """List each cluster's centroid, in original units, with its name and size."""
 
     class Out(NamedTuple):
-        exa: Annotated[Table, "One row a cluster. Its size is ignored in calculations."]
+        exa: Annotated[Table, "Each cluster that has rows. Its size is ignored in calculations."]
 
     def run(self, ctx: Context, clu: Annotated[CentroidModel, "The clusters to list."]) -> Out:
         table = Table(clu.prototypes())
         size = table.schema.unused_name("size")
         table = table.with_columns([pl.Series(size, clu.sizes)]).with_roles({size: "ignore"})
-        return self.Out(table.with_result("cluster", pl.Series(clu.names), ctx))
+        table = table.with_result("cluster", pl.Series(clu.names), ctx)
+        return self.Out(table.take(clu.sizes > 0))

@@ -27,7 +27,7 @@ from oddflow.operators.detect.clustering_models import (
 from oddflow.operators.maths.centres import Measure, group_means, radii
 from oddflow.operators.maths.cluster_sizes import large_by_alpha_beta, large_by_gamma
 from oddflow.operators.maths.cmgos import Estimator, members_of
-from oddflow.operators.maths.mahalanobis import covariance, deviations
+from oddflow.operators.maths.mahalanobis import covariance
 from oddflow.operators.maths.mcd import Search
 
 CBLOF, LDCOF, CMGOS = When(algorithm="cblof"), When(algorithm="ldcof"), When(algorithm="cmgos")
@@ -178,7 +178,7 @@ class DetectOutlierClustering(
         self, ctx: Context, points: Points, labels: Ints, large: Bools
     ) -> dict[str, Any]:
         rng = np.random.default_rng(ctx.seed)
-        estimator = Estimator(self.probability_for_normal_class, deviations(points))
+        estimator = Estimator(self.probability_for_normal_class, points)
         most = max(self.maximum, points.d + 1) if "maximum" in self.settings else None
         members = members_of(points, labels, large, most, rng)
         if self.covariance_estimation == "mcd":
@@ -193,7 +193,7 @@ class DetectOutlierClustering(
         )
         return {
             "probability": estimator.probability,
-            "deviations": estimator.deviations,
+            "deviations": estimator.deviations(estimates),
             "means": np.array([estimate.mean for estimate in estimates]),
             "covariances": np.array([estimate.spread for estimate in estimates]),
         }

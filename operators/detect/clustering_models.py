@@ -129,10 +129,12 @@ class CmgosModel(HostedModel, kind="detect_outlier_clustering.cmgos"):
     """Of the large clusters, in order, once their outliers are left out."""
     covariances: Annotated[Floats, Shape("large", "d", "d")]
     deviations: Annotated[Floats, Shape("d", least=0)]
-    """Over the whole table; the scale of a column that is constant within a cluster."""
+    """The scale of a column that is constant within a cluster, and 0 for the others."""
 
     def score_members(self, points: Points, labels: Ints) -> Floats:
-        hosts, _ = self.hosts(points, labels)
+        # The centroids matter only to the few rows of small clusters.
+        hosts, guests = labels.copy(), np.flatnonzero(~np.append(self.large, False)[labels])
+        hosts[guests], _ = self.hosts(points.take(guests), labels[guests])
         return host_scores(points, hosts, self._shapes(), self.probability)
 
     def reasons(self, points: Points, hosts: Ints) -> Reasons:

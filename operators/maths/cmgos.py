@@ -6,6 +6,7 @@ This is CMGOS (Goldstein 2014): a row's score is D² from its host, over the chi
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -19,6 +20,7 @@ from oddflow.operators.maths.mahalanobis import (
     chi_square_quantile,
     consistency_factor,
     covariance,
+    deviations,
 )
 from oddflow.operators.maths.mcd import Search, least_determinant_rows
 
@@ -30,11 +32,19 @@ class Estimator:
     """What the estimates of all clusters have in common."""
 
     probability: float
-    deviations: Floats
-    """Over the whole table; the scale of a column that is constant within a cluster."""
+    table: Points
+
+    def deviations(self, estimates: Sequence[Moments]) -> Floats:
+        """Over the whole table, of just the columns that are constant within some estimate."""
+        constant = np.any([np.diag(estimate.spread) <= 0 for estimate in estimates], axis=0)
+        return self._deviations * constant if constant.any() else np.zeros(self.table.d)
+
+    @cached_property
+    def _deviations(self) -> Floats:
+        return deviations(self.table)
 
     def shape(self, estimate: Moments) -> Ellipsoid:
-        return Ellipsoid.of(estimate.mean, estimate.spread, self.deviations)
+        return Ellipsoid.of(estimate.mean, estimate.spread, self.deviations([estimate]))
 
     def without_outliers(
         self, members: Sequence[Points], estimates: Sequence[Moments], rounds: int, pooling: float

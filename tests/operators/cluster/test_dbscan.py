@@ -65,3 +65,9 @@ def test_noise_is_never_large_however_much_of_it_there_is(algorithm):
 def test_an_epsilon_that_joins_too_many_pairs_is_refused():
     with pytest.raises(oddflow.OddflowError, match="Lower epsilon"):
         dbscan(np.random.default_rng(0).random((40_000, 1)), epsilon=2)
+
+
+def test_without_noise_there_is_no_prototype_of_it():
+    model = dbscan(np.repeat([[0.0], [4.0]], 5, axis=0)).clu
+    listed = oddflow.operator("extract_cluster_prototypes")(clu=model).exa.to_polars()
+    assert listed.rows() == [(0, 5, "cluster_0"), (4, 5, "cluster_1")]
