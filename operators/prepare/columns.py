@@ -3,14 +3,18 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
+import numpy as np
 import polars as pl
 
+from oddflow.engine.errors import OddflowError
 from oddflow.engine.parameters import Columns
+from oddflow.engine.points import Ints
 from oddflow.engine.schema import NUMERIC, Column, Kind, Schema
 from oddflow.engine.table import Table
 
 NumericColumns = Annotated[tuple[str, ...], Columns(NUMERIC)]
-ShownColumns = Annotated[tuple[str, ...], Columns()]
+ShownColumns = Annotated[tuple[str, ...], Columns(as_shown=True)]
+"""On a scored table, these may name columns that its preparation has replaced."""
 
 
 def named(schema: Schema, names: Iterable[str]) -> list[Column]:
@@ -45,3 +49,41 @@ def as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return values.cast(pl.String)
+
+
+def gaps_emptied(values: pl.Series) -> pl.Series:
+    """`values` with NaN and infinities missing."""
+    if not values.dtype.is_float() or (finite := values.is_finite()).all():
+        return values
+    return pl.select(pl.when(finite).then(values)).to_series()
+
+
+def numbered(table: Table, names: Iterable[str]) -> pl.DataFrame:
+    """Columns as "0", "1" and so on, since Polars reads some names as patterns. NaN is missing."""
+    columns = (table[name].alias(str(place)) for place, name in enumerate(names))
+    return pl.DataFrame(
+        [c.fill_nan(None) if c.dtype.is_float() and c.is_nan().any() else c for c in columns]
+    )
+
+
+def redefined(table: Table, values: pl.Series) -> Table:
+    """`table` with `values` in its column of that name, and no memory of what was there."""
+    name = values.name
+    if name not in table.schema:
+        return table.with_columns([values])
+    others = table.select(table.schema.drop([name]).names)
+    filled = others.with_columns([values]).with_roles({name: table.schema[name].role})
+    return filled.select(table.columns)
+
+
+def require_rows(table: Table) -> None:
+    if not len(table):
+        raise OddflowError("the table has no rows to learn from. Check the steps before this.")
+
+
+def strata(table: Table, name: str | None) -> Ints:
+    """A number from 0 for each value of the column `name`; all 0 without one."""
+    if name is None:
+        return np.zeros(len(table), np.int64)
+    ranks = numbered(table, [name]).to_series().rank("dense")
+    return ranks.fill_null(0).cast(pl.Int64).to_numpy()

@@ -14,7 +14,7 @@ from oddflow.engine.parameters import Columns, Count, When
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import as_numbers, chosen
+from oddflow.operators.prepare.columns import as_numbers, chosen, require_rows
 from oddflow.operators.prepare.encodings import Categories, Frequencies, OneHot
 
 _ID_LIKE_VALUES = 100
@@ -53,8 +53,7 @@ class NominalToNumerical(Operator, key="nominal_to_numerical", title="Nominal to
 
     def run(self, ctx: Context, exa: Annotated[Table, "The rows to learn categories from."]) -> Out:
         names = chosen(exa.schema, self.columns, ["text"])
-        if not len(exa):
-            raise OddflowError("the table has no rows to learn from. Check the steps before this.")
+        require_rows(exa)
         categories = tuple(parallel.each(lambda name: self._learn(exa[name]), names))
         encoding = (
             OneHot(columns=tuple(names), categories=categories, unseen=self.unseen)

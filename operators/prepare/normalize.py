@@ -8,7 +8,7 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, listed
+from oddflow.engine.errors import listed
 from oddflow.engine.model import ModelSpec, PreparationModel
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import When
@@ -19,7 +19,7 @@ from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.scaling import divisor, finite, quantiles, rescale, summarise
 from oddflow.operators.prepare.column_wise import Invertible, blocks, numbers
-from oddflow.operators.prepare.columns import NumericColumns, as_numbers, chosen
+from oddflow.operators.prepare.columns import NumericColumns, as_numbers, chosen, require_rows
 
 _GLIMPSE_ROWS = 256
 _SCORE_BAND = (-4.0, 4.0)
@@ -54,8 +54,7 @@ class Normalize(Operator, key="normalize"):
 
     def run(self, ctx: Context, exa: Annotated[Table, "The rows to learn the scales from."]) -> Out:
         names = chosen(exa.schema, self.columns)
-        if not len(exa):
-            raise OddflowError("the table has no rows to learn from. Check the steps before this.")
+        require_rows(exa)
         fits = np.reshape(parallel.each(lambda name: self._fit(exa[name]), names), (-1, 2))
         offset, band = (
             (self.min, (self.min, self.max)) if self.method == "range" else (0, _SCORE_BAND)

@@ -25,6 +25,8 @@ class SelectAttributes(Operator, key="select_attributes"):
         exa: Annotated[Table, "The columns that stay."]
 
     def plan(self, ctx: Context, exa: Schema) -> Specs:
+        if not all(exa.find(name) for name in (*self.keep, *self.drop)):
+            exa = exa.shown()
         staying = self._staying(exa)
         if exa.complete and not staying:
             ctx.error("no column is left. Drop fewer.", parameter="drop")

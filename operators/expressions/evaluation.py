@@ -1,0 +1,278 @@
+"""Carrying out an expression, one whole column at a time.
+
+Checking is the same work on a table with no rows, so a plan and a run cannot disagree.
+"""
+
+import ast
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from oddflow.engine import parallel
+from oddflow.engine.errors import OddflowError, suggest
+from oddflow.engine.frames import kind_of
+from oddflow.engine.schema import NUMERIC, Kind, Schema
+from oddflow.engine.table import Table
+from oddflow.operators.expressions.functions import FUNCTIONS, Function
+from oddflow.operators.expressions.syntax import Expression, ExpressionError, called, quoted
+from oddflow.operators.files.dates import to_dates
+
+_ARITHMETIC: dict[type, Callable[[Any, Any], pl.Series]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+}
+_COMPARISONS: dict[type, Callable[[Any, Any], pl.Series]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_STAND_INS: dict[Kind, pl.DataType] = {
+    "number": pl.Float64(),
+    "boolean": pl.Boolean(),
+    "text": pl.String(),
+    "date": pl.Datetime(),
+    "other": pl.Binary(),
+}
+_KIND_NAMES = {"number": "a number", "boolean": "true or false", "text": "text", "date": "a date"}
+_WRITTEN_TEXT = ("PATTERN", "OLD", "NEW")
+_DAY = 86_400e6  # in microseconds
+
+
+class Inputs(NamedTuple):
+    """The exact names of the columns that an expression reads."""
+
+    named: tuple[str, ...]
+    regular: tuple[str, ...]
+    """What a function with no arguments, such as mean(), stands for."""
+
+
+def inputs_of(expression: Expression, schema: Schema) -> Inputs | None:
+    """None if only the run can tell."""
+    found = [schema.find(node.id) for node in expression.names]
+    bare = [FUNCTIONS[called(call)] for call in expression.calls if not call.args]
+    if not schema.complete and (bare or None in found):
+        return None
+    if None in found:
+        node = expression.names[found.index(None)]
+        advice = suggest(node.id, map(quoted, schema.names))
+        raise expression.error(node, f"there is no such column. {advice}")
+    regular = (
+        column.name
+        for column in schema.with_role("regular")
+        if any(column.kind in NUMERIC or not function.numeric for function in bare)
+    )
+    return Inputs(tuple(dict.fromkeys(column.name for column in found if column)), tuple(regular))
+
+
+def without_rows(schema: Schema) -> Table:
+    """A table to check expressions on."""
+    return Table({column.name: pl.Series(dtype=_STAND_INS[column.kind]) for column in schema})
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """NaN never survives a step of it: it turns missing, and so compares as nothing."""
+
+    expression: Expression
+    table: Table
+    inputs: Inputs
+    per: Sequence[str] = ()
+    """A window holds only rows that agree in these columns."""
+    date_format: str | None = None
+
+    def result(self) -> pl.Series:
+        values = self._value(self.expression.tree)
+        return values.cast(pl.Float64) if values.dtype == pl.Null else values
+
+    def condition(self) -> pl.Series:
+        return self._as("boolean", self.expression.tree)
+
+    def _value(self, node: ast.expr) -> pl.Series:
+        parallel.checkpoint()
+        try:
+            return _tidy(self._compute(node))
+        except ExpressionError:
+            raise
+        except (OddflowError, pl.exceptions.PolarsError) as error:
+            raise self.expression.error(node, str(error).partition("\n")[0]) from error
+
+    def _compute(self, node: ast.expr) -> pl.Series | pl.Expr:
+        match node:
+            case ast.Constant(value=value):
+                return self._constant(value)
+            case ast.Name(id=name):
+                if (truth := self.expression.truth(node)) is not None:
+                    return self._constant(truth)
+                return self.table[self.table.schema.select(self.inputs.named).require(name).name]
+            case ast.UnaryOp(op=ast.Not()):
+                return ~self._as("boolean", node.operand)
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() as whole)):
+                return self._constant(-whole)
+            case ast.UnaryOp():
+                return self._as("number", node.operand) * (-1, 1)[isinstance(node.op, ast.UAdd)]
+            case ast.BoolOp():
+                both = operator.and_ if isinstance(node.op, ast.And) else operator.or_
+                return reduce(both, (self._as("boolean", value) for value in node.values))
+            case ast.BinOp():
+                return self._arithmetic(node)
+            case ast.Compare():
+                return self._comparison(node)
+            case ast.IfExp():
+                test = self._as("boolean", node.test)
+                body, otherwise = self._alike(self._value(node.body), self._value(node.orelse))
+                return pl.when(test).then(body).when(~test).then(otherwise)
+        assert isinstance(node, ast.Call)
+        return self._call(FUNCTIONS[called(node)], node.args)
+
+    def _constant(self, value: Any) -> pl.Series:
+        if type(value) is int and not -(2**63) <= value < 2**64:
+            value = float(value) if abs(value) < 1e308 else math.inf * (1 if value > 0 else -1)
+        return pl.Series([value]).new_from_index(0, len(self.table))
+
+    def _arithmetic(self, node: ast.BinOp) -> pl.Series:
+        left, right = self._value(node.left), self._value(node.right)
+        kinds = {kind_of(left.dtype), kind_of(right.dtype)}
+        if kinds == {"text"} and isinstance(node.op, ast.Add):
+            return left + right
+        if "date" in kinds and isinstance(node.op, ast.Sub):
+            left, right = self._alike(left, right)
+            return (left - right).dt.total_microseconds() / _DAY
+        # In floating point, so that whole numbers cannot wrap around.
+        left, right = self._as("number", node.left, left), self._as("number", node.right, right)
+        return _ARITHMETIC[type(node.op)](left, right)
+
+    def _comparison(self, node: ast.Compare) -> pl.Series:
+        """As in Python, a < b < c means a < b and b < c."""
+        left, holds = self._value(node.left), self._constant(True)
+        for op, other in zip(node.ops, node.comparators, strict=True):
+            if isinstance(other, ast.List | ast.Tuple | ast.Set):
+                equal = (self._compared(ast.Eq(), left, self._value(item)) for item in other.elts)
+                found = reduce(operator.or_, equal, self._constant(False))
+                return holds & (found if isinstance(op, ast.In) else ~found)
+            right = self._value(other)
+            left, holds = right, holds & self._compared(op, left, right)
+        return holds
+
+    def _compared(self, op: ast.cmpop, left: pl.Series, right: pl.Series) -> pl.Series:
+        negated = isinstance(op, ast.IsNot | ast.NotEq | ast.NotIn)
+        if isinstance(op, ast.In | ast.NotIn):
+            if not left.dtype == right.dtype == pl.String:
+                raise OddflowError('"in" takes a list, such as [1, 2], or looks for text in text.')
+            return right.str.contains(left, literal=True) ^ negated
+        if right.dtype == pl.Null and isinstance(op, ast.Is | ast.IsNot | ast.Eq | ast.NotEq):
+            return left.is_null() ^ negated
+        if type(op) not in _COMPARISONS:
+            raise OddflowError('"is" only goes with None. Use == to compare values.')
+        return _COMPARISONS[type(op)](*self._alike(left, right))
+
+    def _call(self, function: Function, nodes: Sequence[ast.expr]) -> Any:
+        arguments: list[Any] = [
+            self._written(wanted, node) if wanted.isupper() else self._as(wanted, node)
+            for wanted, node in zip(function.arguments(len(nodes)), nodes, strict=True)
+        ] or self._regular(function.numeric)
+        if function.signature == "alike...":
+            arguments = self._alike(*arguments)
+        if not function.window:
+            return function.compute(*arguments)
+        keys = {f"key {place}": self.table[name] for place, name in enumerate(self.per)}
+        window = function.compute(pl.col("values"), *arguments[1:])
+        frame = pl.DataFrame({"values": arguments[0], **keys})
+        return frame.select(window.over(list(keys)) if keys else window).to_series()
+
+    def _regular(self, numeric: bool) -> list[pl.Series]:
+        columns = [self.table[name] for name in self.inputs.regular]
+        if numeric:
+            columns = [c.cast(pl.Float64) for c in columns if kind_of(c.dtype) in NUMERIC]
+        if not columns:
+            raise OddflowError("there is no regular column for it to take. Name some columns.")
+        return list(map(_tidy, columns))
+
+    def _written(self, wanted: str, node: ast.expr) -> Any:
+        """An argument that is the same for every row."""
+        text = wanted in _WRITTEN_TEXT
+        try:
+            value = ast.literal_eval(node)
+        except (ValueError, OverflowError):
+            value = None
+        if (type(value) is str) if text else (type(value) is int and abs(value) < 2**31):
+            return value
+        what = "text in quotes" if text else "a whole number"
+        raise self.expression.error(node, f"{wanted} must be written out, as {what}.")
+
+    def _as(self, wanted: str, node: ast.expr, values: pl.Series | None = None) -> pl.Series:
+        """The value of `node`, which must be of the `wanted` kind."""
+        values = self._value(node) if values is None else values
+        kind = kind_of(values.dtype)
+        if wanted in ("value", "alike"):
+            return values
+        if wanted == "number" and kind in NUMERIC:
+            return values.cast(pl.Float64)
+        if wanted == "date" and kind == "text":
+            return to_dates(values, self.date_format)
+        if wanted == kind:
+            return values
+        if values.dtype == pl.Null:
+            return values.cast(next(t for k, t in _STAND_INS.items() if k == wanted))
+        way_out = {
+            "number": "Convert it with number(...)." if kind == "text" else "Take a part of it.",
+            "text": "Convert it with text(...).",
+            "boolean": "Compare it with something.",
+        }.get(wanted, "Use a column of dates.")
+        raise self.expression.error(
+            node, f"this is {_described(values)}, not {_KIND_NAMES[wanted]}. {way_out}"
+        )
+
+    def _alike(self, *columns: pl.Series) -> list[pl.Series]:
+        """`columns` in one type, so that they compare."""
+        typed = [column for column in columns if column.dtype != pl.Null] or list(columns)
+        kinds = {kind_of(column.dtype) for column in typed}
+        if "date" in kinds and kinds <= {"date", "text"}:
+            return self._as_dates(columns)
+        if len(kinds) > 1 and not kinds <= set(NUMERIC):
+            raise OddflowError(
+                f"this mixes {' with '.join(dict.fromkeys(map(_described, typed)))}. Convert one "
+                "with number(...) or text(...)."
+            )
+        # Whole numbers stay whole, as long ids have more digits than a float holds.
+        shared = pl.concat([c.clear().to_frame("") for c in typed], how="vertical_relaxed").dtypes
+        return [column.cast(shared[0]) for column in columns]
+
+    def _as_dates(self, columns: Sequence[pl.Series]) -> list[pl.Series]:
+        """A time without a zone is taken to be in the zone of the others."""
+        dates = [to_dates(c, self.date_format) if c.dtype == pl.String else c for c in columns]
+        if len({column.dtype for column in dates}) == 1:
+            return dates
+        zone = next(filter(None, (getattr(c.dtype, "time_zone", None) for c in dates)), None)
+        return [
+            column.cast(pl.Datetime("us", zone))
+            if getattr(column.dtype, "time_zone", None)
+            else column.cast(pl.Datetime("us")).dt.replace_time_zone(zone)
+            for column in dates
+        ]
+
+
+def _tidy(values: pl.Series | pl.Expr) -> pl.Series:
+    values = pl.select(values).to_series() if isinstance(values, pl.Expr) else values
+    kind = kind_of(values.dtype)
+    if kind == "other":
+        raise OddflowError("an expression takes only numbers, text, dates and true or false.")
+    if values.dtype.is_float() and values.is_nan().any():
+        return values.fill_nan(None)
+    return values.cast(pl.String) if kind == "text" else values
+
+
+def _described(values: pl.Series) -> str:
+    return _KIND_NAMES[kind_of(values.dtype)]

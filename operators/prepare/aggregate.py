@@ -1,0 +1,126 @@
+"""Aggregate."""
+
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
+
+import polars as pl
+
+from oddflow.engine.context import Context
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import Columns
+from oddflow.engine.ports import Specs
+from oddflow.engine.schema import NUMERIC, Column, Role, Schema
+from oddflow.engine.table import Table
+from oddflow.operators.prepare.columns import ShownColumns, gaps_emptied, named, numbered
+
+Numbers = Annotated[tuple[str, ...], Columns(NUMERIC, as_shown=True)]
+
+_OF_NUMBERS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "sum": pl.Expr.sum,
+    "mean": pl.Expr.mean,
+    "median": pl.Expr.median,
+    "std": pl.Expr.std,
+}
+_CHOICES: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "min": pl.Expr.min,
+    "max": pl.Expr.max,
+    "mode": lambda values: values.drop_nulls().mode().min(),
+}
+_COUNTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "count": pl.Expr.count,
+    "distinct": lambda values: values.drop_nulls().n_unique(),
+}
+_STATISTICS = _OF_NUMBERS | _CHOICES | _COUNTS
+
+
+class Aggregate(Operator, key="aggregate"):
+    """Sum up each group of rows in one row, with columns such as `mean(speed)`.
+
+    Gaps are left out. Groups come in the order of their first rows, and the columns that define
+    them become ids, so that the result can go straight into a detector.
+    """
+
+    by: ShownColumns = ()
+    """The columns whose values define a group. With none, the whole table is one."""
+    count_rows: bool = True
+    """Add a column with the number of rows in each group."""
+    sum: Numbers = ()
+    """The columns to add up."""
+    mean: Numbers = ()
+    """The columns to average. The mean of `outlier` is the share of rows flagged."""
+    median: Numbers = ()
+    """The columns to take the middle value of."""
+    std: Numbers = ()
+    """The columns to take the standard deviation of, with divisor n − 1."""
+    min: ShownColumns = ()
+    """The columns to take the lowest value of."""
+    max: ShownColumns = ()
+    """The columns to take the highest value of."""
+    mode: ShownColumns = ()
+    """The columns to take the most frequent value of; of equals, the lowest."""
+    count: ShownColumns = ()
+    """The columns whose values are to be counted."""
+    distinct: ShownColumns = ()
+    """The columns whose different values are to be counted."""
+    original_values: bool = True
+    """On a scored table, sum up the values that it shows, not the prepared ones."""
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "One row for each group."]
+
+    def plan(self, ctx: Context, exa: Schema) -> Specs:
+        if not (self.by or self.count_rows or any(getattr(self, name) for name in _STATISTICS)):
+            ctx.error("there is nothing to work out. Give `mean`, say, some columns.")
+        return {"exa": self._schema(exa.shown(self.original_values))}
+
+    def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
+        exa = exa.shown(self.original_values)
+        self._check_kinds(ctx, exa.schema)
+        frame = numbered(exa, (column.name for column in named(exa.schema, self.by)))
+        keys, results = frame.columns, [pl.len().cast(pl.Int64)] * self.count_rows
+        values = frame.get_columns()
+        for statistic, column in self._wanted(exa.schema):
+            source = exa[column.name].alias(f"value {len(values)}")
+            # Whole numbers are added in floating point, where they cannot wrap around.
+            values.append(
+                gaps_emptied(source.cast(pl.Float64) if statistic in _OF_NUMBERS else source)
+            )
+            results.append(_STATISTICS[statistic](pl.col(source.name)))
+        frame = pl.DataFrame(values or None, height=len(exa))
+        results = [result.alias(f"result {place}") for place, result in enumerate(results)]
+        frame = (
+            frame.group_by(keys, maintain_order=True).agg(results)
+            if keys
+            else frame.select(results)
+        )
+        schema = self._schema(exa.schema)
+        frame.columns = schema.names
+        return self.Out(Table(frame, {column.name: column.role for column in schema}))
+
+    def _check_kinds(self, ctx: Context, schema: Schema) -> None:
+        for statistic, column in self._wanted(schema):
+            if statistic in _OF_NUMBERS and column.kind not in NUMERIC:
+                ctx.error(
+                    f'column "{column.name}" is {column.kind}, and has no {statistic}. '
+                    "Choose another.",
+                    parameter=statistic,
+                )
+
+    def _wanted(self, schema: Schema) -> list[tuple[str, Column]]:
+        return [(s, column) for s in _STATISTICS for column in named(schema, getattr(self, s))]
+
+    def _schema(self, source: Schema) -> Schema:
+        def role(key: Column) -> Role:
+            return "label" if key.role == "label" else "id"
+
+        keys = tuple(Column(key.name, key.kind, role(key)) for key in named(source, self.by))
+        results = [Column("rows", "number")] * self.count_rows + [
+            Column(
+                f"{statistic}({column.name})", column.kind if statistic in _CHOICES else "number"
+            )
+            for statistic, column in self._wanted(source)
+        ]
+        schema = Schema(keys, source.complete)
+        for result in results:
+            schema = schema.with_columns([Column(schema.unused_name(result.name), result.kind)])
+        return schema

@@ -1,0 +1,88 @@
+"""Generate Attributes."""
+
+from dataclasses import replace
+from typing import Annotated, NamedTuple
+
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError
+from oddflow.engine.frames import kind_of
+from oddflow.engine.model import ModelSpec, PreparationModel
+from oddflow.engine.operator import Operator
+from oddflow.engine.ports import Specs
+from oddflow.engine.schema import Column, Schema
+from oddflow.engine.table import Table
+from oddflow.operators.expressions.evaluation import inputs_of, without_rows
+from oddflow.operators.expressions.syntax import Expression, ExpressionError
+from oddflow.operators.prepare.columns import ShownColumns, holding, named
+from oddflow.operators.prepare.formulas import Formula, Formulas, mistake_in
+
+
+class GenerateAttributes(Operator, key="generate_attributes"):
+    """Work out new columns from expressions, such as `power / speed` or `hour(time)`.
+
+    Expressions are written as in Python. A model trained on the result works them out again for
+    new rows.
+    """
+
+    attributes: dict[str, str] = {}
+    """Each column's name and its expression. One may use those before it, and a name that the
+    table already has replaces that column."""
+    per: ShownColumns = ()
+    """Columns such as a machine's id: lag, diff and rolling windows keep within their groups."""
+    date_format: str | None = None
+    """How dates held as text are written, such as %d/%m/%Y. Needed only where that is unclear."""
+    original_values: bool = True
+    """On a scored table, calculate with the values that it shows, not the prepared ones."""
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "The table with the new columns at the end."]
+        mod: Annotated[PreparationModel, "Adds the same columns to new rows."]
+
+    @property
+    def row_wise(self) -> bool:  # type: ignore[override]
+        return all(Expression(text).row_wise for text in self.attributes.values())
+
+    def plan(self, ctx: Context, exa: Schema) -> Specs:
+        _, schema = self._formulas(ctx, exa.shown(self.original_values))
+        return {"exa": schema, "mod": ModelSpec(PreparationModel)}
+
+    def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
+        shown = exa.shown(self.original_values)
+        formulas, _ = self._formulas(ctx, shown.schema)
+        scored = bool(exa.schema.with_role("score"))
+        transform = Formulas(formulas=formulas, original_values=scored and self.original_values)
+        replaced = (name for name in transform.writes if name in shown.schema)
+        result = transform.apply(holding(exa, (*transform.reads, *replaced)), ctx)
+        return self.Out(result, PreparationModel.of(result))
+
+    def _formulas(self, ctx: Context, schema: Schema) -> tuple[tuple[Formula, ...], Schema]:
+        """The formulas that can be checked against `schema`, and the schema that they leave."""
+        formulas = []
+        for name, text in self.attributes.items():
+            try:
+                formula = self._formula(name, text, schema)
+                values = formula and formula.values(without_rows(schema.select(set(formula.reads))))
+            except OddflowError as error:
+                ctx.error(str(error), parameter="attributes")
+                formula = values = None
+            if formula is None or values is None:
+                schema = replace(schema.drop([name]), complete=False)
+                continue
+            role = schema[name].role if name in schema else "regular"
+            derived = name not in schema.raw_names
+            schema = schema.with_columns([Column(name, kind_of(values.dtype), role, None, derived)])
+            formulas.append(formula)
+        return tuple(formulas), schema
+
+    def _formula(self, name: str, text: str, schema: Schema) -> Formula | None:
+        if not name.strip():
+            raise OddflowError(f'the expression "{text[:40]}" has no name. Give its column one.')
+        try:
+            expression = Expression(text)
+            inputs = inputs_of(expression, schema)
+        except ExpressionError as error:
+            raise mistake_in(name, error) from error
+        per = () if expression.row_wise else tuple(c.name for c in named(schema, self.per))
+        return inputs and Formula(
+            name=name, text=text, inputs=inputs, per=per, date_format=self.date_format
+        )

@@ -1,0 +1,63 @@
+"""Remove Useless Attributes."""
+
+from dataclasses import replace
+from typing import Annotated, NamedTuple
+
+import polars as pl
+from pydantic import Field
+
+from oddflow.engine import parallel
+from oddflow.engine.context import Context
+from oddflow.engine.errors import listed
+from oddflow.engine.frames import kind_of
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import ColumnNames, Share
+from oddflow.engine.ports import Specs
+from oddflow.engine.schema import Kind, Schema
+from oddflow.engine.table import Table
+from oddflow.operators.maths.scaling import summarise
+from oddflow.operators.prepare.column_wise import blocks
+from oddflow.operators.prepare.columns import chosen, require_rows
+
+_KINDS: tuple[Kind, ...] = ("number", "boolean", "text", "date")
+
+
+class RemoveUselessAttributes(Operator, key="remove_useless_attributes"):
+    """Drop the columns that are empty or constant, as they cannot tell rows apart.
+
+    A model trained afterwards will not notice if such a column changes in new rows.
+    """
+
+    min_deviation: Annotated[float, Field(ge=0)] = 0.0
+    """Drop a column of numbers whose standard deviation is no more than this."""
+    max_share: Share = 1.0
+    """Drop any other column in which one value has at least this share of the values."""
+    id_like: bool = False
+    """Also drop text in which no value occurs twice."""
+    columns: ColumnNames = ()
+    """The columns to consider. By default, the regular ones."""
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "The columns that stay."]
+
+    def plan(self, ctx: Context, exa: Schema) -> Specs:
+        return {"exa": replace(exa.drop(chosen(exa, self.columns, _KINDS)), complete=False)}
+
+    def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
+        require_rows(exa)
+        names = chosen(exa.schema, self.columns, _KINDS)
+        verdicts = parallel.each(lambda name: self._useless(exa[name]), names)
+        useless = [name for name, verdict in zip(names, verdicts, strict=True) if verdict]
+        if useless:
+            ctx.notice(f"removed column {listed(useless)}.")
+        return self.Out(exa.select(exa.schema.drop(useless).names))
+
+    def _useless(self, values: pl.Series) -> bool:
+        kind = kind_of(values.dtype)
+        if kind == "number":
+            summary = summarise(blocks(values))
+            return summary.constant or summary.deviation <= self.min_deviation
+        counts = values.drop_nulls().unique_counts().to_numpy()
+        if not len(counts) or counts.max() >= self.max_share * counts.sum():
+            return True
+        return bool(self.id_like and kind == "text" and counts.max() == 1)

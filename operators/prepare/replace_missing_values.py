@@ -1,0 +1,128 @@
+"""Replace Missing Values."""
+
+import math
+from typing import Annotated, ClassVar, Literal, NamedTuple
+
+import polars as pl
+
+from oddflow.engine import parallel
+from oddflow.engine.context import Context
+from oddflow.engine.errors import counted, listed
+from oddflow.engine.frames import kind_of
+from oddflow.engine.model import ModelSpec, PreparationModel
+from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import Columns, When, spelled
+from oddflow.engine.ports import Specs
+from oddflow.engine.record import Shape
+from oddflow.engine.schema import Kind, Schema
+from oddflow.engine.table import Table
+from oddflow.operators.maths.scaling import quantiles, summarise
+from oddflow.operators.prepare.column_wise import ColumnWise, blocks, numbers
+from oddflow.operators.prepare.columns import chosen, gaps_emptied
+
+Filler = bool | float | str
+
+_KINDS: tuple[Kind, ...] = ("number", "boolean", "text")
+_LAST_RESORTS: dict[Kind, Filler] = {"number": 0.0, "boolean": False, "text": "missing"}
+
+
+class ReplaceMissingValues(Operator, key="replace_missing_values"):
+    """Fill the gaps, so that every row gets a score. NaN and infinite values are gaps too.
+
+    A filler is learned for every column, so new rows can have gaps where training had none.
+    """
+
+    method: Literal["median", "mean", "minimum", "maximum", "value"] = "median"
+    """What fills a column of numbers. Text and true-or-false columns take their most frequent
+    value, unless the method is `value`."""
+    value: Annotated[str | float | bool, When(method="value")] = 0
+    """What to fill the gaps with."""
+    columns: Annotated[tuple[str, ...], Columns(_KINDS)] = ()
+    """The columns to fill. By default, every regular one that can take the filler, except dates."""
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "The table with its gaps filled."]
+        mod: Annotated[PreparationModel, "Fills new rows with the same values."]
+
+    def plan(self, ctx: Context, exa: Schema) -> Specs:
+        for name in self._names(exa):
+            if not self._suits(exa[name].kind):
+                ctx.error(
+                    f'column "{name}" is {exa[name].kind}, and cannot hold "{self.value}". Change '
+                    "`value`, or fill it in another step.",
+                    parameter="value",
+                )
+        return {"exa": exa, "mod": ModelSpec(PreparationModel)}
+
+    def run(
+        self, ctx: Context, exa: Annotated[Table, "The rows to learn the fillers from."]
+    ) -> Out:
+        names = self._names(exa.schema)
+        learned = parallel.each(lambda name: self._learn(exa[name]), names)
+        fillers = dict(zip(names, learned, strict=True))
+        if empty := [name for name, filler in fillers.items() if filler is None]:
+            ctx.notice(f'column {listed(empty)} has no values: filled with 0, false or "missing".')
+        filled = Filling(
+            columns=tuple(names),
+            fillers=tuple(
+                _LAST_RESORTS[exa.schema[name].kind] if filler is None else filler
+                for name, filler in fillers.items()
+            ),
+        ).apply(exa, ctx)
+        return self.Out(filled, PreparationModel.of(filled))
+
+    def _names(self, schema: Schema) -> list[str]:
+        return chosen(schema, self.columns, [kind for kind in _KINDS if self._suits(kind)])
+
+    def _suits(self, kind: Kind) -> bool:
+        return self.method != "value" or self._value_as(kind) is not None
+
+    def _value_as(self, kind: Kind) -> Filler | None:
+        text = spelled(self.value)
+        text = text.removesuffix(".0") if isinstance(self.value, float) else text
+        if kind == "boolean":
+            return {"true": True, "1": True, "false": False, "0": False}.get(text.lower())
+        if kind == "text":
+            return text
+        number: float | None = pl.Series([text]).cast(pl.Float64, strict=False).item()
+        return number if number is not None and math.isfinite(number) else None
+
+    def _learn(self, values: pl.Series) -> Filler | None:
+        kind = kind_of(values.dtype)
+        if self.method == "value":
+            return self._value_as(kind)
+        if kind != "number":
+            known = values.drop_nulls()
+            commonest = (known.cast(pl.String) if kind == "text" else known).mode().sort()
+            return next(iter(commonest), None)
+        summary = summarise(blocks(values))
+        if not summary.n:
+            return None
+        if self.method == "median":
+            return quantiles(numbers(values), [0.5])[0]
+        return {"mean": summary.mean, "minimum": summary.low, "maximum": summary.high}[self.method]
+
+
+class Filling(ColumnWise, kind="replace_missing_values"):
+    title: ClassVar[str] = ReplaceMissingValues.title
+    changes_units: ClassVar[bool] = False
+
+    fillers: Annotated[tuple[Filler, ...], Shape("d")]
+
+    def transform(self, table: Table, ctx: Context) -> Table:
+        columns = parallel.each(lambda name: gaps_emptied(table[name]), self.columns)
+        if gaps := {column.name: column.null_count() for column in columns if column.has_nulls()}:
+            ctx.notice(f"{counted(sum(gaps.values()), 'gap')} in {listed(gaps)}: filled.")
+        pairs = zip(columns, self.fillers, strict=True)
+        return table.with_columns(parallel.each(lambda pair: _filled(*pair), pairs))
+
+
+def _filled(values: pl.Series, filler: Filler) -> pl.Series:
+    """The type of the result does not depend on there being a gap, so all batches agree."""
+    if isinstance(filler, str):
+        return values.cast(pl.String).fill_null(filler)
+    if isinstance(filler, bool) and values.dtype == pl.Boolean:
+        return values.fill_null(filler)
+    if values.dtype.is_integer() and float(filler).is_integer() and abs(filler) < 2**63:
+        return values.fill_null(int(filler))
+    return values.cast(pl.Float64).fill_null(float(filler))

@@ -1,0 +1,48 @@
+"""Sort."""
+
+from typing import Annotated, NamedTuple
+
+import polars as pl
+
+from oddflow.engine.context import Context
+from oddflow.engine.operator import Operator
+from oddflow.engine.ports import Specs
+from oddflow.engine.schema import Schema, loose
+from oddflow.engine.table import Table
+from oddflow.operators.prepare.columns import ShownColumns, named, numbered
+
+
+class Sort(Operator, key="sort"):
+    """Order the rows by some columns. Gaps come last, and rows that tie keep their order."""
+
+    by: ShownColumns
+    """The columns to order by. Each breaks the ties of those before it."""
+    descending: bool = False
+    """Put the highest first."""
+    reverse: ShownColumns = ()
+    """Those of the columns in `by` that go the other way."""
+    original_values: bool = True
+    """On a scored table, order by the values that it shows, not the prepared ones."""
+
+    class Out(NamedTuple):
+        exa: Annotated[Table, "The rows in their new order."]
+
+    def plan(self, ctx: Context, exa: Schema) -> Specs:
+        if not self.by:
+            ctx.error('"by" is empty. Give it the columns to order by.', parameter="by")
+        for name in self.reverse:
+            if loose(name) not in map(loose, self.by):
+                ctx.error(f'"{name}" is not in "by". Add it there too.', parameter="reverse")
+        return {"exa": exa}
+
+    def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
+        shown = exa.shown(self.original_values)
+        by, reverse = named(shown.schema, self.by), named(shown.schema, self.reverse)
+        keys = numbered(shown, (column.name for column in by))
+        order = pl.arg_sort_by(
+            keys.columns,
+            descending=[self.descending != (column in reverse) for column in by],
+            nulls_last=True,
+            maintain_order=True,
+        )
+        return self.Out(exa.take(keys.select(order).to_series()))
