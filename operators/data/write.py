@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, NamedTuple
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import SetParameters, counted
@@ -11,7 +12,8 @@ from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.files.writing import SUFFIXES, check_suffix, writing
+from oddflow.operators.files.folder_writer import MARKER, check_replaceable, writing_folder
+from oddflow.operators.files.writing import SUFFIXES, Writer, check_suffix, writing
 
 
 class Write(Operator, key="write", family="data"):
@@ -21,7 +23,7 @@ class Write(Operator, key="write", family="data"):
     """
 
     path: Annotated[str, File("write", SUFFIXES)]
-    """The file. Its extension chooses the format, and missing folders are made."""
+    """The file, whose extension chooses the format. With a final /, a folder of Parquet parts."""
     original_values: bool = True
     """Write a scored table in its original units, not as it was prepared for the detector."""
     spreadsheet_safe: bool = True
@@ -31,7 +33,8 @@ class Write(Operator, key="write", family="data"):
         exa: Annotated[Table, "The input, unchanged."]
 
     def plan(self, ctx: Context, exa: Schema) -> Specs:
-        check_suffix(ctx.path(self.path))
+        check = check_replaceable if self._is_folder else check_suffix
+        check(ctx.path(self.path))
         return {"exa": exa}
 
     def run(self, ctx: Context, exa: Table) -> Out:
@@ -42,12 +45,22 @@ class Write(Operator, key="write", family="data"):
     @contextmanager
     def sink(self, ctx: Context) -> Iterator[Callable[[Table], None]]:
         """Gives a function to call with each batch. The file is complete when the block ends."""
-        with writing(ctx.path(self.path), self.spreadsheet_safe) as writer:
+        path = ctx.path(self.path)
+        opened = writing_folder(path) if self._is_folder else writing(path, self.spreadsheet_safe)
+        with opened as writer:
             yield lambda table: writer.write(table.to_polars(self.original_values))
-        if writer.escaped:
+        if isinstance(writer, Writer) and writer.escaped:
             ctx.notice(
                 f"put an apostrophe before {counted(writer.escaped, 'text')} that a spreadsheet "
                 "would run as a formula. Read drops it again; `spreadsheet_safe: false` omits it.",
                 SetParameters("Write text exactly as it is", {"spreadsheet_safe": False}),
                 parameter="spreadsheet_safe",
             )
+
+    def files(self, ctx: Context, mode: Literal["read", "write"]) -> list[Path]:
+        """A folder is stood for by the marker that says it is complete."""
+        return [path / MARKER if self._is_folder else path for path in super().files(ctx, mode)]
+
+    @property
+    def _is_folder(self) -> bool:
+        return self.path.endswith(("/", "\\"))

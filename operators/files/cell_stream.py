@@ -11,7 +11,7 @@ from oddflow.engine.errors import counted
 from oddflow.operators.files import formulas, numbers
 from oddflow.operators.files.layout import NoRows, no_rows
 from oddflow.operators.files.options import Options
-from oddflow.operators.files.source import Block, Source, numbered
+from oddflow.operators.files.source import Block, Source, Wanted, numbered
 from oddflow.operators.files.stream import Stream, disagreement, lined_up
 from oddflow.operators.files.totals import Totals
 from oddflow.operators.files.typist import Typist
@@ -62,26 +62,13 @@ class CellStream(Stream):
 
     def _frames_of(self, source: Source) -> Iterator[tuple[pl.DataFrame, float]]:
         totals = None if self.options.keep_totals or not source.has_header else Totals(source)
-        empty: list[int] = []
-        empty_count = rows = 0
+        rows = 0
         renamed: dict[str, str] | None = None
 
         def wanted(name: str) -> pl.DataType | None:
             return self._typist.wanted((renamed or {}).get(name, name))
 
-        def filled_blocks() -> Iterator[Block]:
-            nonlocal empty_count
-            for raw in source.blocks(wanted):
-                block = replace(raw, cells=_tidied(raw.cells, source))
-                if all(cells.has_nulls() for cells in block.cells):
-                    is_empty = block.cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
-                    empty.extend(block.lines.filter(is_empty).head(5))
-                    empty_count += int(is_empty.sum())
-                    block = block.where(~is_empty)
-                if len(block.lines):
-                    yield block
-
-        for block, is_last in _with_last(filled_blocks()):
+        for block, is_last in _with_last(_filled_blocks(source, wanted)):
             if renamed is None:
                 renamed = self._lined_up(source, block.cells.columns)
             block = replace(block, cells=self._used(source, block.cells, renamed))
@@ -95,8 +82,9 @@ class CellStream(Stream):
                 yield frame, 1 if is_last else block.done
         if not rows:
             raise no_rows(source)
-        if empty:
-            source.notices.append(f"skipped the empty {numbered(source.unit, empty, empty_count)}.")
+        if source.empty_count:
+            empty = numbered(source.unit, source.empty_lines, source.empty_count)
+            source.notices.append(f"skipped the empty {empty}.")
         if totals and totals.lines:
             source.notices.append(
                 f"left out the totals on {numbered(source.unit, totals.lines)}. "
@@ -119,7 +107,6 @@ class CellStream(Stream):
         rules = self._typist.rules
         if source is self._first or not source.has_header:
             self._names |= dict.fromkeys(cells.columns)
-            source.check_width(len(self._names))
         used = {
             renamed.get(column.name, column.name): column
             for column in cells
@@ -159,15 +146,29 @@ class CellStream(Stream):
         return [f"read {total}: {', '.join(counts[:8])}{more}."] if counts else []
 
 
+def _filled_blocks(source: Source, wanted: Wanted) -> Iterator[Block]:
+    for raw in source.blocks(wanted):
+        block = replace(raw, cells=_tidied(raw.cells, source))
+        if all(cells.has_nulls() for cells in block.cells):
+            is_empty = block.cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
+            source.skip_empty(block.lines.filter(is_empty).to_list())
+            block = block.where(~is_empty)
+        if len(block.lines):
+            yield block
+
+
 def _tidied(cells: pl.DataFrame, source: Source) -> pl.DataFrame:
     """Without padding, and with null for every blank."""
-    if pl.String not in cells.dtypes:
+    columns = cells.to_dict()
+    names = [name for name, column in columns.items() if column.dtype == pl.String]
+    if not names:
         return cells
-    text = pl.col(pl.String).str.strip_chars()
+    # End to end, a thousand columns cost no more calls than one.
+    text = pl.concat([columns[name] for name in names]).str.strip_chars()
+    text = text.set((text == "").fill_null(False), None)
     text = formulas.unescaped(text) if source.escapes_formulas else text
-    return cells.with_columns(text).with_columns(
-        pl.when(pl.col(pl.String) != "").then(pl.col(pl.String))
-    )
+    tidy = {name: text.slice(at * cells.height, cells.height) for at, name in enumerate(names)}
+    return pl.DataFrame(columns | tidy)
 
 
 def _with_last(blocks: Iterator[Block]) -> Iterator[tuple[Block, bool]]:

@@ -5,6 +5,8 @@ go on with, which is a wider one if the block did not fit: 2.75 widens integers 
 007 widens them to text. A cell that no wider rule explains is a `Misfit`.
 """
 
+import math
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 
@@ -26,6 +28,14 @@ class Misfit(Exception):
 
 
 class Rule(ABC):
+    doubt: str | None = None
+    """A value that can be read in two ways, met while nothing had settled which."""
+
+    @property
+    def notice(self) -> str | None:
+        """What the user should be told of such columns, whose names go in the braces."""
+        return None
+
     @property
     def final(self) -> bool:
         """Whether no later cell can change how the earlier ones were read."""
@@ -53,6 +63,10 @@ class Text(Rule):
 class Codes(Text):
     """Digits that are not quantities: 00123, or a card number."""
 
+    @property
+    def notice(self) -> str:
+        return "kept {} as text, to save leading zeros or late digits. `types` overrides this."
+
 
 @dataclass(frozen=True)
 class Flags(Rule):
@@ -68,8 +82,13 @@ class Numbers(Rule):
     decimal: Mark | None = None
     whole: bool = True
     declared: bool = False
+    symbol: str | None = None
+    """A currency or percent sign that the values carry."""
     doubt: str | None = None
-    """A value such as 1.234, met while nothing had settled the decimal mark."""
+
+    @property
+    def notice(self) -> str | None:
+        return self.symbol and f"read {{}} as numbers, without the {self.symbol} sign."
 
     @property
     def final(self) -> bool:
@@ -77,6 +96,8 @@ class Numbers(Rule):
 
     @property
     def wanted(self) -> pl.DataType:
+        if self.symbol:
+            return pl.String()
         if self.whole and not self.doubt:
             return pl.Int64()
         return pl.Float64() if self.decimal == "." else pl.String()
@@ -95,6 +116,8 @@ class Numbers(Rule):
     def _read_text(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
         if self.whole and not self.declared and numbers.are_codes(cells):
             return Codes().read(cells)
+        if self.symbol:
+            cells = numbers.without_symbol(cells, self.symbol)
         rule = self
         if self.decimal is None:
             decimal, doubt = numbers.decimal_mark(cells)
@@ -106,7 +129,7 @@ class Numbers(Rule):
         if rule.doubt or not rule.whole:
             return rule, values
         integers = plain.cast(pl.Int64, strict=False)
-        if integers.null_count() > plain.null_count() + values.is_nan().sum():
+        if integers.null_count() > numbers.with_gaps(values, ())[0].null_count():
             return replace(rule, whole=False), values
         return rule, integers
 
@@ -117,7 +140,13 @@ class Dates(Rule):
     order: dates.Order | None = None
     dtype: pl.DataType | None = None
     doubt: str | None = None
-    """A value such as 03/01/2024, met while nothing had settled the order. Keeps all as text."""
+    """Such as 03/01/2024. While there is one, the column stays text."""
+
+    @property
+    def notice(self) -> str | None:
+        if self.doubt:
+            return "kept {} as text: the day or the month could be first. `date_format` settles it."
+        return self.order and f"read {{}} with the {self.order} first."
 
     @property
     def final(self) -> bool:
@@ -156,7 +185,9 @@ class Unknown(Rule):
 
     def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
         text = cells.cast(pl.String)
-        values = numbers.without_markers(text).drop_nulls().head(_GUESS_FROM)
+        values = text.drop_nulls().head(_GUESS_FROM)
+        if not numbers.castable(values) or math.isnan(values.cast(pl.Float64).sum()):
+            values = numbers.without_markers(text).drop_nulls().head(_GUESS_FROM)
         if cells.dtype.is_numeric() and len(values):
             return Numbers(self.decimal, declared=self.expects_numbers).read(cells)
         if len(values):
@@ -173,6 +204,9 @@ class Unknown(Rule):
             return Dates(form)
         if numbers.mostly_numbers(values):
             return Numbers(self.decimal, declared=self.expects_numbers)
+        sign = re.search(numbers.SYMBOL, values[0])
+        if sign and numbers.mostly_numbers(numbers.without_symbol(values, sign[0])):
+            return Numbers(self.decimal, declared=True, symbol=sign[0])
         if values.str.contains("(?i)^(?:true|false)$").all():
             return Flags()
         if self.expects_numbers:

@@ -26,6 +26,7 @@ from oddflow.operators.files.source import Block, Source, Wanted
 csv.field_size_limit(max(csv.field_size_limit(), 4 * text.LONGEST_ROW))
 
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
+_MOST_TRAILING = 32
 _RUNS_AT_ONCE = 8
 
 Item = TypeVar("Item")
@@ -120,6 +121,9 @@ class Delimited(Source):
     def _block(self, rows: Sequence[Row], done: float) -> Block:
         names = self._layout.names
         width = len(names)
+        empty = {row.line for row in rows if len(row.cells) != width and _is_blank(row)}
+        self.skip_empty(sorted(empty.difference(self.options.skip_rows)))
+        rows = [row for row in rows if row.line not in empty]
         cells = [row.cells if len(row.cells) == width else self._fitted(row) for row in rows]
         flat = pl.Series(list(chain.from_iterable(cells)), dtype=pl.String)
         columns = {name: flat.gather_every(width, index) for index, name in enumerate(names)}
@@ -129,10 +133,9 @@ class Delimited(Source):
     def _fitted(self, row: Row) -> list[str]:
         """A row of another length, if all it lacks is trailing separators."""
         names = self._layout.names
-        if not any(cell.strip() for cell in row.cells):
-            return [""] * len(names)
         lacking = names[len(row.cells) :]
-        if lacking and self.options.header is not False and self._layout.unnamed >= set(lacking):
+        has_names = self.options.header is not False
+        if has_names and 0 < len(lacking) <= _MOST_TRAILING and self._layout.unnamed >= {*lacking}:
             return row.cells + [""] * len(lacking)
         fixes = [self.options.fix_by_skipping(row.line, self.unit)]
         if row.line <= HEAD_ROWS and len(row.cells) > len(names):
@@ -169,6 +172,10 @@ class Delimited(Source):
             return None
         self._line = end
         return Block(cells, lines, done)
+
+
+def _is_blank(row: Row) -> bool:
+    return not "".join(row.cells).strip()
 
 
 def _side_by_side(

@@ -7,7 +7,8 @@ import polars as pl
 from oddflow.engine import parallel
 from oddflow.engine.errors import SetParameters, counted, listed, suggest
 from oddflow.operators.files.layout import HEAD_ROWS, Row, find_layout, no_rows, value_columns
-from oddflow.operators.files.options import matching
+from oddflow.operators.files.numbers import LONG_INTEGER
+from oddflow.operators.files.options import Kind, matching
 from oddflow.operators.files.source import Block, Source, Wanted
 from oddflow.operators.files.workbook import Sheet, sheets_of
 
@@ -19,12 +20,14 @@ class Excel(Source):
     unit = "row"
 
     _letters: dict[str, str]
+    _declared: dict[str, Kind]
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         sheet = self._sheet()
         layout = find_layout(self, _head(sheet, self.options.header_row or 1))
         self.unnamed = layout.unnamed
         self._letters = dict(zip(layout.names, sheet.cells.columns, strict=True))
+        self._declared = self.options.declared_kinds(self._letters)
         if sheet.errors:
             self.notices.append(
                 f"{counted(len(sheet.errors), 'cell')} with a spreadsheet error, which among "
@@ -47,8 +50,11 @@ class Excel(Source):
         return f'cell {self._letters[column]}{line}, column "{column}"'
 
     def _column(self, sheet: Sheet, name: str) -> pl.Series:
-        """A stored number has no decimal mark of its own, so it is given the table's."""
+        """Cells spelled so that a stored number is read as just that, never as a code."""
         cells, is_number = sheet.cells[self._letters[name]], sheet.is_number[self._letters[name]]
+        if self._declared.get(name) != "text":
+            is_long = is_number & cells.str.contains(LONG_INTEGER)
+            cells = (cells + ".0").zip_with(is_long, cells) if is_long.any() else cells
         if not (is_number & cells.str.contains(".", literal=True)).any():
             return cells
         if self.options.decimal == ",":

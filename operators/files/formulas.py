@@ -19,8 +19,8 @@ def escaped(text: pl.Series) -> tuple[pl.Series, int]:
     return ("'" + text).zip_with(risky, text).alias(text.name), int(risky.sum())
 
 
-def unescaped(text: pl.Expr) -> pl.Expr:
-    return text.str.replace(_ESCAPED, "${1}")
+def unescaped(text: pl.Series) -> pl.Series:
+    return text.str.replace(_ESCAPED, "${1}") if text.str.starts_with("'").any() else text
 
 
 def unescaped_name(name: str) -> str:

@@ -8,9 +8,13 @@ import polars as pl
 from oddflow.operators.files import text
 from oddflow.operators.files.source import POLARS_FAILURES, Block, Source, Wanted, first_line
 
+_MOST_CELLS_AT_ONCE = 25_000_000
+
 
 class JsonLines(Source):
     has_header = False
+
+    _seen: frozenset[str] = frozenset()
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         self.usual_decimal = "."
@@ -32,7 +36,11 @@ class JsonLines(Source):
             found = dict(pl.scan_ndjson(chunk, infer_schema_length=None).collect_schema())
         except POLARS_FAILURES:
             found = dict.fromkeys(self._keys(lines), pl.String())
-        self.check_width(len(found))
+        self._seen = self._seen.union(found)
+        self.check_width(len(self._seen))
+        if len(self._seen) * len(lines) > _MOST_CELLS_AT_ONCE:
+            cause = f"its lines have {len(self._seen):,} keys but share few, so they make no table."
+            raise self.refusal(self.place(min(lines)), cause)
         schema = {
             name: dtype
             if dtype in (pl.Int64, pl.Float64) and wanted(name) != pl.String

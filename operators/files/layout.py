@@ -144,8 +144,10 @@ def _is_data(row: Row, valued: Sequence[int], body: Sequence[Row]) -> bool:
     if counts_columns and body and all("." in cell for cell in body[0].cells):
         return False  # as pandas names the columns of an array
     cells = [cell for index in valued if (cell := row.cell(index))]
+    if not cells:
+        return list(valued) != [0]  # only an index may lack a name
     values = sum(bool(_is_value(cell) or _MISSING.match(cell)) for cell in cells)
-    return values > 0 and 2 * values >= len(cells)
+    return 2 * values >= len(cells)
 
 
 def _is_units(row: Row, valued: Sequence[int]) -> bool:

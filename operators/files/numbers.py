@@ -13,7 +13,7 @@ MISSING = (
     r"(?i)^(?:n/?a|n\.a\.|[+-]?nan|nat|null|none|nil|<na>|\\n|\?|\.|-{1,3}|–|—"
     r"|#n/a|#(?:div/0|value|ref|num|null|spill|calc)!|#name\?)$"
 )
-_VOTERS = 25
+_VOTERS = 11
 _SPACERS = "'’ \u00a0\u202f\u2009"
 _INFINITY = r"^[+-]?(?i:inf|infinity)$"
 
@@ -27,9 +27,13 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 _WITH: dict[Mark, str] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_COMPILED = [re.compile(pattern) for pattern in _WITH.values()]
 _NUMBER = "|".join([*_WITH.values(), _INFINITY])
 EITHER_WAY = r"^[(+−-]?[1-9][0-9]{0,2}[.,][0-9]{3}[)-]?$"
 """1.234 and 1,234: a little over one, or over a thousand."""
+LONG_INTEGER = r"^[+-]?[0-9]{16,}$"
+"""More digits than a float keeps."""
+SYMBOL = r"[$€£¥₹%]"
 
 
 def is_number(cell: str) -> bool:
@@ -53,9 +57,15 @@ def without_markers(cells: pl.Series) -> pl.Series:
     return _mapped(cells, pl.when(~_CELL.str.contains(MISSING)).then(_CELL))
 
 
+def without_symbol(cells: pl.Series, symbol: str) -> pl.Series:
+    """The cells without a currency or percent sign at either end."""
+    sign = re.escape(symbol)
+    return cells.str.replace(rf"^([(+−-]?){sign}\s?|\s?{sign}(\)?)$", "${1}${2}")
+
+
 def mostly_numbers(values: pl.Series) -> bool:
     """Whether at least half of these values, none of them missing, are numbers."""
-    if _castable(values):
+    if castable(values):
         return True
     is_address = _CELL.str.contains(r"^[0-9]{1,3}(?:\.[012]?[0-9]{1,2}){3}$")
     is_number = _CELL.str.contains(_NUMBER) & ~is_address
@@ -67,27 +77,35 @@ def mostly_numbers(values: pl.Series) -> bool:
 
 def decimal_mark(cells: pl.Series) -> tuple[Mark | None, str | None]:
     """The mark that the first cells prove. Failing proof, a cell that can be read either way."""
+    # A look at the first few nearly always does, and spares a wide table thousands of searches.
+    if proved := _proved_by(cells.head(_VOTERS).drop_nulls().to_list()):
+        return proved, None
     marked = cells.filter(cells.str.contains("[.,]"))
+    if marked.is_empty():
+        return None, None
     either_way = marked.str.contains(EITHER_WAY)
-    unsigned = [cell.strip("()-") for cell in marked.filter(~either_way).head(_VOTERS)]
-    for_point, for_comma = (
-        sum(re.match(_WITH[mark], cell) is not None for cell in unsigned) for mark in _WITH
-    )
-    if for_point or for_comma:
-        return "." if for_point >= for_comma else ",", None
+    if proved := _proved_by(marked.filter(~either_way).head(_VOTERS).to_list()):
+        return proved, None
     return None, next(iter(marked.filter(either_way).head(1)), None)
+
+
+def _proved_by(cells: list[str]) -> Mark | None:
+    for_point, for_comma = (
+        sum(pattern.match(cell.strip("()-")) is not None for cell in cells) for pattern in _COMPILED
+    )
+    return "." if for_point > for_comma else "," if for_comma > for_point else None
 
 
 def plain(cells: pl.Series, decimal: Mark) -> pl.Series:
     """The cells respelled so that Polars can cast them. What is no number still cannot be."""
-    if decimal == "." and _castable(cells):
+    if decimal == "." and castable(cells):
         return cells
     cells = without_markers(cells)
-    if decimal == "." and _castable(cells):
+    if decimal == "." and castable(cells):
         return cells
     if decimal == "," and not cells.str.contains(".", literal=True).any():
         pointed = cells.str.replace(",", ".", literal=True)
-        if _castable(pointed):
+        if castable(pointed):
             return pointed
     thousands = "," if decimal == "." else "."
     bare = _CELL.str.replace_all(f"[{thousands}{_SPACERS}]", "").str.replace(",", ".", literal=True)
@@ -103,7 +121,7 @@ def plain(cells: pl.Series, decimal: Mark) -> pl.Series:
 def are_codes(cells: pl.Series) -> bool:
     """Whether whole numbers would lose something as numbers: leading zeros, or late digits."""
     return bool(
-        cells.str.contains(r"^(?:0[0-9]+|[+-]?[0-9]{16,})$").any()
+        cells.str.contains(f"^0[0-9]+$|{LONG_INTEGER}").any()
         and not cells.str.contains(r"^[+−-]?[0-9]*(?:[.,][0-9]+|[.,]?[0-9]+[eE][+-][0-9]+)$").any()
     )
 
@@ -120,5 +138,5 @@ def _mapped(cells: pl.Series, expression: pl.Expr) -> pl.Series:
     return cells.to_frame("cell").select(expression.alias(cells.name)).to_series()
 
 
-def _castable(cells: pl.Series) -> bool:
+def castable(cells: pl.Series) -> bool:
     return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()

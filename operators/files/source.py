@@ -45,6 +45,9 @@ class Source(ABC):
         self.path = path
         self.options = options
         self.notices: list[str] = []
+        self.empty_lines: list[int] = []
+        """The first few that were skipped."""
+        self.empty_count = 0
         self.unnamed: Collection[str] = ()
         self.usual_decimal: Mark | None = None
         """How to read 1.234 when no other value settles it."""
@@ -54,6 +57,10 @@ class Source(ABC):
     @abstractmethod
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         """The rows below the header. The first block is small, so that looking is cheap."""
+
+    def skip_empty(self, lines: Sequence[int]) -> None:
+        self.empty_lines = sorted([*self.empty_lines, *lines[:5]])[:5]
+        self.empty_count += len(lines)
 
     def place(self, line: int, column: str | None = None) -> str:
         return f"{self.unit} {line}" + (f', column "{column}"' if column else "")

@@ -81,9 +81,9 @@ def _run(source: Source, stream: IO[AnyStr], size: int, more_lines: int) -> AnyS
         stream.seek(start + size)
         size += sum(map(len, _lines(source, stream, more_lines)))
         stream.seek(start)
-        return cast(AnyStr, stream.read(size))
+        return stream.read(size)
     run = stream.read(size)
-    return run[:0].join([run, *_lines(source, stream, more_lines)])
+    return run + run[:0].join(_lines(source, stream, more_lines))
 
 
 def _lines(source: Source, stream: IO[AnyStr], most: int) -> Iterator[AnyStr]:

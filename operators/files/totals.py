@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -77,7 +78,7 @@ class Totals:
         suspects = {}
         if is_last and cells.width > 1 and cells[-1, 0] is None:
             suspects[cells.height - 1] = ""
-        for column in cells.get_columns()[:_LABEL_COLUMNS]:
+        for column in islice(cells, _LABEL_COLUMNS):
             if column.dtype == pl.String:
                 rows = column.str.contains(_MENTIONS_TOTAL).arg_true()
                 labelled = zip(rows, column.gather(rows), strict=True)

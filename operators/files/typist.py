@@ -1,6 +1,6 @@
 """Applying each column's rule to blocks of cells, and explaining what does not fit."""
 
-from collections.abc import Callable
+from collections import defaultdict
 from dataclasses import replace
 
 import polars as pl
@@ -8,7 +8,6 @@ import polars as pl
 from oddflow.engine.errors import OddflowError, SetParameters, listed
 from oddflow.operators.files import dates, numbers
 from oddflow.operators.files.columns import (
-    Codes,
     Dates,
     Misfit,
     Numbers,
@@ -77,35 +76,17 @@ class Typist:
         """After the last row: refuse what is still in doubt, and tell what was assumed."""
         for name, rule in self.rules.items():
             is_date = isinstance(rule, Dates) and self._declared.get(name) == "date"
-            if getattr(rule, "doubt", None) and (is_date or isinstance(rule, Numbers)):
+            if rule.doubt and (is_date or isinstance(rule, Numbers)):
                 if name not in self._ignored:
                     raise self._doubts[name]
                 self.rules[name], self.stale = Text(), True
 
-        def about(holds: Callable[[Rule], object], notice: str) -> list[str]:
-            names = [name for name, rule in self.rules.items() if holds(rule)]
-            return [notice.format(listed(names))] if names else []
-
-        return [
-            *self._settled_by_others.values(),
-            *about(
-                lambda rule: isinstance(rule, Codes),
-                "kept {} as text, as numbers would lose leading zeros or late digits. "
-                "`types` overrides this.",
-            ),
-            *about(
-                lambda rule: isinstance(rule, Dates) and rule.doubt,
-                "kept {} as text: nothing says whether the day or the month is first. "
-                "`date_format` settles it.",
-            ),
-            *about(
-                lambda rule: getattr(rule, "order", None) == "day", "read {} with the day first."
-            ),
-            *about(
-                lambda rule: getattr(rule, "order", None) == "month",
-                "read {} with the month first.",
-            ),
-        ]
+        names_by_notice = defaultdict(list)
+        for name, rule in self.rules.items():
+            if rule.notice:
+                names_by_notice[rule.notice].append(name)
+        notices = [notice.format(listed(names)) for notice, names in names_by_notice.items()]
+        return [*self._settled_by_others.values(), *notices]
 
     def _read(self, source: Source, block: Block, cells: pl.Series) -> pl.Series:
         name, before = cells.name, self.rules[cells.name]
@@ -120,8 +101,10 @@ class Typist:
             self.rules[name] = rule
             only_widened = isinstance(before, Numbers) and isinstance(rule, Numbers)
             self.stale |= not only_widened or name in self._doubts
-            if (doubt := getattr(rule, "doubt", None)) and name not in self._doubts:
-                place = source.place(block.lines[cells.index_of(doubt) or 0], name)
+            if (doubt := rule.doubt) and name not in self._doubts:
+                place = source.place(
+                    block.lines[cells.str.contains(doubt, literal=True).arg_max() or 0], name
+                )
                 self._doubts[name] = _doubt(source, place, rule, doubt)
         return values
 

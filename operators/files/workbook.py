@@ -11,7 +11,7 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
-from oddflow.operators.files.numbers import EITHER_WAY
+from oddflow.operators.files.numbers import EITHER_WAY, LONG_INTEGER
 from oddflow.operators.files.source import first_line
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ MOST_CELLS = 50_000_000
 MOST_UNPACKED_BYTES = 2 << 30
 
 _ERRORS = {"Div0": "#DIV/0!", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
+_DEPENDS_ON_STORAGE = f"{EITHER_WAY}|{LONG_INTEGER}"
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^>]{0,200}[^/]>')
 
@@ -32,7 +33,7 @@ class Sheet:
     cells: pl.DataFrame
     """From row 1 down. Columns are named by their letters."""
     is_number: pl.DataFrame
-    """The cells that are stored as numbers, not as text."""
+    """The cells that are stored as numbers, told from text wherever that matters."""
     errors: list[str]
     """The addresses of cells such as #DIV/0!."""
 
@@ -79,10 +80,10 @@ def _sheet(book: "ExcelReader", name: str) -> Sheet:
     parallel.checkpoint()
     floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     stored = floats
-    if any(column.str.contains(EITHER_WAY).any() for column in texts):
-        # The text "1.234" is also given as a float. Only a true number is given as a date.
+    if any(column.str.contains(_DEPENDS_ON_STORAGE).any() for column in texts):
+        # The text "1.234" is also given as a float. Only a true number is given as a flag.
         parallel.checkpoint()
-        stored = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="datetime").to_polars()
+        stored = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
 
     errors: dict[int, dict[int, str]] = {}
     for failure in failures.errors if failures else ():
@@ -93,9 +94,10 @@ def _sheet(book: "ExcelReader", name: str) -> Sheet:
         texts[column] = texts[column].scatter(list(found), list(found.values()))
 
     cells, is_number = {}, {}
+    stored_as_number = pl.col("float").is_not_null() & pl.col("stored").is_not_null()
     for letter, *views in zip(letters, texts, floats, stored, strict=True):
         both = pl.DataFrame(dict(zip(("text", "float", "stored"), views, strict=True)))
-        cells[letter], is_number[letter] = both.select(_full_text(), _is_number()).get_columns()
+        cells[letter], is_number[letter] = both.select(_full_text(), stored_as_number).get_columns()
     addresses = [f"{letters[column]}{row + 1}" for column in errors for row in errors[column]]
     visible = as_text.visible == "visible"
     return Sheet(name, visible, pl.DataFrame(cells), pl.DataFrame(is_number), addresses)
@@ -105,19 +107,8 @@ def _full_text() -> pl.Expr:
     """The reader rounds numbers to nine places when it gives text, and adds to dates and times."""
     text, number = pl.col("text"), pl.col("float")
     was_rounded = text.cast(pl.Float64, strict=False) != number
-    is_huge = (
-        (number.abs() >= 1e21) & ~text.str.contains(r"^0|[^0-9-]") & text.str.ends_with("0000")
-    )
     timeless = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$|^1899-12-31 (\d\d:.*)$", "${1}${2}")
-    is_exact = (was_rounded & number.is_not_nan()) | is_huge
-    return pl.when(is_exact).then(number.cast(pl.String)).otherwise(timeless).alias("cell")
-
-
-def _is_number() -> pl.Expr:
-    is_number = pl.col("float").is_not_null() & (
-        pl.col("stored").is_not_null() | ~pl.col("text").str.contains(EITHER_WAY)
-    )
-    return is_number.alias("is_number")
+    return pl.when(was_rounded).then(number.cast(pl.String)).otherwise(timeless).alias("cell")
 
 
 def _letters(index: int) -> str:

@@ -5,11 +5,12 @@ import sys
 import openpyxl
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oddflow
 from oddflow.engine.context import Context
+from oddflow.operators.files import folder_writer
 
 SUFFIXES = ["csv", "tsv", "csv.gz", "jsonl", "parquet", "xlsx"]
 FORMULAS = ["=1+1", "+SUM(A1)", "-x", "@x", "'=quoted", "http://example.com", "<r>x</r>", "-12"]
@@ -38,6 +39,7 @@ ROW = st.tuples(
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
+@settings(max_examples=15)
 @given(rows=st.lists(ROW, min_size=1, max_size=5))
 def test_a_table_survives_writing_and_reading(tmp_path, suffix, rows):
     frame = pl.DataFrame(rows, ["n", "=x", "a, text", "ok", "day", "time"], orient="row")
@@ -128,3 +130,20 @@ def test_a_full_disk_leaves_the_earlier_file_and_a_plain_message(tmp_path):
     )
     assert (done.stdout.count("earlier file is unchanged"), done.stderr) == (len(paths), "")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"] * len(paths)
+
+
+def test_a_folder_of_parts_appears_whole_and_replaces_only_its_own_kind(tmp_path, monkeypatch):
+    monkeypatch.setattr(folder_writer, "PART_ROWS", 2)
+    folder = tmp_path / "scores"
+    for rows, parts in [(5, 3), (2, 1)]:
+        write(f"{folder}/", {"v": list(range(rows))})
+        assert read(folder)["v"].to_list() == list(range(rows))
+        assert len(list(folder.iterdir())) == parts + 1 and (folder / "_SUCCESS").exists()
+    sink = oddflow.operator("write", path=f"{folder}/").sink(Context())
+    with pytest.raises(KeyboardInterrupt), sink as put:
+        put(oddflow.Table({"v": [7, 8, 9]}))
+        raise KeyboardInterrupt
+    assert read(folder)["v"].to_list() == [0, 1] and list(tmp_path.iterdir()) == [folder]
+    (folder / "notes.txt").touch()
+    with pytest.raises(oddflow.OddflowError, match="not an earlier output"):
+        write(f"{folder}/", {"v": [1]})

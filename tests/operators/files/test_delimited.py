@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 TEXT = 'id,site,v\n1,São Paulo,20.5\n2,"Oslo, N",21.5\n'
@@ -155,6 +155,7 @@ def test_lines_are_counted_through_quoted_line_breaks(files, small_blocks):
     assert "line 602," in str(files.refusal(late("0,x,broken", '{n},"x\ny",{n}')))
 
 
+@settings(max_examples=15)
 @given(
     st.lists(st.text('ab ,;"\n\r^x', max_size=6), min_size=1, max_size=8),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),

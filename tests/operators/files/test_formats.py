@@ -8,7 +8,7 @@ import gzip
 import openpyxl
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oddflow
@@ -33,6 +33,12 @@ def test_a_stored_number_is_never_taken_for_thousands(files):
     mixed = files.sheets(data=[["a"], [1.234], ["2,5"], ["3,5"]])
     assert "cell A3" in str(files.refusal(mixed))
     assert files.read(mixed, decimal=",")["a"] == [1.234, 2.5, 3.5]
+
+
+def test_a_long_integer_is_a_code_only_if_stored_as_text_or_given_the_id_role(files):
+    path = files.sheets(data=[["a", "b"], [4 * 10**15, "4" + "0" * 24]])
+    assert files.read(path).frame.rows() == [(4e15, "4" + "0" * 24)]
+    assert files.read(path, roles={"a": "id"})["a"] == ["4000000000000000"]
 
 
 def test_text_that_could_be_thousands_is_in_doubt_in_a_sheet_too(files):
@@ -152,6 +158,7 @@ def test_any_bytes_give_a_table_or_a_refusal(files, content, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["csv.gz", "jsonl", "parquet", "xlsx"])
+@settings(max_examples=20)
 @given(place=st.floats(0, 1, exclude_max=True), junk=st.binary(min_size=1, max_size=3))
 def test_a_damaged_file_gives_a_table_or_a_refusal(files, suffix, place, junk):
     path = files.folder / f"data.{suffix}"

@@ -40,7 +40,8 @@ def test_what_surrounds_a_table_is_left_out_and_reported(files, form, grid, noti
 
 
 @pytest.mark.parametrize(
-    "first", [ROWS[0], ["north", "n/a", 3], ["north", None, 3], [None, None, 3]]
+    "first",
+    [ROWS[0], ["north", "n/a", 3], ["north", None, 3], [None, None, 3], ["north", None, None]],
 )
 def test_a_first_row_of_data_is_never_taken_for_names(files, form, first):
     path = files.grid(form, [first, *ROWS])
