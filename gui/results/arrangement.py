@@ -10,7 +10,7 @@ from oddflow.engine.points import Bools, Ints
 from oddflow.engine.table import Table
 from oddflow.gui.results.grid import Sorting
 from oddflow.operators.evaluate.distribution import read_flags
-from oddflow.operators.expressions.evaluation import Evaluation, columns_read
+from oddflow.operators.expressions.evaluation import Evaluation, inputs_of
 from oddflow.operators.expressions.syntax import Expression
 
 
@@ -40,7 +40,7 @@ class Arrangement:
         order = pl.arg_sort_by(
             "value", descending=self.sorting.descending, nulls_last=True, maintain_order=True
         )
-        return rows[values.to_frame().select(order).to_series().to_numpy()]
+        return rows.take(values.to_frame().select(order).to_series().to_numpy())
 
 
 def matching(table: Table, query: str) -> Bools:
@@ -49,10 +49,9 @@ def matching(table: Table, query: str) -> Bools:
     if found.any() or not re.search(r"[<>=(]| in \[", query):
         return found
     condition = Expression(query)
-    names = columns_read(condition, table.schema) or {}
-    columns = {written: table[name] for written, name in names.items()}
-    regular = [table[column.name] for column in table.schema.with_role("regular")]
-    holds = Evaluation(condition, columns, len(table), regular).condition()
+    inputs = inputs_of(condition, table.schema)
+    assert inputs is not None
+    holds = Evaluation(condition, table, inputs).condition()
     return holds.fill_null(False).to_numpy()
 
 

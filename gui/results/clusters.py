@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 from PySide6.QtWidgets import QWidget
 
-from oddflow.engine.explanation import Reason
 from oddflow.engine.table import Table
 from oddflow.gui import theme
 from oddflow.gui.results.arrangement import Arrangement
@@ -12,7 +11,7 @@ from oddflow.gui.results.grid import Grid, Sorting
 from oddflow.gui.results.legend import Legend, category
 from oddflow.gui.results.parts import captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot
-from oddflow.operators.cluster.centroids import CentroidModel
+from oddflow.operators.cluster.centroids import CentroidModel, in_original_units
 from oddflow.operators.detect.clustering_models import HostedModel
 from oddflow.operators.maths.axes import Axis
 
@@ -44,7 +43,6 @@ class ClusterView(QWidget):
         short = (names[cluster].removeprefix("cluster_")[:10] for cluster in self._order)
         named = len(self._order) <= _MOST_NAMED_BARS
         self.plot.set_ticks("bottom", list(zip(middles, short, strict=True)) if named else [])
-        self.plot.plotItem.showGrid(x=False)
         self.plot.draw(self._draw)
         caption = "Cluster sizes" if len(names) <= _MOST_BARS else f"The {_MOST_BARS} largest"
         legend = Legend({"large": category(0), "small": category(1)} if hosted else {})
@@ -56,7 +54,7 @@ class ClusterView(QWidget):
         # A cluster of a few rows is the one that matters most, so it must not vanish.
         heights = np.where(heights > 0, np.maximum(heights, 0.012), 0)
         for shown, colour in zip((large, ~large), theme.current().categories, strict=False):
-            self.plot.bars(self._edges, heights * shown, colour, gap=0.3)
+            self.plot.bars(self._edges, np.where(shown, heights, 0.0), colour, gap=0.3)
 
     def _sort(self, name: str) -> None:
         self._sorting = Sorting(name, descending=self._sorting == (name, False))
@@ -65,10 +63,8 @@ class ClusterView(QWidget):
 
 
 def _centroids(model: CentroidModel | HostedModel) -> pl.DataFrame:
-    """In the user's own columns and units."""
+    """In the user's own columns and units, and empty for a cluster without rows."""
     if isinstance(model, CentroidModel):
         return model.prototypes()
-    means = np.where(model.sizes[:, None] > 0, model.centroids, np.nan)
-    prepared = pl.DataFrame(means, model.basis.names, orient="row", nan_to_null=True)
-    reasons = {c.name: Reason(np.ones(len(means)), c, c) for c in prepared}
-    return pl.DataFrame({name: r.usual for name, r in model.basis.trace_back(reasons).items()})
+    centroids = in_original_units(model.basis, model.centroids)
+    return centroids.select(pl.when(pl.Series(model.sizes > 0)).then(pl.all()))

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from oddflow.engine import model_file, parallel, registry
+from oddflow.engine import model_file, parallel
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.file_clashes import clash, files_in_use
@@ -72,10 +72,13 @@ class Exporter(QObject):
 
 
 def _export(value: Value, file: Path) -> str:
+    from oddflow.operators.data.write import Write
+    from oddflow.operators.models.store_model import StoreModel
+
     with parallel.working():
         if not isinstance(value, Table):
-            registry.operator_class("store_model")(path=file).execute(Context(), {"mod": value})
+            StoreModel(path=str(file)).execute(Context(), {"mod": value})
             return f"Wrote the model to {file.name}."
-        write = registry.operator_class("write")(path=file, original_values=False)
+        write = Write(path=str(file), original_values=False)
         write.execute(Context(), {"exa": value})
     return f"Wrote {counted(len(value), 'row')} to {file.name}."

@@ -51,9 +51,10 @@ class Fields(QWidget):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.tree, self.grid = QTreeWidget(uniformRowHeights=True), Grid(numbered=True)
+        self.tree, self.grid = QTreeWidget(), Grid(numbered=True, aligned=False)
         self.tree.setHeaderLabels(["Field", "Value"])
         self.tree.setColumnWidth(0, 190)
+        self.tree.setStyleSheet("QTreeView::item { height: 1.3em; }")
         self.tree.itemExpanded.connect(self._open)
         self.tree.currentItemChanged.connect(self._show)
         self.setLayout(stack(side_by_side((self.tree, 1), (self.grid, 1))))

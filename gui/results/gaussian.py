@@ -25,7 +25,12 @@ class GaussianView(QWidget):
     def __init__(self, model: GaussianModel) -> None:
         super().__init__()
         self._model = model
-        self.grid, self.density, self.cumulative, self.f1 = Grid(), Plot(), Plot(), Plot()
+        self.grid, self.density, self.cumulative, self.f1 = (
+            Grid(aligned=False),
+            Plot(),
+            Plot(),
+            Plot(),
+        )
         self.grid.setSelectionMode(Grid.SelectionMode.SingleSelection)
         columns = {"Column": model.basis.names, "Mean": model.means, "Variance": model.variances}
         self.grid.fill(pl.DataFrame(columns))
@@ -39,7 +44,7 @@ class GaussianView(QWidget):
         if len(model.curve_f1):
             panes.append(captioned("F1 against epsilon", self.f1))
             log_epsilons = np.append(model.curve_log_epsilons, model.log_epsilon)
-            self.f1.set_axes(Axis.of(log_epsilons), UNIT, "ln epsilon")
+            self.f1.set_axes(Axis.of(log_epsilons), UNIT, "log epsilon")
             self.f1.draw(self._draw_f1)
         self.setLayout(stack(side_by_side(*((pane, 1) for pane in panes))))
         self.grid.pick(0)

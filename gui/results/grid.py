@@ -23,6 +23,7 @@ from oddflow.engine.frames import kind_of
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Role
 from oddflow.gui import theme
+from oddflow.gui.results.decimals import DIGITS, Decimals
 from oddflow.gui.widgets import tooltip
 from oddflow.operators.evaluate.wording import readable, verbatim
 from oddflow.operators.files.formulas import escaped
@@ -32,11 +33,11 @@ Data = Qt.ItemDataRole
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _ROOT = QModelIndex()
-_DIGITS = 6
 _PADDING = 8
+_STYLE = "QTableView::item { padding: 0 5px; } QAbstractScrollArea::corner { border: 0; }"
 _WIDEST = 260
 _LONGEST_TIP = 2000
-_MEASURED_CELLS = 1200
+_MEASURED_COLUMNS = 40
 _MOST_COPIED_CELLS = 200_000
 
 
@@ -48,8 +49,10 @@ class Sorting(NamedTuple):
 class Cells(QAbstractTableModel):
     """The rows of a frame that `order` lists."""
 
-    def __init__(self) -> None:
+    def __init__(self, aligned: bool) -> None:
         super().__init__()
+        self._aligned = aligned
+        self._decimals: dict[int, Decimals] = {}
         self.columns: list[pl.Series] = []
         self.roles: Mapping[str, Role] = {}
         self.order: Ints = np.arange(0)
@@ -61,6 +64,7 @@ class Cells(QAbstractTableModel):
         self.beginResetModel()
         self.columns, self.roles, self.order = frame.get_columns(), roles, order
         self._flags = next((frame[name] for name in roles if roles[name] == "outlier"), None)
+        self._decimals = {}
         self.endResetModel()
 
     def rowCount(self, parent: Index = _ROOT) -> int:
@@ -108,9 +112,14 @@ class Cells(QAbstractTableModel):
         value = self.value(row, column)
         if value is None:
             return "–"
-        is_id = self.roles.get(self.columns[column].name) == "id"
-        value = value.to_list() if isinstance(value, pl.Series) else value
-        return (verbatim(value) if is_id else readable(value, _DIGITS)).replace("\n", " ")
+        if not isinstance(value, float) or self.roles.get(self.columns[column].name) == "id":
+            value = value.head(20).to_list() if isinstance(value, pl.Series) else value
+            return verbatim(value).replace("\n", " ")
+        if not self._aligned:
+            return readable(value, DIGITS)
+        if column not in self._decimals:
+            self._decimals[column] = Decimals.of(self.columns[column])
+        return self._decimals[column].written(value)
 
     def _ink(self, row: int, column: pl.Series) -> Any:
         role = self.roles.get(column.name)
@@ -165,9 +174,10 @@ class Grid(QTableView):
     heading_clicked = Signal(str)
     selection_moved = Signal()
 
-    def __init__(self, numbered: bool = False) -> None:
+    def __init__(self, numbered: bool = False, aligned: bool = True) -> None:
+        """Switch `aligned` off where a column mixes units."""
         super().__init__(showGrid=False, wordWrap=False, cornerButtonEnabled=False)
-        self.cells = Cells()
+        self.cells = Cells(aligned)
         self._heading = _Heading(self.cells)
         self.setHorizontalHeader(self._heading)
         self.setModel(self.cells)
@@ -184,7 +194,7 @@ class Grid(QTableView):
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setTabKeyNavigation(False)
-        self.setStyleSheet(f"QTableView::item {{ padding: 0 {_PADDING - 3}px; }}")
+        self.setStyleSheet(_STYLE)
         self.selectionModel().selectionChanged.connect(self.selection_moved)
         self.selectionModel().currentRowChanged.connect(self.selection_moved)
 
@@ -212,11 +222,10 @@ class Grid(QTableView):
         index = self.currentIndex()
         return int(self.cells.order[index.row()]) if index.isValid() else None
 
-    def selected_rows(self, most: int) -> Ints:
-        """The first `most`, from the top of the grid."""
-        spans = sorted((span.top(), span.bottom()) for span in self.selectionModel().selection())
-        parts = [self.cells.order[top : min(bottom + 1, top + most)] for top, bottom in spans]
-        return np.concatenate([np.arange(0), *parts])[:most]
+    def selected_rows(self) -> Ints:
+        selection = self.selectionModel().selection()
+        spans = sorted((s.top(), s.bottom()) for s in map(selection.at, range(selection.count())))
+        return np.concatenate([np.arange(0), *(self.cells.order[a : b + 1] for a, b in spans)])
 
     def pick(self, row: int) -> bool:
         """Select a row and bring it into sight. False if the grid does not list it."""
@@ -238,7 +247,7 @@ class Grid(QTableView):
         """Qt's own would read every row on this thread."""
 
     def _copy(self) -> None:
-        rows = self.selected_rows(_MOST_COPIED_CELLS // max(len(self.cells.columns), 1))
+        rows = self.selected_rows()[: _MOST_COPIED_CELLS // max(len(self.cells.columns), 1)]
         if len(rows):
             frame = pl.DataFrame([_pastable(column.gather(rows)) for column in self.cells.columns])
             frame.columns = escaped(pl.Series(frame.columns))[0].to_list()
@@ -249,8 +258,9 @@ class Grid(QTableView):
 
     def _fitted_width(self, column: int) -> int:
         name, cells = self.cells.columns[column].name, self.cells
-        rows = min(cells.rowCount(), 30, _MEASURED_CELLS // cells.columnCount())
-        texts = [cells.text(row, column) for row in range(rows)]
+        rows = cells.rowCount() if column < _MEASURED_COLUMNS else 0
+        sample = {*range(min(rows, 12)), *range(rows - 1, 0, -(rows // 12 + 1))}
+        texts = [cells.text(row, column) for row in sample] or ["-0,000.000"]
         widths = map(self.fontMetrics().horizontalAdvance, [*texts, cells.roles.get(name, "")])
         heading = QFontMetrics(self._heading.name_font()).horizontalAdvance(f"{name} ↓")
         return min(max(*widths, heading, 36) + 2 * _PADDING + 6, _WIDEST)

@@ -6,14 +6,15 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from oddflow.engine.errors import counted
-from oddflow.engine.points import Floats
+from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
 from oddflow.gui import theme
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import UNIT, Plot, pen
+from oddflow.gui.widgets import button
 from oddflow.gui.worker import Worker
 from oddflow.operators.evaluate.distribution import BINS, Distribution, bar_height, count_ticks
 from oddflow.operators.evaluate.wording import percent, readable
@@ -22,6 +23,7 @@ from oddflow.operators.maths.thresholds import cut_for_share
 
 _EDGES = np.linspace(0, 1, BINS + 1)
 _FIRST_SHARE = 0.01
+_ARROWS = (Qt.Key.Key_Left, Qt.Key.Key_Right)
 
 
 class Ranked(NamedTuple):
@@ -72,11 +74,8 @@ class Histogram(QWidget):
         self.plot, self.count = Plot(), Line(kind="heading")
         self._advice = Line(kind="muted")
         self._advice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.keep = QPushButton(
-            "Flag these", toolTip="Add Generate Outlier Flag with this threshold"
-        )
-        self.keep.setProperty("kind", "fix")
-        self.keep.clicked.connect(self._choose)
+        self.keep = button("Flag these", self._choose, "fix")
+        self.keep.setToolTip("Add Generate Outlier Flag with this threshold")
         self.line = pg.InfiniteLine(movable=True, bounds=(-0.015, 1.015))
         self.line.addMarker("<|>", position=0.97, size=9)
         self.line.setCursor(Qt.CursorShape.SizeHorCursor)
@@ -92,12 +91,16 @@ class Histogram(QWidget):
         """With `edits_step`, letting go of the line chooses its threshold."""
         self._edits_step = edits_step
         self.keep.setVisible(not edits_step)
-        self.setEnabled(False)
         self._worker.start(lambda: Ranked.of(table, threshold))
+
+    def clear(self) -> None:
+        self._worker.abandon()
+        self._show(None)
+        self.count.clear()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Left flags the next score down, and right spares the lowest that is flagged."""
-        if self.ranked is None or event.key() not in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+        if self.ranked is None or event.key() not in _ARROWS:
             return super().keyPressEvent(event)
         scores, spared = self.ranked.scores, self.ranked.spared(self.threshold)
         if event.key() == Qt.Key.Key_Left and spared:
@@ -105,16 +108,19 @@ class Histogram(QWidget):
         elif event.key() == Qt.Key.Key_Right and spared < len(scores):
             spared = self.ranked.spared(scores[spared])
         self.threshold = self.ranked.sparing(spared)
-        self.plot.redraw()
-        return self._let_go()
+        return self.plot.redraw()
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if self.ranked and event.key() in _ARROWS and not event.isAutoRepeat():
+            self._let_go()
 
     def _show(self, ranked: Ranked | None) -> None:
         self.ranked = ranked
-        self.setEnabled(True)
         self.keep.setEnabled(ranked is not None)
         self._advice.say("Drag the line to change it" if ranked else "")
         if ranked is None:
             self.count.say("No row has a score")
+            self.plot.set_axes(UNIT, UNIT)
         else:
             self.threshold = ranked.threshold
             counts = ranked.distribution.counts
@@ -123,7 +129,7 @@ class Histogram(QWidget):
             self.plot.set_ticks("left", [(float(self._heights(n)), f"{n:,}") for n in ticks])
         self.plot.draw(self._draw)
 
-    def _heights(self, counts: Floats) -> Floats:
+    def _heights(self, counts: Ints | int) -> Floats:
         assert self.ranked
         return bar_height(counts) / float(bar_height(self.ranked.distribution.counts).max())
 
@@ -138,8 +144,8 @@ class Histogram(QWidget):
         self.line.setPen(pen(colours.text))
         self.line.setHoverPen(pen(colours.accent))
         self.line.setValue(float(self.plot.x_axis.place(self.threshold)))
-        self.plot.addItem(self._odd)
-        self.plot.addItem(self.line)
+        self.plot.view.addItem(self._odd)
+        self.plot.view.addItem(self.line)
         self._recount()
 
     def _recount(self) -> None:

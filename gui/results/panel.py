@@ -4,7 +4,8 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import (
     QPushButton,
     QStackedWidget,
@@ -33,16 +34,14 @@ class ResultsPanel(QWidget):
         self._document = document
         self.step: StepPath | None = None
         self.port = ""
+        self._owed: StepPath | None = None
         self.viewer: Viewer | None = None
         """Made when there is first something to show, as it brings in pyqtgraph."""
         self.title, self.summary, self.news = Line(kind="heading"), Line(kind="muted"), Line()
-        self.ports = QTabBar(expanding=False, usesScrollButtons=False, accessibleName="Output port")
-        self.export = QToolButton(text="Export…", icon=icons.icon("export"))
-        self.export.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.ports = QTabBar(expanding=False, usesScrollButtons=False)
+        self.export = _tool("Export…", icons.icon("export"))
         self.export.setToolTip("Save the model, or the rows as they are listed")
-        self.stale = QToolButton(text="Out of date: run again")
-        self.stale.setIcon(icons.icon("stale", lambda colours: colours.warning))
-        self.stale.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.stale = _tool("Out of date: run again", icons.icon("stale", lambda c: c.warning))
         self.message = label(kind="muted")
         self.run = QPushButton(icons.icon("run_to"), "Run to here")
         self._lay_out()
@@ -56,6 +55,7 @@ class ResultsPanel(QWidget):
         for change in (document.changed, document.status_changed, document.running_changed):
             change.connect(self._follow)
         document.opened.connect(self._forget)
+        document.running_changed.connect(self._run_owed, Qt.ConnectionType.QueuedConnection)
         self._follow()
 
     def _lay_out(self) -> None:
@@ -75,7 +75,7 @@ class ResultsPanel(QWidget):
         self._follow()
 
     def _forget(self) -> None:
-        self.step = None
+        self.step = self._owed = None
         self._follow()
 
     def _follow(self) -> None:
@@ -128,7 +128,7 @@ class ResultsPanel(QWidget):
         self.viewer.threshold_set.connect(self._show_flags)
         self.viewer.refused.connect(self._tell)
         self._pages.addWidget(self.viewer)
-        self._follow()
+        QTimer.singleShot(1, self._follow)  # the window gets a turn in between
 
     def _list_ports(self, names: list[str]) -> None:
         self.ports.blockSignals(True)
@@ -150,8 +150,15 @@ class ResultsPanel(QWidget):
 
     def _show_flags(self, step: StepPath) -> None:
         self.show_port(step, "exa")
-        if not self._document.running:
-            self._run_to_here()
+        self._owed = step
+        self._run_owed()
+
+    def _run_owed(self) -> None:
+        """A new threshold is applied at once, but does not cut another run short."""
+        if self._owed and not self._document.running:
+            step, self._owed = self._owed, None
+            if self._document.plan.find(step):
+                self._document.run([step])
 
     def _export(self) -> None:
         assert self.step and self.viewer
@@ -162,3 +169,10 @@ class ResultsPanel(QWidget):
     def _tell(self, message: str, kind: str) -> None:
         self.news.say(message, kind)
         self._follow()
+
+
+def _tool(text: str, icon: QIcon) -> QToolButton:
+    made = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    made.setText(text)
+    made.setIcon(icon)
+    return made

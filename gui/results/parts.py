@@ -29,7 +29,7 @@ def stack(*parts: Part, grow: int | None = None) -> QBoxLayout:
 
 
 def captioned(caption: str, view: QWidget, *more: QWidget) -> QWidget:
-    return widgets.panel(stack(bar(Line(caption, "heading"), None, *more), view, grow=1))
+    return widgets.panel(stack(bar(Line(caption, "heading"), None, *more, bottom=2), view, grow=1))
 
 
 def tabs(pages: Mapping[str, QWidget]) -> QTabWidget:

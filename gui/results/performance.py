@@ -84,12 +84,9 @@ class PerformanceView(QWidget):
         self.grid.fill(_turned(per, names))
         self.grid.setMinimumWidth(min(self.grid.horizontalHeader().length() + 14, 420))
         panes: list[QWidget] = [self.grid]
-        counts = per.select([name for name in Confusion._fields if name in per.schema]).frame
-        flagging = {
-            name: Confusion(*cells)
-            for name, cells in zip(names, counts.iter_rows(), strict=False)
-            if len(cells) == len(Confusion._fields) and None not in cells
-        }
+        counts = (map(cells.get, Confusion._fields) for cells in per.frame.iter_rows(named=True))
+        found = zip(names, map(Confusion._make, counts), strict=True)
+        flagging = {name: confusion for name, confusion in found if None not in confusion}
         if flagging:
             self.matrix, self.detector = ConfusionMatrix(list(flagging.values())), QComboBox()
             self.detector.addItems(list(flagging))

@@ -36,29 +36,34 @@ class _Ruler(pg.AxisItem):  # type: ignore[misc]
         super().drawPicture(painter, spine, [(faint, *ends) for _, *ends in lines], labels)
 
 
-class Plot(pg.PlotWidget):  # type: ignore[misc]
+class Plot(pg.GraphicsView):  # type: ignore[misc]
     """Items are given in places, which keeps huge and tiny values away from Qt's arithmetic."""
 
     def __init__(self, view: pg.ViewBox | None = None) -> None:
-        rulers = {side: _Ruler(side) for side in ("bottom", "left")}
-        view = view or pg.ViewBox(enableMouse=False, enableMenu=False)
-        super().__init__(viewBox=view, axisItems=rulers, enableMenu=False)
-        self.view, self._rulers = view, rulers
+        super().__init__()
+        self.view = view or pg.ViewBox(enableMouse=False, enableMenu=False)
         self.x_axis = self.y_axis = UNIT
         self._titles = ("", "")
         self._draw: Callable[[], None] = lambda: None
-        self.plotItem.hideButtons()
-        self.plotItem.setContentsMargins(6, 8, 16, 4)
-        self.plotItem.showGrid(x=True, y=True)
-        for ruler in rulers.values():
+        self._rulers = {side: _Ruler(side, linkView=self.view) for side in ("bottom", "left")}
+        # A PlotItem would do this, but takes several times as long, building menus.
+        frame = pg.GraphicsLayout()
+        frame.addItem(self._rulers["left"], 0, 0)
+        frame.addItem(self.view, 0, 1)
+        frame.addItem(self._rulers["bottom"], 1, 1)
+        frame.setContentsMargins(6, 8, 16, 4)
+        frame.setSpacing(0)
+        self.setCentralItem(frame)
+        for ruler in self._rulers.values():
             ruler.enableAutoSIPrefix(False)
             ruler.setStyle(hideOverlappingLabels=False, tickTextOffset=5)
+            ruler.setGrid(255)
             ruler.setZValue(-1000)
         self.setAntialiasing(True)
         self.setMinimumSize(150, 90)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setBackground(theme.current().surface)
         theme.changed.connect(self.redraw)
-        self.redraw()
 
     def sizeHint(self) -> QSize:
         return QSize(300, 200)
@@ -89,29 +94,29 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
             ruler.setPen(colours.border)
             ruler.setTextPen(colours.muted)
             ruler.setLabel(escape(verbatim(title)[:40]) or None, color=colours.muted.name())
-        self.plotItem.clear()
+        self.view.clear()
         self._draw()
 
     def line(self, x: Floats, y: Floats, colour: QColor, dashed: bool = False) -> None:
         places = self.x_axis.place(x), self.y_axis.place(y)
-        self.addItem(pg.PlotCurveItem(*places, pen=pen(colour, dashed), antialias=True))
+        self.view.addItem(pg.PlotCurveItem(*places, pen=pen(colour, dashed), antialias=True))
 
     def bars(self, edges: Floats, heights: Floats, colour: QColor, gap: float = 0.12) -> None:
         """`edges` and `heights` are places."""
         left, right, shown = edges[:-1], edges[1:], heights > 0
+        self.view.setYRange(0, 1.04, padding=0)  # bars stand on the axis
         inset = (right - left) * gap / 2
         if shown.any():
             sides = {"x0": (left + inset)[shown], "x1": (right - inset)[shown]}
-            self.addItem(
+            self.view.addItem(
                 pg.BarGraphItem(**sides, height=heights[shown], brush=colour, pen=pg.mkPen(None))
             )
 
-    def dots(self, x: Floats, y: Floats, colour: QColor, size: int, hollow: bool = False) -> Any:
+    def dots(self, x: Floats, y: Floats, colour: QColor, size: int) -> None:
         """`x` and `y` are places."""
-        outline, brush = (pg.mkPen(colour, width=1.5), None) if hollow else (None, colour)
-        item = pg.ScatterPlotItem(x, y, size=size, pen=outline, brush=brush, antialias=True)
-        self.addItem(item)
-        return item
+        item = pg.ScatterPlotItem(x, y, size=size, pen=None, brush=colour, antialias=True)
+        item.setEnabled(False)  # or it would take the clicks that are meant for the view
+        self.view.addItem(item)
 
 
 def pen(colour: QColor, dashed: bool = False) -> QPen:

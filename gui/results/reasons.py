@@ -67,7 +67,7 @@ class ReasonStrip(QWidget):
         return self._worker.start(partial(causes_of, models, table, row))
 
     def sizeHint(self) -> QSize:
-        return QSize(0, 2 * self.fontMetrics().height() + 2 * _MARGIN + _BAR + 4)
+        return QSize(0, 2 * self.fontMetrics().height() + 2 * _MARGIN + _BAR + 8)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours = theme.current()

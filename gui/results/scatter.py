@@ -7,9 +7,8 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QShowEvent
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QComboBox, QSizePolicy, QWidget
 
-from oddflow.engine.errors import counted
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import NUMERIC
 from oddflow.engine.table import Table
@@ -20,7 +19,7 @@ from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import Plot
 from oddflow.gui.worker import Worker
 
-MOST_RINGS = 1000
+_FEW_RINGS, _MOST_RINGS = 30, 1000
 _ON_TOP = 40
 _REACH_PIXELS = 10
 _SETTLE_MILLISECONDS = 120
@@ -79,7 +78,9 @@ class Scatter(QWidget):
         self._table: Table | None = None
         self.drawing: _Drawing | None = None
         self.marked: Ints = np.arange(0)
-        self._rings: Any = None
+        self.rings = pg.ScatterPlotItem(brush=None, antialias=True)
+        self.rings.setEnabled(False)
+        self.rings.setZValue(100)
         self._due = False
         self.across, self.up, self.colour = choices = [QComboBox() for _ in range(3)]
         top = bar()
@@ -95,8 +96,10 @@ class Scatter(QWidget):
         canvas = _Canvas(enableMenu=False)
         canvas.setLimits(xMin=-0.5, xMax=1.5, yMin=-0.5, yMax=1.5, minXRange=1e-6, minYRange=1e-6)
         self.plot, self.legend, self.note = Plot(canvas), Legend(), Line(kind="muted")
-        self.plot.setAccessibleDescription(_HELP)
-        key = bar(self.legend, None, self.note, top=0, bottom=5)
+        self.legend.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.plot.setToolTip(_HELP)
+        self.note.setToolTip("Where rows crowd, only the oddest is drawn. Zoom in to see more.")
+        key = bar(self.legend, self.note, grow=0, top=0, bottom=5)
         self.setLayout(stack(top, self.plot, key, grow=1))
         self._worker = Worker(self)
         self._worker.done.connect(self._show)
@@ -130,10 +133,17 @@ class Scatter(QWidget):
     def mark(self, rows: Ints) -> None:
         """Ring the rows that are selected in the grid."""
         self.marked = rows
-        if self.drawing:
-            x, y = self.drawing.cloud.x[rows], self.drawing.cloud.y[rows]
-            known = ~np.isnan(x + y)
-            self._rings.setData(x[known], y[known], size=13 if len(rows) < 30 else 8)
+        if self.drawing is None:
+            return
+        cloud, colours = self.drawing.cloud, theme.current()
+        if len(rows) > _MOST_RINGS:
+            selected = np.zeros(len(cloud.x), np.bool_)
+            selected[rows] = True
+            rows = self.drawing.rows[selected[self.drawing.rows]]
+        rows = rows[~np.isnan(cloud.x[rows] + cloud.y[rows])]
+        few = len(rows) <= _FEW_RINGS
+        outline = pg.mkPen(colours.text if few else colours.accent, width=1.5 if few else 1)
+        self.rings.setData(cloud.x[rows], cloud.y[rows], size=13 if few else 7, pen=outline)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -165,9 +175,7 @@ class Scatter(QWidget):
             self.plot.set_axes(cloud.x_axis, cloud.y_axis)
         self.drawing = drawing
         self.legend.list({name: _ink(cloud, tone) for tone, name in cloud.names.items()})
-        some = "" if len(rows) == in_window else f"{len(rows):,} points for "
-        self.note.setText(some + counted(in_window, "row"))
-        self.note.setToolTip(_HELP)
+        self.note.setText("" if len(rows) == in_window else f"{len(rows):,} of {in_window:,}")
         self.plot.draw(self._draw)
 
     def _draw(self) -> None:
@@ -176,11 +184,13 @@ class Scatter(QWidget):
         colours, (cloud, rows, _) = theme.current(), self.drawing
         ranked = len(rows) and cloud.oddness[rows[0]] < cloud.oddness[rows[-1]]
         layers = np.split(rows, [-min(_ON_TOP, len(rows) // 20 + 1)]) if ranked else [rows]
-        for layer, size in zip(layers, (6, 8), strict=False):
+        for layer, size, opacity in zip(layers, (6, 8), (0.7, 1), strict=False):
             for tone in np.unique(cloud.tones[layer]).tolist():
                 some = layer[cloud.tones[layer] == tone]
-                self.plot.dots(cloud.x[some], cloud.y[some], _ink(cloud, tone)(colours), size)
-        self._rings = self.plot.dots(np.empty(0), np.empty(0), colours.text, 13, hollow=True)
+                colour = QColor(_ink(cloud, tone)(colours))
+                colour.setAlphaF(opacity)
+                self.plot.dots(cloud.x[some], cloud.y[some], colour, size)
+        self.plot.view.addItem(self.rings)
         self.mark(self.marked)
 
     def _pick(self, place: QPointF) -> None:

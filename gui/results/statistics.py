@@ -82,7 +82,7 @@ class Statistics(Grid):
     """Worked out only once it is looked at. Infinite values count as missing."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(aligned=False)
         self._waiting: Table | None = None
         self._shapes = _Shapes(self)
         self.setItemDelegateForColumn(_SHAPE_COLUMN, self._shapes)
@@ -91,7 +91,7 @@ class Statistics(Grid):
 
     def describe(self, table: Table) -> None:
         self._worker.abandon()
-        self._show(Summary(pl.DataFrame(schema=_HEADINGS), []))
+        self.fill(pl.DataFrame())
         self._waiting = table
         if self.isVisible():
             self._start()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.model import AnomalyModel
@@ -19,9 +19,9 @@ from oddflow.gui.results.grid import Grid, Sorting
 from oddflow.gui.results.histogram import Histogram
 from oddflow.gui.results.parts import Line, bar, side_by_side, stack, tabs
 from oddflow.gui.results.reasons import ReasonStrip
-from oddflow.gui.results.scatter import MOST_RINGS, Scatter
+from oddflow.gui.results.scatter import Scatter
 from oddflow.gui.results.statistics import Statistics
-from oddflow.gui.widgets import label, panel, rule, sentence, tooltip
+from oddflow.gui.widgets import button, label, panel, rule, sentence, tooltip
 from oddflow.gui.worker import Worker
 
 _TYPING_MILLISECONDS = 200
@@ -53,9 +53,11 @@ class TableView(QWidget):
         lens = icons.icon("search", lambda colours: colours.muted)
         self.filter.addAction(lens, QLineEdit.ActionPosition.LeadingPosition)
         self.only_outliers = QCheckBox("Only outliers")
-        self.unbox = QPushButton(icons.icon("close"), "In the box", toolTip="Forget the box")
-        self.unbox.setProperty("kind", "fix")
-        self.prepared = QCheckBox("Prepared values", toolTip="As the detector saw them")
+        self.unbox = button("In the box", lambda: self._box(None), "fix")
+        self.unbox.setIcon(icons.icon("close"))
+        self.unbox.setToolTip("List the rows outside the box too")
+        self.prepared = QCheckBox("Prepared values")
+        self.prepared.setToolTip("As the detector saw them")
         self.count, self.mistake = Line(kind="muted"), label(kind="error")
         self.mistake.setContentsMargins(10, 0, 10, 4)
         self._lay_out()
@@ -82,7 +84,6 @@ class TableView(QWidget):
         self.filter.returnPressed.connect(self._filter)
         self._typing.timeout.connect(self._filter)
         self.only_outliers.clicked.connect(self._filter)
-        self.unbox.clicked.connect(self._forget_box)
         self.prepared.clicked.connect(self._show_values)
         self.grid.heading_clicked.connect(self._sort)
         self.grid.selection_moved.connect(self._follow_selection)
@@ -95,9 +96,8 @@ class TableView(QWidget):
         self._table, self._origin = table, origin
         scores = table.schema.with_role("score")
         if afresh:
-            self.filter.clear()
-            self._typing.stop()
-            self.only_outliers.setChecked(False)
+            self._clear_filters()
+            self.histogram.clear()
             self._arrangement = Arrangement(Sorting(scores[0].name, True) if scores else None)
         self._arrangement = replace(self._arrangement, boxed=None)
         self.only_outliers.setVisible(bool(table.schema.with_role("outlier")))
@@ -133,8 +133,8 @@ class TableView(QWidget):
         table, (wanted, self._wanted) = self._shown, (self._wanted, None)
         self.grid.fill(_results_first(table), table.roles, order, self._arrangement.sorting)
         self.mistake.hide()
-        some = "" if len(order) == len(table) else f"{len(order):,} of "
-        self.count.setText(some + counted(len(table), "row"))
+        some = f"{len(order):,} of {counted(len(table), 'row')}"
+        self.count.setText(some if len(order) < len(table) else "")
         if wanted is not None:
             self.grid.pick(wanted)
         elif len(order) and table.schema.with_role("score"):
@@ -156,6 +156,11 @@ class TableView(QWidget):
         self._typing.stop()
         self._arrange(query=self.filter.text(), only_outliers=self.only_outliers.isChecked())
 
+    def _clear_filters(self) -> None:
+        self.filter.clear()
+        self._typing.stop()
+        self.only_outliers.setChecked(False)
+
     def _sort(self, name: str) -> None:
         """Clicks go round from ascending to descending to the order of the table."""
         now = self._arrangement.sorting
@@ -166,7 +171,7 @@ class TableView(QWidget):
             self._arrange(sorting=Sorting(name, not first.descending) if now == first else None)
 
     def _follow_selection(self) -> None:
-        self.scatter.mark(self.grid.selected_rows(MOST_RINGS))
+        self.scatter.mark(self.grid.selected_rows())
         if self._table.schema.with_role("score"):
             self.reasons.explain(self._origin.models, self._table, self.grid.current_row)
 
@@ -174,18 +179,13 @@ class TableView(QWidget):
         self.sheets.setCurrentIndex(0)
         if not self.grid.pick(row):
             self._wanted = row
-            self.filter.clear()
-            self._typing.stop()
-            self.only_outliers.setChecked(False)
+            self._clear_filters()
             self._arrange(query="", only_outliers=False, boxed=None)
 
     def _box(self, inside: Bools | None) -> None:
         if inside is not None or self._arrangement.boxed is not None:
             self.sheets.setCurrentIndex(0)
             self._arrange(boxed=inside)
-
-    def _forget_box(self) -> None:
-        self._box(None)
 
 
 def _results_first(table: Table) -> pl.DataFrame:

@@ -64,7 +64,7 @@ class Viewer(QStackedWidget):
 
     def release(self) -> None:
         """Let go of the value, which may be large."""
-        if (view := self.currentWidget()) is not self.tables:
+        if (view := self.currentWidget()) and view is not self.tables:
             self.removeWidget(view)
             discard(view)
         self._value = None

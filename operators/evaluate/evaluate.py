@@ -113,7 +113,7 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
         ranking, flags = Ranking.of(scores[kept], anomalous), table.result("outlier")
         score = find_score(table.schema, self.score_column)
         # Flags belong to the score that they were cut from.
-        if flags is None or (table.schema.with_role("score") or [score]) != [score]:
+        if flags is None or any(other != score for other in table.schema.with_role("score")):
             return ranking, None
         return ranking, Confusion.of(flags.fill_null(False).cast(bool).to_numpy()[kept], anomalous)
 

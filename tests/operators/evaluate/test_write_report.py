@@ -1,0 +1,110 @@
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import oddflow
+from oddflow import OddflowError, Table, operator
+
+pytestmark = pytest.mark.usefixtures("workdir")
+
+
+class Page(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.tags, self.attributes, self.words = [], set(), []
+        self.source = Path("report.html").read_text(encoding="utf-8")
+        self.feed(self.source)
+        self.text = " ".join(self.words)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, data):
+        self.words += data.split()
+
+
+def report(inputs, **parameters):
+    operator("write_report", path="report.html", **parameters)(**inputs)
+    return Page()
+
+
+def test_the_report_has_the_summary_top_rows_reasons_and_metrics(engines, detected):
+    page = report(detected._asdict(), top=4, title="May's engines")
+    worst = engines.frame.row(detected.exa["score"].arg_max(), named=True)
+    assert "May's engines 6 of 600 rows are outliers." in page.text
+    assert f"1 {worst['serial']} Row {int(worst['serial']) + 1}" in page.text
+    assert f"heat {worst['heat']:g}" in page.text
+    assert (page.tags.count("li"), page.tags.count("svg")) == (4, 3)
+    assert "usually" in page.text
+    assert f"ROC AUC {roc_auc_score(engines['failed'], detected.exa['score']):.4f}" in page.text
+
+
+def test_users_text_stays_text_and_nothing_is_loaded():
+    markup = '<script>x</script><img src="a.png">{{ 7*7 }}'
+    frame = pl.DataFrame({"id": [markup] * 4, markup: [1.0, 2.0, 3.0, 9.0], "y": [0, 0, 0, 1]})
+    found = operator("gaussian_detector")(exa=Table(frame, {"id": "id", "y": "label"}))
+    per = operator("evaluate", names=[markup, "b"])(exa=found.exa, exa_2=found.exa).per
+    page = report({**found._asdict(), "per": per}, title=markup)
+    assert markup in page.text
+    assert not {"script", "img", "link"} & set(page.tags)
+    assert not {"src", "href"} & page.attributes
+    assert "url(" not in page.source
+
+
+def test_the_process_is_shown_without_its_passwords(engines):
+    engines.frame.write_csv("engines.csv")
+    Path("p.yaml").write_text(
+        "oddflow: 1  # <was> postgresql://ann:s3cret@localhost/db?password=s3cret\n"
+        "steps:\n"
+        "  read: {op: read, path: engines.csv, roles: {serial: id, failed: label}}\n"
+        "  detect: {op: gaussian_detector, in: {exa: read.exa}}\n"
+        "  report: {op: write_report, in: {exa: detect.exa}, path: report.html, title: Today}\n"
+    )
+    oddflow.run("p.yaml")
+    page = Page()
+    assert "# <was> postgresql://ann:***@localhost/db?password=*** steps:" in page.text
+    assert "s3cret" not in page.source
+
+
+def test_the_size_does_not_grow_with_the_rows_columns_or_text():
+    rng, rows = np.random.default_rng(0), 100_000
+    wide = {
+        f"text {n}": pl.Series(["x" * 10_000], dtype=pl.Categorical).new_from_index(0, rows)
+        for n in range(60)
+    }
+    frame = pl.DataFrame({"s": rng.random(rows), "y": rng.random(rows) < 0.3, **wide})
+    assert len(report({"exa": Table(frame, {"s": "score", "y": "label"})}).source) < 250_000
+
+
+@pytest.mark.parametrize(
+    ("scores", "said"),
+    [
+        ([], "The table has no rows."),
+        ([None, None], "2 rows could not be scored."),
+        ([5.0], "The oddest row"),
+        ([0.0, 0.0, 0.0], "3 rows ranked by score."),
+        ([-1e308, 1e-320, 1.0, float("inf")], "4 rows ranked by score."),
+    ],
+)
+def test_awkward_scores_still_make_a_page(scores, said):
+    page = report({"exa": Table({"s": pl.Series(scores, dtype=pl.Float64)}, {"s": "score"})})
+    assert said in page.text
+    assert '"nan' not in page.source
+
+
+def test_labels_that_give_no_metrics_do_not_cost_the_report(caplog):
+    page = report({"exa": Table({"s": [1, 2], "y": [0, 0]}, {"s": "score", "y": "label"})})
+    assert "Metrics" not in page.text
+    assert "the report has no metrics" in caplog.text
+
+
+def test_a_path_that_is_no_web_page_is_left_alone(detected):
+    Path("data.csv").write_text("precious")
+    with pytest.raises(OddflowError, match=r"ends in \.html"):
+        operator("write_report", path="data.csv")(exa=detected.exa)
+    assert Path("data.csv").read_text() == "precious"
