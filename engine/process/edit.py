@@ -14,6 +14,7 @@ from typing import Any
 from oddflow.engine import registry
 from oddflow.engine.composite import Composite
 from oddflow.engine.errors import Fix, InsertBefore, OddflowError, Rewire, SetParameters, StepPath
+from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File, Parameter
 from oddflow.engine.plan import Source
 from oddflow.engine.ports import Port
@@ -29,7 +30,7 @@ from oddflow.engine.process.draft import (
     unused_name,
 )
 from oddflow.engine.process.layout import Point
-from oddflow.engine.process.step_ports import known_operator, ports_of
+from oddflow.engine.process.step_ports import declared_ports, known_operator, ports_of
 from oddflow.engine.process.variables import escaped
 from oddflow.engine.process.writer import dump, plain
 from oddflow.engine.table import Table
@@ -79,12 +80,12 @@ def set_input(text: str, at: StepPath, name: str, kind: str | None) -> str:
 
 
 def set_output(text: str, at: StepPath, name: str, source: str | None) -> str:
-    """Make `source` ("step.port") the output `name`. None removes the output."""
+    """Make `source` ("step.port") the output `name`. None removes it, with any wires."""
     if source is not None:
         check_name(name, ())
     draft = Draft(text, at)
     draft.store("outputs", name, source)
-    return draft.text()
+    return draft.text() if source else _follow_output(draft.text(), at, name, None)
 
 
 def rename_output(text: str, at: StepPath, old: str, new: str) -> str:
@@ -92,10 +93,7 @@ def rename_output(text: str, at: StepPath, old: str, new: str) -> str:
     draft = Draft(text, at)
     check_name(new, draft.entries("outputs").keys() - {old})
     draft.rename("outputs", old, new)
-    if at:
-        draft = Draft(draft.text(), at[:-1])
-        draft.redirect({Source(at[-1], old): f"{at[-1]}.{new}"})
-    return draft.text()
+    return _follow_output(draft.text(), at, old, new)
 
 
 def rebase_paths(text: str, old_folder: Path, new_folder: Path) -> str:
@@ -165,6 +163,9 @@ def remove_steps(text: str, at: StepPath, names: Collection[str]) -> str:
         if not at and Source.of(wire).step in names:
             draft.store("outputs", name, None)
     draft.redirect({source: healed(source) for source in draft.sources() if source.step in names})
+    for step, port, source in draft.wires():
+        if source.step == step and draft.before.steps[step].wires[port] != str(source):
+            draft.wire(step, port, None)  # healed round a cycle
     for name in names:
         draft.store("steps", name, None)
         draft.store("layout", name, None)
@@ -204,9 +205,14 @@ def swap_operator(text: str, step: StepPath, op: str) -> str:
     entry, operator = draft.step(name), registry.operator_class(op)
     old, old_ports = draft.before.steps[name], ports_of(draft.before.steps[name], draft.before)
     put(entry, "op", op, STEP_ORDER)
-    for key in old.parameters.keys() - operator.parameters().keys():
-        del entry[key]
+    for key in old.parameters:
+        if not _carries_over(key, known_operator(old.op), operator):
+            del entry[key]
     body = operator.new_body if issubclass(operator, Composite) else None
+    if old.body and old.body.steps and not body:
+        raise OddflowError(
+            f'"{name}" holds steps, and {operator.title} cannot. Move them out first.'
+        )
     put(entry, "body", body and (entry.get("body") or plain(body)), STEP_ORDER)
     ports = operator.declared_ports()
     if not (ports.inputs or ports.outputs):  # they will be whatever its body makes them
@@ -318,6 +324,15 @@ def _set(step: Data, values: Mapping[str, Any]) -> None:
         put(step, name, None if parameter and _is_default(parameter, value) else value, STEP_ORDER)
 
 
+def _follow_output(text: str, at: StepPath, old: str, new: str | None) -> str:
+    if not at:
+        return text
+    draft = Draft(text, at[:-1])
+    if old not in declared_ports(draft.step(at[-1]).get("op")).outputs:
+        draft.redirect({Source(at[-1], old): new and f"{at[-1]}.{new}"})
+    return draft.text()
+
+
 def _rename_settings(owner: Data, old: str, new: str) -> None:
     """A loop's grid names the parameters in its body as `step.parameter`."""
     setting = re.compile(rf"^{re.escape(old)}(?=[./])")
@@ -353,6 +368,12 @@ def _passed_on(draft: Draft, source: Source) -> str | None:
         return None
     tables = (name for name, port in ports.inputs.items() if port.type is Table)
     return step.wires.get(next(tables, ""))
+
+
+def _carries_over(name: str, old: type[Operator] | None, new: type[Operator]) -> bool:
+    """A path that was read must not become one that is written."""
+    before, after = old.parameters().get(name) if old else None, new.parameters().get(name)
+    return after is not None and after.mark(File) == (before.mark(File) if before else None)
 
 
 def _matched(old: Mapping[str, Port], new: Mapping[str, Port]) -> dict[str, str]:

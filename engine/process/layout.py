@@ -1,5 +1,6 @@
 """Where boxes go when the file does not say: left to right along the wires, without overlaps."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -59,21 +60,13 @@ def positions(process: Process) -> dict[str, Point]:
 
 
 def tidy(process: Process) -> dict[str, Point]:
-    """A column for each depth. A step stays level with what feeds it, if there is room."""
-    feeders = _feeders(process)
-    columns = _columns(feeders)
+    """Parts that share no wire stand one above another."""
     areas: dict[str, Area] = {}
-    for column in sorted(set(columns.values())):
-        levels = {
-            name: next((areas[f].y for f in feeders[name] if f in areas), None)
-            for name in feeders
-            if columns[name] == column
-        }
-        y = 0.0
-        for name in sorted(levels, key=lambda n: (levels[n] is None, levels[n] or 0)):
-            y = max(y, levels[name] or 0)
-            areas[name] = _area(process, name, (column * COLUMN_PITCH, y))
-            y = areas[name].bottom + GAP
+    bottom: float = -GAP
+    for part in _parts(_feeders(process)):
+        arranged = _arranged(process, part, bottom + GAP)
+        bottom = max(area.bottom for area in arranged.values())
+        areas |= arranged
     notes = note_areas(process)
     covered = any(note.overlaps(area) for note in notes for area in areas.values())
     top = max(note.bottom for note in notes) + GAP if covered else 0
@@ -119,6 +112,38 @@ def _feeders(process: Process) -> dict[str, list[str]]:
         sources = (Source.of(wire).step for wire in process.steps[name].wires.values())
         feeders[name] = [source for source in sources if source in feeders]
     return feeders
+
+
+def _parts(feeders: dict[str, list[str]]) -> list[dict[str, list[str]]]:
+    members: dict[str, set[str]] = {}
+    for name, sources in feeders.items():
+        joined = {name}.union(*(members[source] for source in sources))
+        members |= dict.fromkeys(joined, joined)
+    parts: dict[int, dict[str, list[str]]] = {}
+    for name, sources in feeders.items():
+        parts.setdefault(id(members[name]), {})[name] = sources
+    return list(parts.values())
+
+
+def _arranged(process: Process, feeders: dict[str, list[str]], top: float) -> dict[str, Area]:
+    """A column for each depth. A step stays level with what feeds it, if there is room."""
+    columns: dict[int, list[str]] = {}
+    for name, column in _columns(feeders).items():
+        columns.setdefault(column, []).append(name)
+    areas: dict[str, Area] = {}
+    for column, names in sorted(columns.items()):
+        # The nearest feeder counts, and of several the highest, so the main line runs straight.
+        levels = {
+            name: max((areas[f] for f in feeders[name]), key=lambda a: (a.x, -a.y)).y
+            for name in names
+            if feeders[name]
+        }
+        y = top
+        for name in sorted(names, key=lambda name: levels.get(name, math.inf)):
+            y = max(y, levels.get(name, top))
+            areas[name] = _area(process, name, (column * COLUMN_PITCH, y))
+            y = areas[name].bottom + GAP
+    return areas
 
 
 def _columns(feeders: dict[str, list[str]]) -> dict[str, int]:

@@ -52,7 +52,9 @@ def paste(
     try:
         process = loads(copied)
     except InvalidProcess:
-        raise OddflowError("there are no steps to paste. Copy some, or a whole process.") from None
+        process = Process()
+    if not (process.steps or process.notes):
+        raise OddflowError("there are no steps to paste. Copy some, or a whole process.")
     draft, clip = Draft(text, at), Draft(copied)
     taken = {*draft.entries("steps"), *(source.step for source in draft.sources())}
     names: dict[str, str] = {}

@@ -93,9 +93,9 @@ class _Splicer:
         node = entry.node
         if _same(node.value, value):
             yield from self._renamed(entry, path[-1], in_flow=False)
-        elif self._can_enter(node, value, path):
+        elif self._can_enter(node, value, path) and (inner := self._tried(node, value, path)):
             yield from self._renamed(entry, path[-1], in_flow=False)
-            yield from self._within(node, value, path)
+            yield from inner
         else:
             lines = self.writer.entry(path, value)
             one_line = "\n" not in lines[:-1] + self.text[entry.start : node.end]
@@ -105,6 +105,12 @@ class _Splicer:
                 yield _Splice(entry.start, node.end, lines[:-1])
             else:
                 yield self._replaced(entry, lines)
+
+    def _tried(self, node: Node, value: Any, path: KeyPath) -> list[_Splice]:
+        """None at all if a comment between brackets would be left with nowhere to stand."""
+        splices = list(self._within(node, value, path))
+        held = self._comments(node.start, node.end).splitlines() if node.in_brackets else []
+        return splices if all(comment in splices[0].text for comment in held) else []
 
     def _bracketed(self, node: Node, value: Any, path: KeyPath) -> str:
         entries = node.entries

@@ -16,9 +16,14 @@ def known_operator(key: object) -> type[Operator] | None:
         return None
 
 
+def declared_ports(key: object) -> Ports:
+    """None at all for an unknown operator, or for one whose ports are those of its body."""
+    operator = known_operator(key)
+    return operator.declared_ports() if operator else Ports({}, {})
+
+
 def ports_of(step: Step, process: Process) -> Ports:
-    operator = known_operator(step.op)
-    declared = operator.declared_ports() if operator else Ports({}, {})
+    declared = declared_ports(step.op)
     if declared.inputs or declared.outputs:
         return declared
     implied, body = implied_ports(step, process), step.body or Process()

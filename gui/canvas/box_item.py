@@ -15,6 +15,7 @@ from oddflow.gui.canvas import drawing
 from oddflow.gui.canvas.diagram import Box, Socket
 from oddflow.gui.canvas.drawing import NO_BRUSH, NO_PEN, draw_line, faded, pen, port_colour
 from oddflow.gui.outcomes import StepStatus
+from oddflow.gui.widgets import sentence
 
 WIDTH = layout.BOX_WIDTH
 PORT_REACH = 11
@@ -184,7 +185,7 @@ class BoxItem(QGraphicsItem):
         if status.state == "failed":
             return "error", f"Failed: {status.message}", colours.error
         if errors:
-            return "", errors[0].message, colours.error
+            return "", sentence(errors[0].message), colours.error
         if status.state == "done":
             rows = "Done" if status.rows is None else counted(status.rows, "row")
             return "check", f"{rows} · {_duration(status.seconds or 0)}", colours.ok

@@ -52,7 +52,7 @@ class Canvas(QWidget):
         document.opened.connect(self._start_afresh)
         document.status_changed.connect(self._follow_status)
         theme.changed.connect(self._follow_theme)
-        self.scene.selectionChanged.connect(self._follow_selection)
+        self.scene.selection_settled.connect(self._follow_selection)
         self.editor.refused.connect(self.message)
         self.editor.added.connect(self._reveal_selection)
         self.bar.crumb_clicked.connect(self._leave_for)

@@ -39,7 +39,7 @@ class Commands(QObject):
         self.fit = make("&Fit to Window", "fit", canvas.fit, "F")
         self.tidy = make("&Tidy Layout", "tidy", canvas.tidy, "T")
         self.run_to_here = make("Run to &Here", "run_to", canvas.run_to_here, "R")
-        self._scene.selectionChanged.connect(self._follow_selection)
+        self._scene.selection_settled.connect(self._follow_selection)
         self._follow_selection()
 
     def _make(

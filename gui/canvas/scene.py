@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker
+from PySide6.QtCore import QObject, QPointF, QRectF, Signal
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
 from oddflow.engine.errors import StepPath
@@ -33,6 +33,9 @@ class Selection(NamedTuple):
 class Scene(QGraphicsScene):
     """The dictionaries own the items: PySide deletes one that Python no longer holds."""
 
+    selection_settled = Signal()
+    """Unlike `selectionChanged`, it comes once for each change, and never during destruction."""
+
     def __init__(self, document: Document, parent: QObject) -> None:
         super().__init__(parent)
         self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
@@ -46,30 +49,29 @@ class Scene(QGraphicsScene):
     def reconcile(self, at: StepPath) -> None:
         """Show the body at `at` as the document now has it."""
         diagram = Diagram(self.document.plan, at)
-        with QSignalBlocker(self):
-            if diagram.at != self.diagram.at:
-                self.clearSelection()
-            self.diagram = diagram
-            self._keep_only(self.boxes, diagram.boxes)
-            self._keep_only(self.wires, diagram.wires)
-            self._keep_only(self.notes, range(len(diagram.notes)))
-            for name, box in diagram.boxes.items():
-                item = self.boxes.get(name) or self._own(self.boxes, name, BoxItem(box))
-                item.setPos(*diagram.positions[name])
-                item.show_as(box=box)
-                self.show_status(name)
-            for target, wire in diagram.wires.items():
-                kind = diagram.port(wire.source).type
-                line = self.wires.get(target) or self._own(self.wires, target, WireItem(kind))
-                line.kind = kind
-            for index, (note, area) in enumerate(
-                zip(diagram.process.notes, diagram.notes, strict=True)
-            ):
-                sticky = self.notes.get(index) or self._own(self.notes, index, NoteItem())
-                sticky.show_note(replace(note, at=(area.x, area.y)))
-            self.route(diagram.wires.values())
+        if diagram.at != self.diagram.at:
+            self.clearSelection()
+        self.diagram = diagram
+        self._keep_only(self.boxes, diagram.boxes)
+        self._keep_only(self.wires, diagram.wires)
+        self._keep_only(self.notes, range(len(diagram.notes)))
+        for name, box in diagram.boxes.items():
+            item = self.boxes.get(name) or self._own(self.boxes, name, BoxItem(box))
+            item.setPos(*diagram.positions[name])
+            item.show_as(box=box)
+            self.show_status(name)
+        for target, wire in diagram.wires.items():
+            kind = diagram.port(wire.source).type
+            line = self.wires.get(target) or self._own(self.wires, target, WireItem(kind))
+            line.kind = kind
+        for index, (note, area) in enumerate(
+            zip(diagram.process.notes, diagram.notes, strict=True)
+        ):
+            sticky = self.notes.get(index) or self._own(self.notes, index, NoteItem())
+            sticky.show_note(replace(note, at=(area.x, area.y)))
+        self.route(diagram.wires.values())
         self.update()
-        self.selectionChanged.emit()
+        self.selection_settled.emit()
 
     def show_status(self, name: str) -> None:
         path = self.diagram.path(name)
@@ -119,11 +121,10 @@ class Scene(QGraphicsScene):
         self.select_items([*(self.boxes[name] for name in boxes), *(self.notes[n] for n in notes)])
 
     def select_items(self, items: Iterable[QGraphicsItem]) -> None:
-        with QSignalBlocker(self):
-            self.clearSelection()
-            for item in items:
-                item.setSelected(True)
-        self.selectionChanged.emit()
+        self.clearSelection()
+        for item in items:
+            item.setSelected(True)
+        self.selection_settled.emit()
 
     def selected_cards(self) -> list[BoxItem | NoteItem]:
         """The selected items that can be moved."""

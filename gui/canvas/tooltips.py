@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from html import escape
 
 from PySide6.QtCore import QPointF
+from PySide6.QtGui import QColor
 
 from oddflow.engine.errors import Problem, counted
 from oddflow.engine.model import ModelSpec
@@ -13,6 +14,7 @@ from oddflow.gui import theme
 from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.diagram import Socket
 from oddflow.gui.canvas.scene import Scene
+from oddflow.gui.widgets import sentence
 
 _MOST_COLUMNS = 20
 _MOST_PROBLEMS = 5
@@ -76,14 +78,15 @@ def _columns(schema: Schema) -> str:
 
 def _problems(problems: tuple[Problem, ...]) -> list[str]:
     colour = theme.current().severity
-    return [
-        f"<span style='color:{colour(problem.severity).name()}'>{escape(problem.message)}</span>"
-        for problem in problems[:_MOST_PROBLEMS]
-    ]
+    return [_coloured(sentence(p.message), colour(p.severity)) for p in problems[:_MOST_PROBLEMS]]
 
 
 def _muted(words: str) -> str:
-    return f"<span style='color:{theme.current().muted.name()}'>{escape(words)}</span>"
+    return _coloured(words, theme.current().muted)
+
+
+def _coloured(words: str, colour: QColor) -> str:
+    return f"<span style='color:{colour.name()}'>{escape(words)}</span>"
 
 
 def _page(lines: Iterable[str]) -> str:

@@ -108,7 +108,7 @@ class View(Viewport):
         elif isinstance(item, BoxItem) and _is_add_input(item, point):
             self.add_input_clicked.emit(point)
         elif toggling:
-            item.setSelected(not item.isSelected())
+            self._scene.select_items({*self._scene.selectedItems()} ^ {item})
         elif isinstance(item, WireItem):
             self._scene.select_items([item])
         elif isinstance(item, NoteItem) and item.has_grip_at(point):
@@ -136,6 +136,7 @@ class View(Viewport):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if (gesture := self._gesture) is None:
             super().mouseReleaseEvent(event)
+            self._scene.selection_settled.emit()
         elif not event.buttons():
             self.abandon_gesture()
             if self._dragging:

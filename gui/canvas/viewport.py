@@ -88,7 +88,7 @@ class Viewport(QGraphicsView):
         image = QImage((area.size() * scale).toSize(), QImage.Format.Format_RGB32)
         image.fill(theme.current().background)
         selected = self._scene.selectedItems()
-        with QSignalBlocker(self._scene), QPainter(image) as painter:
+        with QPainter(image) as painter:
             self._scene.clearSelection()
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._scene.render(painter, QRectF(image.rect()), area)
