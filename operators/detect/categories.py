@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import model_validator
 
-from oddflow.engine.basis import Basis
+from oddflow.engine.basis import Basis, with_own_values
 from oddflow.engine.context import Context
 from oddflow.engine.errors import counted
 from oddflow.engine.explanation import Explanation
@@ -101,7 +101,7 @@ class MixedModel(AnomalyModel):
             if len(usual) != len(value):
                 usual = usual.new_from_index(0, len(value))
             restated[column.name] = reason._replace(value=value, usual=usual)
-        return self.basis.trace_back(restated)
+        return with_own_values(self.basis.trace_back(restated), table)
 
 
 def check_mixed(ctx: Context, exa: Schema, *taken: Kind) -> None:

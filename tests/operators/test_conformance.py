@@ -117,6 +117,8 @@ def test_extreme_magnitudes_rank_as_ordinary_ones_or_are_refused(key, parameters
 def test_adding_a_large_constant_to_a_column_changes_no_score(key, parameters):
     if key.endswith("time_series"):
         parameters = {"method": "z_score"}  # the default is relative to the level, by definition
+    if key.endswith("svm"):
+        parameters = {"gamma": 0.3}  # scikit-learn's default depends on the columns' means
     values = np.round(RANDOM * 1024) / 1024  # exact after the shift too
     shifted = scores(key, parameters, Table(values + np.array([0, 2.0**30, 0])))
     np.testing.assert_allclose(
