@@ -1,7 +1,7 @@
 """A step as a box. It paints its own ports and badge, so that a large process has few items."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
@@ -39,6 +39,14 @@ class Look:
     problems: tuple[Problem, ...] = ()
     offered: frozenset[Socket] | None = None
     """While a wire is being drawn, the sockets that would take it."""
+
+
+class State(NamedTuple):
+    """What the foot of a box says."""
+
+    icon: str
+    words: str
+    colour: QColor
 
 
 class BoxItem(QGraphicsItem):
@@ -155,7 +163,7 @@ class BoxItem(QGraphicsItem):
 
     def _paint_state(self, painter: QPainter) -> None:
         colours, status, footer = theme.current(), self.look.status, self.footer
-        icon, words, colour = self._state()
+        icon, words, colour = self.state()
         rule = QRectF(0.5, footer.top(), WIDTH - 1, 1)
         painter.fillRect(rule, faded(colours.border, 0.6))
         if status.state == "running":
@@ -169,29 +177,28 @@ class BoxItem(QGraphicsItem):
             area.adjust(19, 0, 0, 0)
         drawing.draw_two_lines(painter, area, words, colour, 11)
 
-    def _state(self) -> tuple[str, str, QColor]:
-        """The footer's icon, words and colour."""
+    def state(self) -> State:
         colours, box, status = theme.current(), self.box, self.look.status
         errors = [problem for problem in self.look.problems if problem.severity == "error"]
         if box.name == INPUTS:
-            return "add", "Add an input", colours.accent
+            return State("add", "Add an input", colours.accent)
         if box.bypassed:
-            return "bypass", "Bypassed", colours.muted
+            return State("bypass", "Bypassed", colours.muted)
         if box.placeholder:
-            return "error", box.placeholder, colours.error
+            return State("error", box.placeholder, colours.error)
         if status.state == "running":
             share = "…" if status.fraction is None else f" {status.fraction:.0%}"
-            return "run", f"Running{share}", colours.accent
+            return State("run", f"Running{share}", colours.accent)
         if status.state == "failed":
-            return "error", f"Failed: {status.message}", colours.error
+            return State("error", f"Failed: {status.message}", colours.error)
         if errors:
-            return "", sentence(errors[0].message), colours.error
+            return State("", sentence(errors[0].message), colours.error)
         if status.state == "done":
             rows = "Done" if status.rows is None else counted(status.rows, "row")
-            return "check", f"{rows} · {_duration(status.seconds or 0)}", colours.ok
+            return State("check", f"{rows} · {_duration(status.seconds or 0)}", colours.ok)
         if status.state == "stale":
-            return "stale", "Stale: run again", colours.warning
-        return "", "Waiting to run", colours.muted
+            return State("stale", "Stale: run again", colours.warning)
+        return State("", "Waiting to run", colours.muted)
 
     def _paint_labels(self, painter: QPainter) -> None:
         colours = theme.current()
