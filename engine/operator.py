@@ -81,12 +81,12 @@ class Operator(BaseModel):
     def __init_subclass__(
         cls,
         key: str | None = None,
-        title: str | None = None,
         family: Family | None = None,
         **options: Any,
     ) -> None:
         super().__init_subclass__(**options)
         cls.family = family or cls.family
+        title = cls.model_config.pop("title", None)  # pydantic takes this keyword for its own
         if key:
             cls.key = key
             cls.title = title or key.replace("_", " ").title()

@@ -137,21 +137,21 @@ class Table:
         """Rows by slice, mask or position. A null position gives an empty row."""
         picked = rows if isinstance(rows, slice) else pl.Series(rows)
 
-        def pick(frame: pl.DataFrame) -> pl.DataFrame:
+        def pick(column: pl.Series) -> pl.Series:
             if isinstance(picked, slice):
-                return frame[picked]
+                return column[picked]
             if picked.dtype == pl.Boolean:
-                return frame.filter(picked)
-            return frame.select(pl.all().gather(picked))
+                return column.filter(picked)
+            # Gathering across the chunks of a file is six times slower than joining them first.
+            return (column.rechunk() if len(picked) * 20 > len(column) else column).gather(picked)
 
         distinct = self._distinct_originals()
-        taken = parallel.each(lambda column: pick(column.to_frame()).to_series(), distinct.values())
-        by_id = dict(zip(distinct, taken, strict=True))
+        by_id = dict(zip(distinct, parallel.each(pick, distinct.values()), strict=True))
         originals = {
             name: tuple(by_id[id(column)] for column in columns)
             for name, columns in self._originals.items()
         }
-        return self._with(pick(self._frame), self.schema, originals)
+        return self._with(pl.DataFrame(parallel.each(pick, self._frame)), self.schema, originals)
 
     def append(self, *others: "Table") -> Self:
         """The rows of `others` below these. They must have these columns and this history."""
@@ -181,7 +181,7 @@ class Table:
 
     def select(self, names: Sequence[str]) -> Self:
         originals = {name: self._originals[name] for name in names if name in self._originals}
-        frame = pl.DataFrame([self._frame.get_column(name) for name in names], height=len(self))
+        frame = pl.DataFrame([self._frame[name] for name in names] or None, height=len(self))
         return self._with(frame, self.schema.select(names), originals)
 
     def rename(self, names: Mapping[str, str]) -> Self:

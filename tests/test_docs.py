@@ -1,8 +1,9 @@
 """The manual's examples run, its links lead somewhere, and its generated page is current."""
 
 import re
-import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,7 +41,7 @@ def test_each_process_in_the_manual_runs(text, workdir):
 def test_each_python_example_runs(code, workdir):
     copy_examples(workdir)
     Path("example.py").write_text(code, encoding="utf-8")
-    runpy.run_path("example.py")
+    subprocess.run([sys.executable, "example.py"], check=True)
 
 
 def test_the_tutorials_commands_run_in_order(cli, monkeypatch):
