@@ -34,6 +34,8 @@ class Document(QObject):
     """Another process has taken this one's place. Follows `changed`."""
     status_changed = Signal(object)
     """A run changed the status, results or problems of the step at this path."""
+    about_to_run = Signal()
+    """The last chance for a field to hand over what was typed into it."""
     running_changed = Signal(bool)
     heard = Signal(object)
     """Each piece of `News` from the current run."""
@@ -115,14 +117,10 @@ class Document(QObject):
             self.changed.emit()
             return
         self._checker.start(partial(check, self.process), self.patience)
-        if self.checking:
+        if self.plan.process is not self.process:
             self._adopt(outline(self.process))
 
     # What checking found
-
-    @property
-    def checking(self) -> bool:
-        return self._checker.busy
 
     @property
     def all_problems(self) -> list[Problem]:
@@ -159,6 +157,7 @@ class Document(QObject):
 
     def run(self, targets: Iterable[StepPath] | None = None) -> None:
         """Run all that can run, or the steps at `targets` and what they depend on."""
+        self.about_to_run.emit()
         if self.unreadable:
             return
         self.stop()

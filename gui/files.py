@@ -39,6 +39,7 @@ class Files(QObject):
         """The text as opened or saved; None once the file is gone."""
         self._slot = recovery.Slot()
         self._drafter = Worker(self)
+        self._drafter.busy_changed.connect(self.drafting_changed)
         self._drafter.done.connect(self._open_draft)
         self._drafter.failed.connect(self._refuse_draft)
         self._watcher = QFileSystemWatcher(self)
@@ -84,7 +85,6 @@ class Files(QObject):
             return
         if make := drafts.maker(file):
             self._drafter.start(partial(make, file.absolute()))
-            self.drafting_changed.emit(True)
             self.told.emit(f"Reading {file.name}…")
             return
         try:
@@ -116,12 +116,10 @@ class Files(QObject):
             self._document.run()
 
     def _refuse_draft(self, error: OddflowError) -> None:
-        self.drafting_changed.emit(False)
         dialogs.complain(self._window, "The file cannot be opened.", error)
 
     def _begin(self, text: str, file: Path | None = None, folder: Path | None = None) -> None:
         self._drafter.abandon()
-        self.drafting_changed.emit(False)
         self._document.open(text, file, folder)
         self._settle(text)
 

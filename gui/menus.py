@@ -62,7 +62,7 @@ class Menus(QObject):
             "&Process",
             [self.run, canvas.run_to_here, self.stop],
             [canvas.add_operator, canvas.add_note],
-            [canvas.rename, canvas.swap, canvas.bypass, canvas.group],
+            [canvas.wire, canvas.rename, canvas.swap, canvas.bypass, canvas.group],
             [canvas.tidy],
         )
         places = self._places()
@@ -79,7 +79,10 @@ class Menus(QObject):
 
         document.changed.connect(self._enable)
         document.running_changed.connect(self._enable)
-        document.undo_stack.indexChanged.connect(self._enable)
+        document.undo_stack.undoTextChanged.connect(self._name_undo)
+        document.undo_stack.redoTextChanged.connect(self._name_redo)
+        self._name_undo("")
+        self._name_redo("")
         self._enable()
 
     def show_editing(self, editing: bool) -> None:
@@ -117,7 +120,7 @@ class Menus(QObject):
             bar.addSeparator()
         bar.addActions([self.run, canvas.run_to_here, self.stop])
         bar.addSeparator()
-        bar.addActions([canvas.add_note, canvas.tidy, canvas.fit])
+        bar.addActions([canvas.add_operator, canvas.add_note])
         spacer = QWidget()
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(spacer)
@@ -134,13 +137,16 @@ class Menus(QObject):
 
     def _enable(self) -> None:
         document = self._window.document
-        stack = document.undo_stack
-        self.undo.setText(f"&Undo {widgets.caption(stack.undoText())}".strip())
-        self.redo.setText(f"&Redo {widgets.caption(stack.redoText())}".strip())
-        self.undo.setEnabled(stack.canUndo())
-        self.redo.setEnabled(stack.canRedo())
         self.run.setEnabled(bool(document.process.steps) and not document.unreadable)
         self.stop.setEnabled(document.running)
+
+    def _name_undo(self, edit: str) -> None:
+        self.undo.setText(f"&Undo {widgets.caption(edit)}".strip())
+        self.undo.setEnabled(bool(edit))
+
+    def _name_redo(self, edit: str) -> None:
+        self.redo.setText(f"&Redo {widgets.caption(edit)}".strip())
+        self.redo.setEnabled(bool(edit))
 
     # Getting about from the keyboard
 

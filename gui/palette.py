@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from PySide6.QtCore import QMimeData, QSize, Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtCore import QMimeData, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QIcon, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
 from oddflow.engine.operator import FAMILIES, Operator
@@ -30,6 +30,7 @@ class Palette(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._operators: dict[str, type[Operator]] = {}
+        self._open = {"Data"}
         self.search = QLineEdit(placeholderText="Search operators", clearButtonEnabled=True)
         lens = icons.icon("search", lambda colours: colours.muted)
         self.search.addAction(lens, QLineEdit.ActionPosition.LeadingPosition)
@@ -48,10 +49,13 @@ class Palette(QWidget):
         self.search.returnPressed.connect(self._choose)
         self.tree.itemActivated.connect(self._choose)
         self.tree.itemClicked.connect(self._fold)
+        self.tree.itemExpanded.connect(self._note_fold)
+        self.tree.itemCollapsed.connect(self._note_fold)
         self.tree.currentItemChanged.connect(self._point)
 
     def show_operators(self, operators: Iterable[type[Operator]]) -> None:
-        self._operators = {operator.key: operator for operator in operators}
+        by_title = sorted(operators, key=lambda operator: operator.title.casefold())
+        self._operators = {operator.key: operator for operator in by_title}
         self._nothing.setText("No operator matches.")
         self._fill()
 
@@ -69,7 +73,8 @@ class Palette(QWidget):
         query = self.search.text()
         items = list(self._matches(query) if query.strip() else self._families())
         self.tree.addTopLevelItems(items)
-        self.tree.expandAll()
+        for item in items:
+            item.setExpanded(item.text(0) in self._open)
         self._nothing.setVisible(not items)
         if items and query.strip():
             self.tree.setCurrentItem(items[0])
@@ -85,7 +90,7 @@ class Palette(QWidget):
             if members:
                 heading = QTreeWidgetItem([family.capitalize()])
                 heading.setFont(0, bold)
-                heading.setIcon(0, icons.icon("down", lambda colours: colours.muted))
+                heading.setIcon(0, _arrow("right"))
                 heading.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable)
                 heading.addChildren(members)
                 yield heading
@@ -93,18 +98,27 @@ class Palette(QWidget):
     def _fold(self, item: QTreeWidgetItem) -> None:
         item.setExpanded(not item.isExpanded())
 
+    def _note_fold(self, item: QTreeWidgetItem) -> None:
+        if item.childCount():
+            item.setIcon(0, _arrow("down" if item.isExpanded() else "right"))
+            (self._open.add if item.isExpanded() else self._open.discard)(item.text(0))
+
     def _point(self) -> None:
         if key := self._current():
             self.pointed.emit(self._operators[key])
 
     def _choose(self) -> None:
         if key := self._current():
-            self.search.clear()
             self.chosen.emit(key)
+            QTimer.singleShot(0, self.search, self.search.clear)  # the tree is still at work
 
     def _current(self) -> str | None:
         item = self.tree.currentItem()
         return item.data(0, _OPERATOR) if item else None
+
+
+def _arrow(name: str) -> QIcon:
+    return icons.icon(name, lambda colours: colours.muted)
 
 
 def _item(operator: type[Operator]) -> QTreeWidgetItem:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent, QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QIcon, QShowEvent
-from PySide6.QtWidgets import QGridLayout, QLayout, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import QLayout, QPushButton, QSizePolicy, QWidget
 
 from oddflow import processes
 from oddflow.engine.process.document import load
 from oddflow.gui import home, icons, widgets
 
-_WIDTH = 1080
+_WIDTH = 1000
 _MOST_RECENT = 5
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 
@@ -34,8 +34,6 @@ class StartView(QWidget):
         )
         new = widgets.button("New process", self.new_requested.emit)
         browse = widgets.button("Open…", self.open_requested.emit)
-        new.setIcon(icons.icon("new"))
-        browse.setIcon(icons.icon("open"))
         self._drop = widgets.panel(self._invitation(), "drop")
         self._recent = widgets.column(gap=6)
         left = widgets.column(
@@ -48,8 +46,8 @@ class StartView(QWidget):
         )
         right = widgets.column(widgets.label("Examples", "section"), self._examples(), None)
         sides = widgets.row(left, right, gap=32)
-        sides.setStretch(0, 2)
-        sides.setStretch(1, 3)
+        sides.setStretch(0, 1)
+        sides.setStretch(1, 1)
         header = widgets.row(logo, names, None, new, browse, gap=widgets.MARGIN)
         content = widgets.panel(widgets.column(header, sides, gap=24, margin=24), "page")
         content.setMaximumWidth(_WIDTH)
@@ -101,17 +99,16 @@ class StartView(QWidget):
         return widgets.column(next(centred), title, detail, next(centred), gap=10, margin=24)
 
     def _examples(self) -> QLayout:
-        grid = QGridLayout(spacing=10)
-        for place, example in enumerate(map(load, processes.examples())):
-            assert example.file
-            name = example.name or example.file.stem
-            first_sentence = " ".join(example.description.split()).partition(". ")[0].rstrip(".")
-            about = widgets.label(f"{first_sentence}.", "muted")
-            words = widgets.column(widgets.label(name, "heading"), about, None, gap=3)
-            chosen = partial(self.example_chosen.emit, example.file)
-            grid.addWidget(_Card(icons.family_icon("flow"), name, words, chosen), *divmod(place, 2))
-            grid.setColumnStretch(place % 2, 1)
-        return grid
+        cards = widgets.column()
+        for file in processes.examples():
+            example = load(file)
+            about = widgets.label(example.description, "muted")
+            words = widgets.column(widgets.label(example.name, "heading"), about, gap=3)
+            icon = icons.icon("run", lambda colours: colours.accent)
+            cards.addWidget(
+                _Card(icon, example.name, words, partial(self.example_chosen.emit, file))
+            )
+        return cards
 
 
 class _Card(QPushButton):

@@ -4,8 +4,8 @@ import html
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QIcon, QPainter, QPaintEvent
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QIcon, QKeyEvent, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -38,6 +38,14 @@ def caption(text: str) -> str:
 def sentence(message: str) -> str:
     """A problem's message, which is written to follow a colon, on its own."""
     return message[:1].upper() + message[1:]
+
+
+def claims_undo(event: QEvent) -> bool:
+    """Whether a text field is being asked if it wants the keys for undo or redo for itself."""
+    keys = QKeySequence.StandardKey
+    if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
+        return event.matches(keys.Undo) or event.matches(keys.Redo)
+    return False
 
 
 def set_kind(widget: QWidget, kind: str) -> None:
@@ -109,6 +117,13 @@ def icon_button(icon: str, purpose: str, clicked: Callable[[], object]) -> QTool
     made.setAccessibleName(purpose)
     made.clicked.connect(lambda: clicked())
     return made
+
+
+def keep_room(widget: QWidget) -> None:
+    """Its neighbours stay where they are when it is hidden."""
+    policy = widget.sizePolicy()
+    policy.setRetainSizeWhenHidden(True)
+    widget.setSizePolicy(policy)
 
 
 def rule() -> QFrame:

@@ -71,6 +71,7 @@ class Window(QMainWindow):
         files.drafting_changed.connect(self._busy.setVisible)
         document.opened.connect(self.show_start)
         document.changed.connect(self._describe)
+        document.about_to_run.connect(self.finish_typing)
         document.refused.connect(self._flash)
         document.running_changed.connect(self._follow_run)
         self.bench.canvas.message.connect(self._flash)

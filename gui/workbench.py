@@ -25,7 +25,7 @@ class Workbench(QSplitter):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
-        self._port: tuple[StepPath, str] | None = None
+        self._suggested: tuple[StepPath, str] | None = None
         self.operators = Palette()
         self.canvas = Canvas(document)
         self.parameters = ParameterPanel(document)
@@ -97,7 +97,7 @@ class Workbench(QSplitter):
             self.reveal(self.preview)
 
     def _show_port(self, step: StepPath, port: str) -> None:
-        self._port = step, port
+        self._suggested = None
         self.results.show_port(step, port)
         self.reveal(self.results)
 
@@ -111,7 +111,7 @@ class Workbench(QSplitter):
             self.yaml.setFocus()
 
     def _start_afresh(self) -> None:
-        self._port = None
+        self._suggested = None
         self._follow_selection([])
         found = self._document.all_problems
         if self._document.unreadable:
@@ -134,14 +134,24 @@ class Workbench(QSplitter):
         self._follow_document()
         if running:
             return
-        document = self._document
-        if self._port is None or document.result(*self._port) is None:
-            if telling := self._most_telling_port():
-                self._show_port(*telling)
-        elif self.tabs.currentWidget() in (self.preview, self.problems):
-            self.reveal(self.results)
-        if any(document.status(step.path).state == "failed" for step in document.plan.walk()):
+        document, results = self._document, self.results
+        # A port that the user chose stays on show.
+        exists = document.plan.find(results.step or ())
+        chosen = exists and (results.step, results.port) != self._suggested
+        if not chosen:
+            self._suggested = self._most_telling_port()
+            if self._suggested:
+                results.show_port(*self._suggested)
+        if self._fell_short(watched=results.step if chosen else None):
             self.reveal(self.problems)
+        elif self.tabs.currentWidget() in (self.preview, self.problems):
+            self.reveal(results)
+
+    def _fell_short(self, watched: StepPath | None) -> bool:
+        """Whether errors kept the run from making what the user is waiting for."""
+        document = self._document
+        broken = any(problem.severity == "error" for problem in document.all_problems)
+        return broken and not (watched and document.status(watched).state == "done")
 
     def _most_telling_port(self) -> tuple[StepPath, str] | None:
         """The first of the process's outputs that is a table, or else the last table made."""

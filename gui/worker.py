@@ -1,5 +1,6 @@
 """Work that must not hold up the window."""
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -13,12 +14,14 @@ from oddflow.engine.errors import OddflowError
 class Worker(QObject):
     """Does one job at a time on its own thread. Only the latest job's outcome is announced.
 
-    Both signals come on the GUI thread. Any exception but a user's mistake is raised there.
+    Both signals come on the GUI thread. So does `sys.excepthook`, for any exception but a
+    user's mistake.
     """
 
     done = Signal(object)
     failed = Signal(object)
     """An `OddflowError`."""
+    busy_changed = Signal(bool)
     _ended = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
@@ -35,6 +38,7 @@ class Worker(QObject):
         """A job that ends within `patience` seconds is announced before this returns."""
         self.abandon()
         future = self._latest = self._thread.submit(job)
+        self.busy_changed.emit(True)
         if patience != 0 and wait([future], patience).done:
             self._announce(future)
         else:
@@ -44,6 +48,7 @@ class Worker(QObject):
         future, self._latest = self._latest, None
         if future:
             future.cancel()
+            self.busy_changed.emit(False)
 
     def _pass_on(self, future: Future[Any]) -> None:
         with suppress(RuntimeError):  # the window was closed meanwhile
@@ -53,9 +58,12 @@ class Worker(QObject):
         if future is not self._latest:
             return
         self._latest = None
+        self.busy_changed.emit(False)
         try:
             result = future.result()
         except OddflowError as error:
             self.failed.emit(error)
+        except Exception:
+            sys.excepthook(*sys.exc_info())
         else:
             self.done.emit(result)

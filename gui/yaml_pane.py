@@ -7,7 +7,6 @@ from PySide6.QtGui import (
     QFocusEvent,
     QFontDatabase,
     QKeyEvent,
-    QKeySequence,
     QPainter,
     QPaintEvent,
     QResizeEvent,
@@ -64,17 +63,15 @@ class YamlPane(QPlainTextEdit):
             self._document.edit("Edit YAML", self._shown, self._spell)
 
     def go_to(self, line: int) -> None:
-        self._refresh()
+        self._take_text()
         self.setTextCursor(QTextCursor(self.document().findBlockByNumber(line - 1)))
         self.centerCursor()
 
     def event(self, event: QEvent) -> bool:
         # Undo is the document's, so leave its keys to the window's menu.
-        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            keys = QKeySequence.StandardKey
-            if event.matches(keys.Undo) or event.matches(keys.Redo):
-                self.commit()
-                return False
+        if widgets.claims_undo(event):
+            self.commit()
+            return False
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -106,7 +103,11 @@ class YamlPane(QPlainTextEdit):
 
     def _refresh(self) -> None:
         self._gutter.update()
-        if self._shown == self._document.text or not self.isVisible():
+        if self.isVisible():  # colouring a long text would slow every edit
+            self._take_text()
+
+    def _take_text(self) -> None:
+        if self._shown == self._document.text:
             return
         self._shown = self._document.text
         cursor, scrolled = self.textCursor().position(), self.verticalScrollBar().value()

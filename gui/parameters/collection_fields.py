@@ -39,7 +39,7 @@ class TicksField(Field):
         self.list.itemChanged.connect(self._toggle)
 
     def refresh(self) -> None:
-        ticked = self.value or []
+        ticked = self.value
         self._listed = [*(value for value in ticked if value not in self.options), *self.options]
         with QSignalBlocker(self.list):
             self.list.clear()
@@ -76,7 +76,7 @@ class TicksField(Field):
             self.refresh()
 
     def _set(self, values: list[Any], ticked: bool) -> None:
-        others = [value for value in self.value or [] if value not in values]
+        others = [value for value in self.value if value not in values]
         self.report(others + values if ticked else others)
 
 
@@ -85,9 +85,7 @@ class _Entry(QWidget):
         super().__init__()
         self.cells = cells
         self.remove = widgets.icon_button("close", "Remove this entry", lambda: remove(self))
-        keep_room = self.remove.sizePolicy()
-        keep_room.setRetainSizeWhenHidden(True)
-        self.remove.setSizePolicy(keep_room)
+        widgets.keep_room(self.remove)
         layout = widgets.row(*cells, self.remove, gap=4)
         for place in range(len(cells)):
             layout.setStretch(place, 1)
@@ -107,18 +105,16 @@ class EntriesField(Field):
         self._parameter, self._rows = parameter, rows
         self._mapping = parameter.container is dict
         self.entries: list[_Entry] = []
-        self.refresh()
 
     @staticmethod
     def holds(parameter: Parameter, value: Any) -> bool:
         kinds = dict if parameter.container is dict else list | tuple
-        return value is None or (isinstance(value, kinds) and len(value) <= _MOST_ENTRIES)
+        return isinstance(value, kinds) and len(value) <= _MOST_ENTRIES
 
     def refresh(self) -> None:
         widgets.empty(self._rows)
         self.entries = []
-        given = self.value or {}
-        for values in given.items() if self._mapping else zip(given):
+        for values in self.value.items() if self._mapping else zip(self.value):
             self._append(*values)
         self._append()
         self.setFocusProxy(self.entries[0])
@@ -153,5 +149,5 @@ class EntriesField(Field):
             self._append()
         # An entry counts once it is whole, unless it came from the file without a value.
         rows = (entry.values for entry in self.entries if entry.values[0] is not None)
-        whole = [r for r in rows if r[-1] is not None or r[0] in (self.value or ())]
+        whole = [r for r in rows if r[-1] is not None or r[0] in self.value]
         self.report(dict(whole) if self._mapping else [item for (item,) in whole])

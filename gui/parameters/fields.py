@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
@@ -42,11 +42,19 @@ class Field(QWidget):
             self.edited.emit(value)
 
 
+class _Line(QLineEdit):
+    def event(self, event: QEvent) -> bool:
+        # Once what was typed is handed over, undo is the document's.
+        if widgets.claims_undo(event) and not self.isModified():
+            return False
+        return super().event(event)
+
+
 class TextField(Field):
     """For numbers too: a spin box would round 1e-5 to 0, and could not hold a `$variable`."""
 
     def __init__(self, types: Sequence[Any], placeholder: str = "") -> None:
-        self.line = QLineEdit(placeholderText=placeholder)
+        self.line = _Line(placeholderText=placeholder)
         super().__init__(self.line)
         self._types = types
         self.line.editingFinished.connect(self._finish)
@@ -56,6 +64,7 @@ class TextField(Field):
         self.line.setCursorPosition(0)
 
     def _finish(self) -> None:
+        self.line.setModified(False)
         if self.line.text() != text_of(self.value):
             self.report(value_of(self.line.text(), self._types))
 

@@ -44,7 +44,7 @@ class ParameterPanel(QSplitter):
         self._scroll = widgets.scrolling(self._content)
         self.help = QTextBrowser(openLinks=False, accessibleName="Help")
         self.help.document().setDocumentMargin(widgets.MARGIN)
-        self.help.document().setDefaultStyleSheet("p { margin: 0 0 6px }")
+        self.help.document().setDefaultStyleSheet("p { margin-top: 0; margin-bottom: 6px }")
         self._help_html = ""
         self.addWidget(widgets.panel(widgets.column(header, widgets.rule(), self._scroll, gap=0)))
         self.addWidget(self.help)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
@@ -47,14 +47,18 @@ class ParameterRow(QWidget):
         )
         self._meaning = widgets.Elided(kind="muted")
         self.notes = ProblemNotes(document)
-        limits = ", ".join(f"{_SIGNS[k]} {limit:,}" for k, limit in parameter.bounds.items())
-        bounds = widgets.label("" if parameter.container else limits, "muted", 0.9, wrap=False)
-        self._heading = widgets.row(self.name, bounds, self.reset, self.variable, gap=2, grow=0)
+        bounds = widgets.label(_range(parameter), "muted", 0.9, wrap=False)
+        self._heading = widgets.row(self.name, self.variable, bounds, self.reset, gap=2, grow=0)
         self._body = widgets.row(self.browse, gap=4)
         self.setLayout(widgets.column(self._heading, self._body, self._meaning, self.notes, gap=2))
         self.name.setMinimumHeight(self.reset.sizeHint().height())
         self.browse.setVisible(parameter.mark(File) is not None)
-        self.variable.setVisible(takes_variables)
+        self._takes_variables = takes_variables
+        widgets.keep_room(self.variable)
+        self.variable.hide()
+        for button in (self.variable, self.reset):
+            # Tab goes from field to field. Typing `$name`, or nothing, does what these do.
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setToolTip(widgets.tooltip(parameter.help))
 
     def show_value(
@@ -63,6 +67,8 @@ class ParameterRow(QWidget):
         """`given` is as in the file, if it is there, and `meaning` has its variables filled in."""
         parameter = self.parameter
         value = parameter.tidied(parameter.default if given is None else given)
+        if value is None and parameter.container:
+            value = parameter.tidied(parameter.container())
         kind = _kind_of_field(parameter, value)
         if self.field is None or type(self.field) is not kind:
             self.field = self._install(kind)
@@ -73,6 +79,12 @@ class ParameterRow(QWidget):
         self._meaning.setText(f"= {text_of(meaning)}")
         self._meaning.setVisible(meaning != given)
         self.notes.show_problems(problems)
+
+    def enterEvent(self, event: QEvent) -> None:
+        self.variable.setVisible(self._takes_variables)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.variable.hide()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         """The name stands for the field, as a check box's caption does."""
@@ -121,6 +133,13 @@ def _kind_of_field(parameter: Parameter, value: Any) -> type[Field]:
         return SuggestingField
     many_lines = parameter.mark(Multiline) or (isinstance(value, str) and "\n" in value)
     return MultilineField if many_lines else TextField
+
+
+def _range(parameter: Parameter) -> str:
+    bounds = {} if parameter.container else parameter.bounds
+    if bounds.keys() == {"ge", "le"}:
+        return f"{bounds['ge']:,} to {bounds['le']:,}"
+    return ", ".join(f"{_SIGNS[side]} {limit:,}" for side, limit in bounds.items())
 
 
 def _choices(parameter: Parameter) -> list[Any]:
