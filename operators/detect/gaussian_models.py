@@ -43,8 +43,13 @@ class GaussianModel(PointModel, kind="gaussian_detector"):
     def adds(self) -> tuple[ResultRole, ...] | None:
         return ("score", "outlier")
 
+    @property
+    def threshold(self) -> float:
+        """The score above which a row is an outlier."""
+        return -self.log_epsilon
+
     def flags(self, scores: Floats) -> Bools:
-        return scores > -self.log_epsilon
+        return scores > self.threshold
 
     def score_points(self, points: Points) -> Floats:
         return independent_surprise(points, self.means, self.variances)
