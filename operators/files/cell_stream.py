@@ -17,6 +17,8 @@ from oddflow.operators.files.totals import Totals
 from oddflow.operators.files.typist import Typist
 
 _MOST_NOTICES = 20
+# macOS stores é as two characters, which would make one category into two.
+_LOOSE_ACCENT = "[\u0300-\u036f\u1161-\u1175\u3099\u309a]"
 
 
 class CellStream(Stream):
@@ -125,11 +127,10 @@ class CellStream(Stream):
         absent = pl.Series(dtype=pl.String).extend_constant(None, height)
         given = block.cells.to_dict()
         cells = {name: given.get(name, absent) for name in self._names if name in rules}
-        if markers := list(self.options.missing_values):
-            ids = self.options.with_role("id", rules)
-            for name, column in cells.items():
-                if column.dtype == pl.String and name not in ids:
-                    cells[name] = column.set(column.is_in(markers).fill_null(False), None)
+        markers, ids = list(self.options.missing_values), self.options.with_role("id", rules)
+        for name, column in cells.items():
+            if markers and column.dtype == pl.String and name not in ids:
+                cells[name] = column.set(column.is_in(markers).fill_null(False), None)
         columns = self._typist.typed(source, replace(block, cells=pl.DataFrame(cells)))
         sums = {}
         for name, values in columns.items():
@@ -137,6 +138,8 @@ class CellStream(Stream):
                 columns[name], sums[name] = numbers.with_gaps(values, markers)
             if values.dtype != pl.String:
                 self._missing[name] += columns[name].null_count()
+            elif name not in ids and values.str.contains(_LOOSE_ACCENT).any():
+                columns[name] = values.str.normalize("NFC")
         return pl.DataFrame(columns), sums
 
     def _about_missing(self) -> list[str]:

@@ -12,7 +12,8 @@ import polars as pl
 
 from oddflow.operators.files.source import POLARS_FAILURES
 
-_TAKEN_FOR_COMPRESSED = re.compile(rb"x[\x01^\x9c\xda]|\x1f\x8b|\(\xb5")  # by Polars
+# Polars takes these first bytes for a compressed stream or a byte-order mark.
+_SPECIAL_START = re.compile(rb"x[\x01^\x9c\xda]|\x1f\x8b|\(\xb5|\xef\xbb\xbf")
 _WIDE = 24  # columns from which padding a run of empty lines could exhaust memory
 _CACHE_SIZED = 1 << 18
 
@@ -27,7 +28,7 @@ def parse_if_clean(chunk: bytes, separator: str, types: dict[str, pl.DataType]) 
     """The rows in `types`, or as text if they do not fit those. None if the run is not clean."""
     has_quotes = b'"' in chunk
     if (
-        _TAKEN_FOR_COMPRESSED.match(chunk)
+        _SPECIAL_START.match(chunk)
         or (has_quotes and not _is_regularly_quoted(chunk, separator))
         or (len(types) > _WIDE and _count(chunk, "\n") * len(types) > len(chunk))
         or (b"\r" in chunk and _has_lone_return(chunk))

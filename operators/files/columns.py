@@ -84,10 +84,13 @@ class Numbers(Rule):
     declared: bool = False
     symbol: str | None = None
     """A currency or percent sign that the values carry."""
+    like_dates: bool = False
     doubt: str | None = None
 
     @property
     def notice(self) -> str | None:
+        if self.like_dates:
+            return "read {} as numbers. If they are spreadsheet dates, say so with `types`."
         return self.symbol and f"read {{}} as numbers, without the {self.symbol} sign."
 
     @property
@@ -154,6 +157,9 @@ class Dates(Rule):
 
     def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
         cells = cells.cast(pl.String)
+        is_first = not (self.dtype or self.doubt or self.date_format)
+        if is_first and numbers.castable(cells) and cells.cast(pl.Float64).is_finite().any():
+            return SerialDates().read(cells)
         parsed = dates.parse(cells, self.order, self.date_format)
         if parsed.bad_row is not None:
             raise Misfit(self, parsed.bad_row)
@@ -167,6 +173,20 @@ class Dates(Rule):
         if dtype is None:
             raise Misfit(self, parsed.values.is_not_null().arg_true()[0])
         return Dates(self.date_format, parsed.order, dtype), parsed.values.cast(dtype)
+
+
+@dataclass(frozen=True)
+class SerialDates(Dates):
+    """A column declared to be dates that holds a spreadsheet's numbers, such as 45365."""
+
+    dtype: pl.DataType | None = field(default_factory=pl.Datetime)
+
+    def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        cells = numbers.without_markers(cells.cast(pl.String))
+        values = dates.from_serials(cells.cast(pl.Float64, strict=False))
+        if values.null_count() > cells.null_count():
+            raise Misfit(self, (values.is_null() & cells.is_not_null()).arg_true()[0])
+        return self, values
 
 
 @dataclass(frozen=True)
@@ -203,7 +223,9 @@ class Unknown(Rule):
         if in_format == len(values) and not self.expects_numbers:
             return Dates(form)
         if numbers.mostly_numbers(values):
-            return Numbers(self.decimal, declared=self.expects_numbers)
+            as_floats = values.cast(pl.Float64, strict=False)
+            like_dates = not self.expects_numbers and dates.look_like_serials(as_floats)
+            return Numbers(self.decimal, declared=self.expects_numbers, like_dates=like_dates)
         sign = re.search(numbers.SYMBOL, values[0])
         if sign and numbers.mostly_numbers(numbers.without_symbol(values, sign[0])):
             return Numbers(self.decimal, declared=True, symbol=sign[0])

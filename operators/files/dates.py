@@ -13,6 +13,7 @@ from oddflow.operators.files.source import POLARS_FAILURES, first_line
 
 Order = Literal["day", "month"]
 
+_SERIAL_OF_1970 = 25_569
 _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
@@ -165,6 +166,21 @@ def in_format(cells: pl.Series, form: str) -> pl.Series:
     if form.endswith(("UTC", "GMT")):
         return values.dt.replace_time_zone("UTC")
     return values if re.search("%[-_0]?[HIklTRXrcs+]", form) else values.cast(pl.Date)
+
+
+def from_serials(days: pl.Series) -> pl.Series:
+    """Times from a spreadsheet's count of days, to the millisecond. Null where out of range."""
+    milliseconds = ((days - _SERIAL_OF_1970) * 86_400_000).round().cast(pl.Int64, strict=False)
+    times = milliseconds.cast(pl.Datetime("ms")).cast(pl.Datetime("us"), strict=False)
+    return times.set(~days.is_between(61, 2_958_465).fill_null(True), None)
+
+
+def look_like_serials(values: pl.Series) -> bool:
+    """Whether several numbers all fall where a spreadsheet puts the years 2000 to 2039."""
+    ends = (values.min(), values.max())
+    return len(values) > 2 and all(
+        isinstance(end, int | float) and 36_526 <= end <= 51_135 for end in ends
+    )
 
 
 def common_type(one: pl.DataType, other: pl.DataType) -> pl.DataType | None:

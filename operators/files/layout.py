@@ -1,6 +1,7 @@
 """Where the table is among the first rows of a text file or a sheet."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -140,14 +141,25 @@ def _is_data(row: Row, valued: Sequence[int], body: Sequence[Row]) -> bool:
     if not valued:
         columns = enumerate(row.cells)
         return all(any(other.cell(index) == cell for other in body) for index, cell in columns)
-    counts_columns = row.cells == [str(index) for index in range(len(row.cells))]
-    if counts_columns and body and all("." in cell for cell in body[0].cells):
-        return False  # as pandas names the columns of an array
+    if body and _counts_columns(row, valued, body[0]):
+        return False
     cells = [cell for index in valued if (cell := row.cell(index))]
     if not cells:
         return list(valued) != [0]  # only an index may lack a name
     values = sum(bool(_is_value(cell) or _MISSING.match(cell)) for cell in cells)
     return 2 * values >= len(cells)
+
+
+def _counts_columns(row: Row, valued: Sequence[int], below: Row) -> bool:
+    """Whether the names are 0, 1, 2 as pandas gives them, or years, and plainly unlike the data."""
+    numbered_at = [index for index in valued if re.fullmatch("[0-9]{1,5}", row.cell(index))]
+    counts = [int(row.cell(index)) for index in numbered_at]
+    if len(counts) < 2 or counts != list(range(counts[0], counts[0] + len(counts))):
+        return False
+    others = [row.cell(index) for index in valued if not row.cell(index).isdigit()]
+    if counts[0] in range(1, 1900) or any(_is_value(c) or _MISSING.match(c) for c in others):
+        return False
+    return any(others) or all("." in below.cell(index) for index in numbered_at)
 
 
 def _is_units(row: Row, valued: Sequence[int]) -> bool:
@@ -168,7 +180,9 @@ def _with_names_from_above(header: Row, above: Row) -> Row:
 
 
 def _named(source: Source, header: Row, body: Sequence[Row], first_line: int) -> Layout:
-    given = [formulas.unescaped_name(n) if source.escapes_formulas else n for n in header.cells]
+    given = [unicodedata.normalize("NFC", name) for name in header.cells]
+    if source.escapes_formulas:
+        given = [formulas.unescaped_name(name) for name in given]
     if body and all(len(row.cells) > len(given) and row.cells[-1] == "" for row in body):
         given.append("")  # every row but the header ends with a separator
     counts = Counter(name for name in given if name)

@@ -143,6 +143,18 @@ def test_an_impossible_date_is_refused(files, cells):
     assert "line 3" in str(files.refusal(column(*cells)))
 
 
+def test_serial_numbers_are_pointed_out_and_can_be_declared_dates(files):
+    content = column("45322", "45322.5", "45323")
+    assert "spreadsheet dates" in files.read(content).notices
+    assert files.read(content, types={"v": "date"})["v"][1] == dt.datetime(2024, 1, 31, 12)
+    assert "line 2" in str(files.refusal(column("1e300"), types={"v": "date"}))
+
+
+def test_accents_are_joined_to_their_letters_except_in_ids(files):
+    frame = files.read("id,cafe\u0301\ne\u0301,e\u0301\n1e,x\n", roles={"id": "id"}).frame
+    assert frame.row(0, named=True) == {"id": "e\u0301", "caf\u00e9": "\u00e9"}
+
+
 def test_date_format_reads_any_other_spelling(files):
     assert files.read(column("20240131"), date_format="%Y%m%d")["v"] == [DAY]
     assert "date_format" in str(files.refusal(column("x"), date_format="%Y %H"))

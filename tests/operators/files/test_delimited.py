@@ -68,6 +68,12 @@ def test_an_unknown_encoding_is_named(files):
     assert '"rot13"' in str(files.refusal(TEXT, encoding="rot13"))
 
 
+@pytest.mark.parametrize("header", ["0,1,2", ",0,1", "0,1,label", "2023,2024,2025"])
+def test_counted_columns_above_fractions_are_names(files, header):
+    assert files.read(f"{header}\n1.5,2.5,3.5\n").frame.rows() == [(1.5, 2.5, 3.5)]
+    assert "`header`" in str(files.refusal("0,1,2\n3,4,5\n"))
+
+
 def test_too_many_columns_are_refused(files):
     assert "limit is 16,384" in str(files.refusal("a," * 20_000 + "\n" + "1," * 20_000))
 
