@@ -21,6 +21,7 @@ from oddflow.engine.table import Table
 from oddflow.operators.expressions.functions import FUNCTIONS, Function
 from oddflow.operators.expressions.syntax import Expression, ExpressionError, called, quoted
 from oddflow.operators.files.dates import to_dates
+from oddflow.operators.prepare.columns import numbered
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], pl.Series]] = {
     ast.Add: operator.add,
@@ -91,6 +92,8 @@ class Evaluation:
     inputs: Inputs
     per: Sequence[str] = ()
     """A window holds only rows that agree in these columns."""
+    order_by: Sequence[str] = ()
+    """A window follows these columns, or else the table's order."""
     date_format: str | None = None
 
     def result(self) -> pl.Series:
@@ -116,7 +119,7 @@ class Evaluation:
             case ast.Name(id=name):
                 if (truth := self.expression.truth(node)) is not None:
                     return self._constant(truth)
-                return self.table[self.table.schema.select(self.inputs.named).require(name).name]
+                return self._column(self.table.schema.select(self.inputs.named).require(name).name)
             case ast.UnaryOp(op=ast.Not()):
                 return ~self._as("boolean", node.operand)
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() as whole)):
@@ -136,6 +139,11 @@ class Evaluation:
                 return pl.when(test).then(body).when(~test).then(otherwise)
         assert isinstance(node, ast.Call)
         return self._call(FUNCTIONS[called(node)], node.args)
+
+    def _column(self, name: str) -> pl.Series:
+        """Only a written None has no type: an empty column counts as numbers."""
+        values = self.table[name]
+        return values.cast(pl.Float64) if values.dtype == pl.Null else values
 
     def _constant(self, value: Any) -> pl.Series:
         if type(value) is int and not -(2**63) <= value < 2**64:
@@ -171,14 +179,14 @@ class Evaluation:
         if isinstance(op, ast.In | ast.NotIn):
             if not left.dtype == right.dtype == pl.String:
                 raise OddflowError('"in" takes a list, such as [1, 2], or looks for text in text.')
-            return right.str.contains(left, literal=True) ^ negated
+            return _tidy(FUNCTIONS["contains"].compute(right, left)) ^ negated
         if right.dtype == pl.Null and isinstance(op, ast.Is | ast.IsNot | ast.Eq | ast.NotEq):
             return left.is_null() ^ negated
         if type(op) not in _COMPARISONS:
             raise OddflowError('"is" only goes with None. Use == to compare values.')
         return _COMPARISONS[type(op)](*self._alike(left, right))
 
-    def _call(self, function: Function, nodes: Sequence[ast.expr]) -> Any:
+    def _call(self, function: Function, nodes: Sequence[ast.expr]) -> pl.Series | pl.Expr:
         arguments: list[Any] = [
             self._written(wanted, node) if wanted.isupper() else self._as(wanted, node)
             for wanted, node in zip(function.arguments(len(nodes)), nodes, strict=True)
@@ -187,13 +195,15 @@ class Evaluation:
             arguments = self._alike(*arguments)
         if not function.window:
             return function.compute(*arguments)
-        keys = {f"key {place}": self.table[name] for place, name in enumerate(self.per)}
+        frame = numbered(self.table, [*self.per, *self.order_by])
+        groups, order = frame.columns[: len(self.per)], frame.columns[len(self.per) :]
         window = function.compute(pl.col("values"), *arguments[1:])
-        frame = pl.DataFrame({"values": arguments[0], **keys})
-        return frame.select(window.over(list(keys)) if keys else window).to_series()
+        if groups or order:
+            window = window.over(groups or None, order_by=order or None, nulls_last=True)
+        return pl.DataFrame([*frame, arguments[0].alias("values")]).select(window).to_series()
 
     def _regular(self, numeric: bool) -> list[pl.Series]:
-        columns = [self.table[name] for name in self.inputs.regular]
+        columns = [self._column(name) for name in self.inputs.regular]
         if numeric:
             columns = [c.cast(pl.Float64) for c in columns if kind_of(c.dtype) in NUMERIC]
         if not columns:

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
@@ -18,7 +17,7 @@ class Function:
     signature: str
     """The arguments, each named for what it must be. Those in CAPITALS are written out, not taken
     from a column. "?" marks an optional one, and "..." any number of one."""
-    compute: Callable[..., Any]
+    compute: Callable[..., pl.Series | pl.Expr]
     """Takes a `pl.Series` for each column, and gives a series or an expression made from them."""
     window: bool = False
     """It looks at earlier rows. It takes an expression, so that it can be run for each group."""

@@ -97,8 +97,10 @@ class Expression:
                 yield from (c for c in ast.iter_child_nodes(node) if isinstance(c, ast.expr))
             case ast.Compare():
                 yield node.left
-                for op, right in zip(node.ops, node.comparators, strict=True):
-                    is_member = isinstance(op, ast.In | ast.NotIn) and right is node.comparators[-1]
+                for test, right in zip(node.ops, node.comparators, strict=True):
+                    is_member = (
+                        isinstance(test, ast.In | ast.NotIn) and right is node.comparators[-1]
+                    )
                     listed = is_member and isinstance(right, ast.List | ast.Tuple | ast.Set)
                     yield from getattr(right, "elts", []) if listed else [right]
             case ast.Call(func=ast.Name(), keywords=[]):

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from oddflow.engine.points import Floats
+from oddflow.engine.points import Bools, Floats
 from oddflow.operators.maths.scaling import LARGEST, finite, summarise
 
 Family = Literal["none", "log", "square_root", "box_cox", "yeo_johnson"]
@@ -41,7 +41,7 @@ class Curve:
             return values
         with np.errstate(all="ignore"):
             u = (values - self.origin) / self.unit
-            result = self._formula(u)
+            result = self.formula(u)
             for end, beyond in self._flat_ends(u):
                 result[beyond] = self._at(end) + self._slope(end) * (u[beyond] - end)
             if self.family != "yeo_johnson":
@@ -69,7 +69,7 @@ class Curve:
             u = np.exp(_unbent(y, np.array(self.power)))
         return u * self.unit + self.origin
 
-    def _formula(self, u: Floats) -> Floats:
+    def formula(self, u: Floats) -> Floats:
         if self.family == "square_root":
             return np.sqrt(u)
         if self.family != "yeo_johnson":
@@ -80,16 +80,19 @@ class Curve:
         return np.where(u < 0, -_bent(logs, 2 - self.power), _bent(logs, self.power))
 
     def _at(self, u: float) -> float:
-        return float(self._formula(np.array([u]))[0])
+        return float(self.formula(np.array([u]))[0])
 
-    def _log_slopes(self, u: Floats) -> Floats:
-        logs = np.sign(u) * np.log1p(np.abs(u)) if self.family == "yeo_johnson" else np.log(u)
-        return (self.power - 1) * logs
+    def log_slopes(self, u: Floats) -> Floats:
+        """The logarithm of the derivative of a Box-Cox or Yeo-Johnson formula."""
+        logs: Floats = (
+            np.sign(u) * np.log1p(np.abs(u)) if self.family == "yeo_johnson" else np.log(u)
+        )
+        return logs * (self.power - 1)
 
     def _slope(self, u: float) -> float:
-        return float(np.exp(self._log_slopes(np.array([u])))[0])
+        return float(np.exp(self.log_slopes(np.array([u])))[0])
 
-    def _flat_ends(self, u: Floats) -> list[tuple[float, np.ndarray]]:
+    def _flat_ends(self, u: Floats) -> list[tuple[float, Bools]]:
         """Where the formula levels off, and would hide the wildest values, its tangent goes on."""
         if self.power < 0:
             return [(self.high, u > self.high)]
@@ -100,7 +103,7 @@ def fit_curve(values: Floats, family: Family | None) -> Curve:
     """The curve of `family` for the finite `values`, or without one the best curve of any."""
     values = finite(values)
     summary = summarise([values])
-    if summary.constant and family not in ("log", "square_root"):
+    if not summary.n or (summary.constant and family not in ("log", "square_root")):
         return Curve("none")
     if len(values) > _FIT_VALUES:
         values = values[np.random.default_rng(0).choice(len(values), _FIT_VALUES, replace=False)]
@@ -132,43 +135,41 @@ def _best(sample: Floats, ends: Floats) -> Curve:
 
 
 def _fitted(family: Family, sample: Floats, ends: Floats) -> Curve:
-    """The textbook curve, unless rounding would flatten its results: then one of standard units."""
-    low, median, width = float(ends[0]), float(sample[len(sample) // 2]), float(np.ptp(ends))
-    frames = [(0.0, 1.0)] if low > 0 or family == "yeo_johnson" else []
-    if family == "square_root":
-        frames = [(min(low, 0.0), 1.0)]
-    elif family == "yeo_johnson":
-        frames += [(median, summarise([sample]).deviation or width)]
-    elif low > 0:
-        frames += [(0.0, median)] * (family == "box_cox")
-    else:
-        # log(1 + x) suits counts; where 1 would dwarf the values or be lost in them, their scale.
-        step = 1.0 if 1 <= width < 1e9 or not width else (median - low or width) / 10
-        frames += [(low - step, 1.0), (low - step, median - low + step)][
-            : 1 + (family == "box_cox")
-        ]
-    for origin, unit in frames:
-        u, u_ends = (sample - origin) / unit, (ends - origin) / unit
-        curve = Curve(
-            family, 0.5 if family == "square_root" else 0.0, origin, unit, *map(float, u_ends)
-        )
+    """The curve in the first of `_frames` where its results neither overflow nor round flat."""
+    for origin, unit in _frames(family, sample, *map(float, ends)):
+        u, (low, high) = (sample - origin) / unit, (ends - origin) / unit
+        curve = Curve(family, 0.0, origin, unit, float(low), float(high))
         if family in ("box_cox", "yeo_johnson"):
             curve = replace(curve, power=_likeliest_power(curve, u))
-        results = summarise([curve._formula(u)])
+        results = summarise([curve.formula(u)])
         precise = results.deviation > _LEAST_RELATIVE_SPREAD * abs(results.mean)
-        if precise and results.n == len(u) and results.high < 1e100:
+        if precise and results.n == len(u) and max(-results.low, results.high) < 1e100:
             break
     return replace(curve, deviation=results.deviation or 1.0)
+
+
+def _frames(family: Family, sample: Floats, low: float, high: float) -> list[tuple[float, float]]:
+    """Origins and units to try: the textbook's, then one that brings the values near 1."""
+    median, width = float(sample[len(sample) // 2]), high - low
+    if family == "square_root":
+        return [(min(low, 0.0), 1.0)]
+    if family == "yeo_johnson":
+        return [(0.0, 1.0), (median, summarise([sample]).deviation or width)]
+    origin = 0.0
+    if low <= 0:
+        # log(1 + x) suits counts, but not values that 1 would dwarf or be lost in.
+        origin = low - (1.0 if 1 <= width < 1e9 else (median - low or width or abs(low) or 10) / 10)
+    return [(origin, 1.0)] if family == "log" else [(origin, 1.0), (origin, median - origin)]
 
 
 def _likeliest_power(curve: Curve, u: Floats) -> float:
     """Maximises −(n/2)·log var(y) + Σ log y′, the normal likelihood of the untransformed values."""
     from scipy.optimize import minimize_scalar
 
-    mean_log = float(replace(curve, power=2.0)._log_slopes(u).mean())
+    mean_log = float(replace(curve, power=2.0).log_slopes(u).mean())
 
     def cost(power: float) -> float:
-        variance = replace(curve, power=power)._formula(u).var()
+        variance = replace(curve, power=power).formula(u).var()
         return (
             float(np.log(variance) / 2 - (power - 1) * mean_log) if 0 < variance < np.inf else 1e9
         )

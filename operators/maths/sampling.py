@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddflow.engine.points import Ints
+from oddflow.engine.points import Bools, Ints
 
 
 def spread_order(strata: Ints, rng: np.random.Generator) -> Ints:
@@ -29,3 +29,10 @@ def spread_order(strata: Ints, rng: np.random.Generator) -> Ints:
 def cut(rows: Ints, shares: Sequence[float]) -> list[Ints]:
     """`rows` in consecutive parts with these shares of them, and a last part with the rest."""
     return np.split(rows, np.floor(np.cumsum(shares) * len(rows) + 0.5).astype(int))
+
+
+def marked(rows: Ints, length: int) -> Bools:
+    """`rows` as a mask, which takes them in their first order, and faster than positions do."""
+    mask = np.zeros(length, bool)
+    mask[rows] = True
+    return mask

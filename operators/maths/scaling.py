@@ -1,7 +1,7 @@
 """The centre and the spread of a column, at any magnitude, leaving out gaps."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -79,17 +79,19 @@ def finite(values: Floats) -> Floats:
     return values if whole.all() else values[whole]
 
 
-def quantiles(values: Floats, shares: Iterable[float]) -> list[float]:
-    """Of the finite values, interpolated linearly; 0 if there are none."""
-    ordered = np.sort(finite(values))  # vectorised sorting beats selecting several ranks
-    if not len(ordered):
-        return [0.0 for _ in shares]
-
-    def at(rank: float) -> float:
-        below, above = float(ordered[math.floor(rank)]), float(ordered[math.ceil(rank)])
-        return below + (above / 2 - below / 2) * (rank % 1) * 2
-
-    return [at(share * (len(ordered) - 1)) for share in shares]
+def quantiles(values: Floats, shares: Sequence[float]) -> list[float]:
+    """Of the finite values, at rising `shares`, interpolated linearly; 0 if there are none."""
+    work, start, found = values[np.isfinite(values)], 0, []
+    if not len(work):
+        return [0.0] * len(shares)
+    for share in shares:
+        # NumPy selects one rank with vector instructions, but not several.
+        rank = share * (len(work) - 1)
+        work[start:].partition(int(rank) - start)
+        start = int(rank)
+        below, above = float(work[start]), float(work[math.ceil(rank) :].min())
+        found.append(below + (above / 2 - below / 2) * (rank % 1) * 2)
+    return found
 
 
 def divisor(summary: Summary, spread: float) -> float:

@@ -56,8 +56,10 @@ class Invertible(ColumnWise):
     def backward(self, place: int, values: Floats) -> Floats: ...
 
     def transform(self, table: Table, ctx: Context) -> Table:
+        results = np.empty((len(self.columns), len(table)))  # one allocation faults in fewer pages
+
         def mapped(place: int) -> pl.Series:
-            source, result = table[self.columns[place]], np.empty(len(table))
+            source, result = table[self.columns[place]], results[place]
             spans = parallel.spans(len(table), _BLOCK_ROWS)
             for rows, block in zip(spans, blocks(source), strict=True):
                 self.forward(place, block, result[rows])

@@ -85,5 +85,6 @@ def strata(table: Table, name: str | None) -> Ints:
     """A number from 0 for each value of the column `name`; all 0 without one."""
     if name is None:
         return np.zeros(len(table), np.int64)
-    ranks = numbered(table, [name]).to_series().rank("dense")
-    return ranks.fill_null(0).cast(pl.Int64).to_numpy()
+    values = numbered(table, [name]).to_series()
+    values = as_text(values) if values.dtype in (pl.Null, pl.Categorical, pl.Enum) else values
+    return values.unique().sort().search_sorted(values).cast(pl.Int64).to_numpy()

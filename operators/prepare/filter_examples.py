@@ -56,7 +56,9 @@ class FilterExamples(Operator, key="filter_examples"):
         try:
             expression = Expression(self.condition)
             if inputs := inputs_of(expression, schema):
-                return Evaluation(expression, table, inputs, (), self.date_format).condition()
+                return Evaluation(
+                    expression, table, inputs, date_format=self.date_format
+                ).condition()
         except ExpressionError as error:
             raise OddflowError(f"in the condition, {error}", parameter="condition") from error
         return pl.Series(dtype=pl.Boolean)  # a plan whose columns are not all known

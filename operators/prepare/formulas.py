@@ -21,16 +21,19 @@ class Formula(Record, kind="generate_attributes.formula"):
     text: str
     inputs: Inputs
     per: tuple[str, ...]
+    order_by: tuple[str, ...]
     date_format: str | None
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return (*self.inputs.named, *self.inputs.regular, *self.per)
+        return (*self.inputs.named, *self.inputs.regular, *self.per, *self.order_by)
 
     def values(self, table: Table) -> pl.Series:
         try:
             expression = Expression(self.text)
-            evaluation = Evaluation(expression, table, self.inputs, self.per, self.date_format)
+            evaluation = Evaluation(
+                expression, table, self.inputs, self.per, self.order_by, self.date_format
+            )
             return evaluation.result().alias(self.name)
         except ExpressionError as error:
             raise mistake_in(self.name, error) from error

@@ -8,8 +8,9 @@ from oddflow.engine.errors import OddflowError
 from oddflow.engine.frames import kind_of
 from oddflow.engine.model import ModelSpec, PreparationModel
 from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import Columns
 from oddflow.engine.ports import Specs
-from oddflow.engine.schema import Column, Schema
+from oddflow.engine.schema import Column, Kind, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.expressions.evaluation import inputs_of, without_rows
 from oddflow.operators.expressions.syntax import Expression, ExpressionError
@@ -29,6 +30,9 @@ class GenerateAttributes(Operator, key="generate_attributes"):
     table already has replaces that column."""
     per: ShownColumns = ()
     """Columns such as a machine's id: lag, diff and rolling windows keep within their groups."""
+    order_by: Annotated[tuple[str, ...], Columns(("date", "number"), as_shown=True)] = ()
+    """Columns such as a time that lag, diff and rolling windows follow, in new rows too. By
+    default, they follow the table's order."""
     date_format: str | None = None
     """How dates held as text are written, such as %d/%m/%Y. Needed only where that is unclear."""
     original_values: bool = True
@@ -60,21 +64,22 @@ class GenerateAttributes(Operator, key="generate_attributes"):
         formulas = []
         for name, text in self.attributes.items():
             try:
-                formula = self._formula(name, text, schema)
-                values = formula and formula.values(without_rows(schema.select(set(formula.reads))))
+                planned = self._formula(name, text, schema)
             except OddflowError as error:
                 ctx.error(str(error), parameter="attributes")
-                formula = values = None
-            if formula is None or values is None:
+                planned = None
+            if planned is None:
                 schema = replace(schema.drop([name]), complete=False)
                 continue
+            formula, kind = planned
             role = schema[name].role if name in schema else "regular"
             derived = name not in schema.raw_names
-            schema = schema.with_columns([Column(name, kind_of(values.dtype), role, None, derived)])
+            schema = schema.with_columns([Column(name, kind, role, None, derived)])
             formulas.append(formula)
         return tuple(formulas), schema
 
-    def _formula(self, name: str, text: str, schema: Schema) -> Formula | None:
+    def _formula(self, name: str, text: str, schema: Schema) -> tuple[Formula, Kind] | None:
+        """With the kind of its result. None if only the run can tell."""
         if not name.strip():
             raise OddflowError(f'the expression "{text[:40]}" has no name. Give its column one.')
         try:
@@ -82,7 +87,18 @@ class GenerateAttributes(Operator, key="generate_attributes"):
             inputs = inputs_of(expression, schema)
         except ExpressionError as error:
             raise mistake_in(name, error) from error
-        per = () if expression.row_wise else tuple(c.name for c in named(schema, self.per))
-        return inputs and Formula(
-            name=name, text=text, inputs=inputs, per=per, date_format=self.date_format
+        if inputs is None:
+            return None
+        per, order_by = (
+            () if expression.row_wise else tuple(column.name for column in named(schema, names))
+            for names in (self.per, self.order_by)
         )
+        formula = Formula(
+            name=name,
+            text=text,
+            inputs=inputs,
+            per=per,
+            order_by=order_by,
+            date_format=self.date_format,
+        )
+        return formula, kind_of(formula.values(without_rows(schema.select(formula.reads))).dtype)

@@ -95,11 +95,11 @@ class ReplaceMissingValues(Operator, key="replace_missing_values"):
             known = values.drop_nulls()
             commonest = (known.cast(pl.String) if kind == "text" else known).mode().sort()
             return next(iter(commonest), None)
-        summary = summarise(blocks(values))
-        if not summary.n:
+        if gaps_emptied(values).null_count() == len(values):
             return None
         if self.method == "median":
-            return quantiles(numbers(values), [0.5])[0]
+            return quantiles(numbers(values.drop_nulls()), [0.5])[0]
+        summary = summarise(blocks(values.drop_nulls()))
         return {"mean": summary.mean, "minimum": summary.low, "maximum": summary.high}[self.method]
 
 

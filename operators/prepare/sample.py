@@ -11,7 +11,7 @@ from oddflow.engine.parameters import Columns, Count, Seed, Share
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.sampling import spread_order
+from oddflow.operators.maths.sampling import marked, spread_order
 from oddflow.operators.prepare.columns import holding, strata
 
 _DEFAULT_ROWS = 1000
@@ -52,4 +52,4 @@ class Sample(Operator, key="sample"):
             drawn = spread_order(groups, rng)[:size]
         else:
             drawn = rng.choice(len(exa), size, replace=False, shuffle=False)
-        return self.Out(exa.take(np.sort(drawn)))
+        return self.Out(exa.take(marked(drawn, len(exa))))

@@ -13,7 +13,7 @@ from oddflow.engine.points import Ints
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.sampling import cut, spread_order
+from oddflow.operators.maths.sampling import cut, marked, spread_order
 from oddflow.operators.prepare.columns import holding, strata
 
 _ROUNDING = 1e-9
@@ -58,7 +58,7 @@ class SplitData(Operator, key="split_data"):
     def run(self, ctx: Context, exa: Annotated[Table, "The rows to divide."]) -> Out:
         rng = np.random.default_rng(ctx.seed)
         split = self._by_shares if self.method == "shares" else self._by_anomaly
-        return self.Out(*(exa.take(np.sort(rows)) for rows in split(ctx, exa, rng)))
+        return self.Out(*(exa.take(marked(rows, len(exa))) for rows in split(ctx, exa, rng)))
 
     @property
     def _val(self) -> float:

@@ -156,6 +156,12 @@ def test_rolling_windows_keep_within_their_groups_and_match_pandas(statistic):
     assert np.array(result, float) == pytest.approx(expected.to_numpy(), nan_ok=True)
 
 
+def test_windows_follow_order_by_and_leave_the_rows_where_they_are():
+    frame = {"x": [30, 10, 25, 20], "time": [3, 1, 2, 2], "machine": list("ppqp")}
+    assert values("diff(x)", frame, order_by="time") == [10, None, 15, -5]
+    assert values("diff(x)", frame, order_by="time", per="machine") == [10, None, None, 10]
+
+
 def test_a_rolling_deviation_survives_a_large_offset_and_a_spike():
     x = np.random.default_rng(0).normal(size=500) + 1e9
     x[10] = 1e18
