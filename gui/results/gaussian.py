@@ -34,6 +34,7 @@ class GaussianView(QWidget):
         self.grid.setSelectionMode(Grid.SelectionMode.SingleSelection)
         columns = {"Column": model.basis.names, "Mean": model.means, "Variance": model.variances}
         self.grid.fill(pl.DataFrame(columns))
+        self.grid.keep_in_sight()
         self.grid.selection_moved.connect(self._show_column)
         legend = Legend({"rows": category(0), "fit": category(1)})
         panes = [

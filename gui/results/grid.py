@@ -217,6 +217,10 @@ class Grid(QTableView):
         self.verticalHeader().setFixedWidth(digits + 3 * _PADDING)
         self.scrollToTop()
 
+    def keep_in_sight(self) -> None:
+        """Ask for the room that a few columns need, scroll bar included."""
+        self.setMinimumWidth(min(self._heading.length() + 14, 420))
+
     @property
     def current_row(self) -> int | None:
         index = self.currentIndex()

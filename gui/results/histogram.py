@@ -117,7 +117,7 @@ class Histogram(QWidget):
     def _show(self, ranked: Ranked | None) -> None:
         self.ranked = ranked
         self.keep.setEnabled(ranked is not None)
-        self._advice.say("Drag the line to change it" if ranked else "")
+        self._advice.say("Drag the line" if ranked else "")
         if ranked is None:
             self.count.say("No row has a score")
             self.plot.set_axes(UNIT, UNIT)

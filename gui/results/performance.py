@@ -36,7 +36,9 @@ class ConfusionMatrix(QWidget):
         self.update()
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(200, 110)
+        metrics = self.fontMetrics()
+        width = metrics.horizontalAdvance("Anomaly" + 2 * "false alarms") + 56
+        return QSize(width, 7 * metrics.height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours, metrics = theme.current(), self.fontMetrics()
@@ -82,7 +84,7 @@ class PerformanceView(QWidget):
         self.grid = Grid()
         self.grid.cells.figures = names
         self.grid.fill(_turned(per, names))
-        self.grid.setMinimumWidth(min(self.grid.horizontalHeader().length() + 14, 420))
+        self.grid.keep_in_sight()
         panes: list[QWidget] = [self.grid]
         counts = (map(cells.get, Confusion._fields) for cells in per.frame.iter_rows(named=True))
         found = zip(names, map(Confusion._make, counts), strict=True)
@@ -101,7 +103,7 @@ class PerformanceView(QWidget):
             self.precision.draw(self._draw_precision)
             plots = (
                 captioned("ROC curve", self.roc),
-                captioned("Precision and recall", self.precision),
+                captioned("Precision-recall", self.precision),
             )
             curves = stack(row(*plots, gap=0), grow=0)
             self.legend = Legend({name: category(place) for place, name in enumerate(names)})

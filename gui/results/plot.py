@@ -5,7 +5,7 @@ from html import escape
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from oddflow.engine.points import Floats
@@ -14,6 +14,7 @@ from oddflow.operators.evaluate.wording import readable, verbatim
 from oddflow.operators.maths.axes import Axis
 
 UNIT = Axis(0, 1)
+_OVERHANG = 16
 Ticks = Sequence[tuple[float, str]]
 
 
@@ -23,10 +24,15 @@ class _Ruler(pg.AxisItem):  # type: ignore[misc]
     axis = UNIT
 
     def tickValues(self, start: float, end: float, pixels: float) -> list[tuple[int, list[float]]]:
-        most = max(int(pixels // (70 if self.orientation == "bottom" else 32)), 2)
+        most = max(int(pixels // (70 if self.orientation == "bottom" else 32)), 3)
         ticks = self.axis.ticks(most, start, end)
         self._labels = {float(self.axis.place(tick)): readable(tick, 12) for tick in ticks}
         return [(1, list(self._labels))]
+
+    def boundingRect(self) -> QRectF:
+        """With room for the labels at the ends, which would otherwise be left out."""
+        area: QRectF = super().boundingRect()
+        return area.adjusted(-_OVERHANG, -_OVERHANG, _OVERHANG, _OVERHANG)
 
     def tickStrings(self, places: list[float], scale: float, spacing: float) -> list[str]:
         return [self._labels[place] for place in places]
@@ -56,11 +62,11 @@ class Plot(pg.GraphicsView):  # type: ignore[misc]
         self.setCentralItem(frame)
         for ruler in self._rulers.values():
             ruler.enableAutoSIPrefix(False)
-            ruler.setStyle(hideOverlappingLabels=False, tickTextOffset=5)
+            ruler.setStyle(tickTextOffset=5)
             ruler.setGrid(255)
             ruler.setZValue(-1000)
         self.setAntialiasing(True)
-        self.setMinimumSize(150, 90)
+        self.setMinimumSize(190, 90)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setBackground(theme.current().surface)
         theme.changed.connect(self.redraw)

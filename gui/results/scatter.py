@@ -143,7 +143,7 @@ class Scatter(QWidget):
         rows = rows[~np.isnan(cloud.x[rows] + cloud.y[rows])]
         few = len(rows) <= _FEW_RINGS
         outline = pg.mkPen(colours.text if few else colours.accent, width=1.5 if few else 1)
-        self.rings.setData(cloud.x[rows], cloud.y[rows], size=13 if few else 7, pen=outline)
+        self.rings.setData(cloud.x[rows], cloud.y[rows], size=13 if few else 10, pen=outline)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
 from oddflow.engine.errors import OddflowError, StepPath, counted
 from oddflow.engine.plan import PlannedStep
@@ -82,7 +82,10 @@ class Viewer(QStackedWidget):
         self.tables.show_table(Table(pl.DataFrame()), Origin(), afresh=True)
 
     def _show(self, view: QWidget) -> None:
-        self.setCurrentIndex(self.addWidget(view))
+        # In a narrow window it scrolls, rather than make the window wider.
+        area = QScrollArea(widgetResizable=True)
+        area.setWidget(view)
+        self.setCurrentIndex(self.addWidget(area))
 
     def _set_threshold(self, threshold: float) -> None:
         try:

@@ -51,4 +51,5 @@ def bar_height(count: Ints | int) -> Floats:
 
 
 def count_ticks(most: int) -> list[int]:
-    return [10**power for power in range(len(str(most)))]
+    powers = [10**power for power in range(len(str(most)))]
+    return powers if most >= 100 else [n * p for p in powers for n in (1, 2, 5) if n * p <= most]

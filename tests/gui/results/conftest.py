@@ -73,7 +73,8 @@ class Bench:
         self.settle()
         self.panel.show_port((step,), port)
         self.settle()
-        return self.panel.viewer.currentWidget()
+        view = self.panel.viewer.currentWidget()
+        return view if view is self.tables else view.widget()
 
     def click(self, widget, at=None):
         # A check box takes clicks only on its box and words.

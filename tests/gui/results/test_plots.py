@@ -7,6 +7,7 @@ from PySide6.QtTest import QTest
 from oddflow import Table
 from oddflow.engine.events import Started
 from oddflow.gui.results.cloud import EVERYTHING, Cloud
+from oddflow.gui.results.table_view import Origin
 
 
 def drag_threshold(bench, to, release=True):
@@ -124,3 +125,20 @@ def test_a_crowd_is_thinned_keeping_lone_points_with_the_oddest_last():
     assert rows[-100:].tolist() == np.argsort(scores)[-100:].tolist()
     close_up = ((0.1, 0.12), (0.1, 0.12))
     assert set(cloud.drawn(close_up)[0]) == set(np.flatnonzero(cloud.within(close_up)))
+
+
+@pytest.mark.parametrize(
+    "scores", [[], [None], [2.0], [1.0, 1.0], [-1e308, 0.0, 5e-324, float("inf"), float("nan")]]
+)
+def test_awkward_scores_can_be_plotted_and_cut(bench, scores):
+    view = bench.show("read")
+    table = Table({"s": pl.Series(scores, dtype=pl.Float64)}, {"s": "score"})
+    view.show_table(table, Origin(), afresh=True)
+    bench.settle()
+    for _ in scores:
+        QTest.keyClick(view.histogram, Qt.Key.Key_Right)
+    view.grab()
+    assert view.histogram.count.text().startswith(("No row has a score", "0 rows"))
+    bench.open_tab(view.plots, "Scatter")
+    view.grab()
+    assert len(view.scatter.drawing.rows) == (table["s"].is_finite().sum() or 0)
