@@ -198,6 +198,7 @@ class Evaluation:
         frame = numbered(self.table, [*self.per, *self.order_by])
         groups, order = frame.columns[: len(self.per)], frame.columns[len(self.per) :]
         window = function.compute(pl.col("values"), *arguments[1:])
+        assert isinstance(window, pl.Expr)
         if groups or order:
             window = window.over(groups or None, order_by=order or None, nulls_last=True)
         return pl.DataFrame([*frame, arguments[0].alias("values")]).select(window).to_series()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from oddflow.engine.errors import OddflowError
-from oddflow.operators.prepare.columns import as_text, gaps_emptied
+from oddflow.operators.prepare.columns import as_text, fully_matching, gaps_emptied
 
 _MAX_GROWTH = 100_000
 
@@ -73,16 +73,6 @@ def _replace(text: pl.Series, old: str, new: str) -> pl.Series:
     return text.str.replace_all(old, new, literal=True)
 
 
-def _matches(text: pl.Series, pattern: str) -> pl.Series:
-    whole = f"^(?:{pattern})$"
-    try:
-        pl.Series([""]).str.contains(whole)
-    except pl.exceptions.ComputeError as error:
-        cause = str(error).rpartition("error: ")[2].partition("\n")[0]
-        raise OddflowError(f"the pattern is not a regular expression: {cause}.") from error
-    return text.str.contains(whole)
-
-
 def _round(values: pl.Series, digits: int = 0) -> pl.Series:
     if digits >= 0:
         return values.round(min(digits, 300), "half_away_from_zero")
@@ -137,7 +127,7 @@ FUNCTIONS: dict[str, Function] = {
     "contains": Function("text, text", lambda x, part: x.str.contains(part, literal=True)),
     "starts_with": Function("text, text", lambda x, part: x.str.starts_with(part)),
     "ends_with": Function("text, text", lambda x, part: x.str.ends_with(part)),
-    "matches": Function("text, PATTERN", _matches),
+    "matches": Function("text, PATTERN", fully_matching),
     "replace": Function("text, OLD, NEW", _replace),
     "substring": Function(
         "text, START, LENGTH?", lambda x, start, n=None: x.str.slice(start, n and max(n, 0))

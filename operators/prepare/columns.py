@@ -51,6 +51,19 @@ def as_text(values: pl.Series) -> pl.Series:
     return values.cast(pl.String)
 
 
+def fully_matching(text: pl.Series, pattern: str, parameter: str | None = None) -> pl.Series:
+    """Which values fit a regular expression from end to end. Polars takes linear time on any."""
+    whole = f"^(?:{pattern})$"
+    try:
+        pl.Series([""]).str.contains(whole)  # a column with no rows would not compile it
+    except pl.exceptions.ComputeError as error:
+        cause = str(error).rpartition("error: ")[2].partition("\n")[0]
+        raise OddflowError(
+            f"the pattern is not a regular expression: {cause}.", parameter=parameter
+        ) from error
+    return text.str.contains(whole)
+
+
 def gaps_emptied(values: pl.Series) -> pl.Series:
     """`values` with NaN and infinities missing."""
     if not values.dtype.is_float() or (finite := values.is_finite()).all():

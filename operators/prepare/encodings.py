@@ -1,5 +1,6 @@
-"""What Nominal to Numerical learns, and the two ways in which it writes categories as numbers."""
+"""What Nominal to Numerical learns, and the ways in which it writes categories as numbers."""
 
+from abc import abstractmethod
 from collections.abc import Collection
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -21,15 +22,17 @@ _BLANK = ""
 
 
 class Categories(Record, kind="nominal_to_numerical.categories"):
-    """A column's values in training, in alphabetical order, and the share of rows with each."""
+    """A column's values in training, and the share of rows with each."""
 
     values: Annotated[tuple[str, ...], Shape("k"), Field(min_length=1)]
     shares: Annotated[Floats, Shape("k")]
 
     @classmethod
-    def of(cls, column: pl.Series) -> "Categories":
-        counts = _spelled(column).alias("value").value_counts(name="rows").sort("value")
-        return cls(values=tuple(counts["value"]), shares=counts["rows"].to_numpy() / len(column))
+    def of(cls, column: pl.Series, alphabetical: bool) -> "Categories":
+        """In alphabetical order, or else in that of their first rows."""
+        groups = _spelled(column).to_frame("value").group_by("value", maintain_order=True).len()
+        counts = groups.sort("value") if alphabetical else groups
+        return cls(values=tuple(counts["value"]), shares=counts["len"].to_numpy() / len(column))
 
     def places(self, column: pl.Series) -> Ints:
         """Each row's place in `values`; one past the end for a category that is not there."""
@@ -52,7 +55,8 @@ class Encoding(ColumnWise):
         ]
         found = parallel.each(lambda pair: pair[1].places(pair[0]), columns)
         for (column, known), places in zip(columns, found, strict=True):
-            if known.values[0] == _BLANK and (blanks := int(np.count_nonzero(places == 0))):
+            blank = known.values.index(_BLANK) if _BLANK in known.values else None
+            if blank is not None and (blanks := int(np.count_nonzero(places == blank))):
                 ctx.notice(
                     f'{counted(blanks, "row")} with a blank "{column.name}": encoded as a '
                     "category of its own."
@@ -67,25 +71,49 @@ class Encoding(ColumnWise):
         return found
 
 
-class Frequencies(Encoding, kind="nominal_to_numerical.frequency"):
+class OneNumber(Encoding):
+    """Each category becomes a number, in the same column."""
+
+    rule: ClassVar[str]
+    """What becomes of an unseen category."""
+
+    @abstractmethod
+    def codes(self, known: Categories) -> Floats:
+        """The number of each known category, and last that of any other."""
+
     def transform(self, table: Table, ctx: Context) -> Table:
-        found = self.places(table, ctx, "given the frequency 0, rarer than any known category")
+        found = self.places(table, ctx, self.rule)
         return table.with_columns(
-            pl.Series(name, np.append(known.shares, 0.0)[places])
+            pl.Series(name, self.codes(known)[places])
             for name, known, places in zip(self.columns, self.categories, found, strict=True)
         )
 
     def trace_back(self, explanation: Explanation) -> Explanation:
-        def nearest(known: Categories, shares: pl.Series) -> pl.Series:
-            order = np.argsort(known.shares, kind="stable")
-            halfway = (known.shares[order][1:] + known.shares[order][:-1]) / 2
-            return known.at(order[np.searchsorted(halfway, numbers(shares))])
+        def nearest(known: Categories, values: pl.Series) -> pl.Series:
+            codes = self.codes(known)[:-1]
+            order = np.argsort(codes, kind="stable")
+            halfway = (codes[order][1:] + codes[order][:-1]) / 2
+            return known.at(order[np.searchsorted(halfway, numbers(values))])
 
         return explanation | {
             name: Reason(reason.term, nearest(known, reason.value), nearest(known, reason.usual))
             for name, known in zip(self.columns, self.categories, strict=True)
             if (reason := explanation.get(name))
         }
+
+
+class Frequencies(OneNumber, kind="nominal_to_numerical.frequency"):
+    rule: ClassVar[str] = "given the frequency 0, rarer than any known category"
+
+    def codes(self, known: Categories) -> Floats:
+        return np.append(known.shares, 0.0)
+
+
+class Integers(OneNumber, kind="nominal_to_numerical.integer"):
+    rule: ClassVar[str] = "given a number far beyond those of the known categories"
+
+    def codes(self, known: Categories) -> Floats:
+        return np.append(np.arange(len(known.values)), 2.0 * len(known.values))
 
 
 class OneHot(Encoding, kind="nominal_to_numerical.one_hot"):

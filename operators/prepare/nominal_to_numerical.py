@@ -15,8 +15,9 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.prepare.columns import as_numbers, chosen, require_rows
-from oddflow.operators.prepare.encodings import Categories, Frequencies, OneHot
+from oddflow.operators.prepare.encodings import Categories, Frequencies, Integers, OneHot, OneNumber
 
+_IN_PLACE: dict[str, type[OneNumber]] = {"frequency": Frequencies, "integer": Integers}
 _ID_LIKE_VALUES = 100
 _ID_LIKE_SHARE = 0.9
 
@@ -28,9 +29,10 @@ class NominalToNumerical(Operator, key="nominal_to_numerical", title="Nominal to
     in a notice and made to look rarer than any known one.
     """
 
-    method: Literal["one_hot", "frequency"] = "one_hot"
+    method: Literal["one_hot", "frequency", "integer"] = "one_hot"
     """one_hot: a column of 0 and 1 for each category, such as `site=north`. frequency: the share
-    of the training rows that had the category."""
+    of the training rows that had the category. integer: 0, 1, 2 and so on in order of first
+    appearance, which makes some categories nearer than others."""
     columns: Annotated[tuple[str, ...], Columns(("text", "boolean", "number"))] = ()
     """The columns to encode, which may hold numeric codes. By default, all regular text."""
     unseen: Annotated[Literal["odd", "zeros"], When(method="one_hot")] = "odd"
@@ -45,7 +47,7 @@ class NominalToNumerical(Operator, key="nominal_to_numerical", title="Nominal to
 
     def plan(self, ctx: Context, exa: Schema) -> Specs:
         names = chosen(exa, self.columns, ["text"])
-        if self.method == "frequency":
+        if self.method != "one_hot":
             exa = as_numbers(exa, names)
         elif names:
             exa = replace(exa.drop(names), complete=False)
@@ -58,7 +60,7 @@ class NominalToNumerical(Operator, key="nominal_to_numerical", title="Nominal to
         encoding = (
             OneHot(columns=tuple(names), categories=categories, unseen=self.unseen)
             if self.method == "one_hot"
-            else Frequencies(columns=tuple(names), categories=categories)
+            else _IN_PLACE[self.method](columns=tuple(names), categories=categories)
         )
         encoded = encoding.apply(exa, ctx)
         return self.Out(encoded, PreparationModel.of(encoded))
@@ -82,4 +84,4 @@ class NominalToNumerical(Operator, key="nominal_to_numerical", title="Nominal to
                 SetParameters("Encode by frequency", {"method": "frequency"}),
                 *fixes,
             )
-        return Categories.of(values)
+        return Categories.of(values, alphabetical=self.method != "integer")

@@ -1,13 +1,17 @@
 """Select Attributes."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, ClassVar, NamedTuple
 
+import polars as pl
+
 from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError
 from oddflow.engine.operator import Operator
-from oddflow.engine.ports import Specs
-from oddflow.engine.schema import Schema
+from oddflow.engine.ports import Spec, Specs
+from oddflow.engine.schema import Column, Kind, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, holding, named
+from oddflow.operators.prepare.columns import ShownColumns, fully_matching
 
 
 class SelectAttributes(Operator, key="select_attributes"):
@@ -16,31 +20,63 @@ class SelectAttributes(Operator, key="select_attributes"):
     row_wise: ClassVar[bool] = True
 
     keep: ShownColumns = ()
-    """The regular columns to keep; by default, all. Ids, labels and other columns with a role
-    stay too."""
+    """The columns to keep; by default, all."""
     drop: ShownColumns = ()
     """The columns to remove, whatever their role."""
+    keep_pattern: str | None = None
+    """Keep the columns whose whole name fits this regular expression, such as sensor_.*."""
+    drop_pattern: str | None = None
+    """Remove the columns whose whole name fits this regular expression."""
+    kinds: tuple[Kind, ...] = ()
+    """Keep only columns of these kinds."""
+    keep_roles: bool = True
+    """Ids, labels and other columns with a role stay, unless `drop` names them."""
+    ignore_absent: bool = False
+    """Pass over names in `keep` and `drop` that the table does not have."""
 
     class Out(NamedTuple):
         exa: Annotated[Table, "The columns that stay."]
 
     def plan(self, ctx: Context, exa: Schema) -> Specs:
-        if not all(exa.find(name) for name in (*self.keep, *self.drop)):
-            exa = exa.shown()
+        exa = exa.shown(self._goes_by_what_is_shown(exa))
         staying = self._staying(exa)
         if exa.complete and not staying:
-            ctx.error("no column is left. Drop fewer.", parameter="drop")
+            ctx.error("no column is left. Keep more, or drop fewer.")
         return {"exa": exa.select(staying)}
 
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
-        exa = holding(exa, (*self.keep, *self.drop))
+        shown = exa.shown(self._goes_by_what_is_shown(exa.schema))
+        if shown.schema != exa.schema:
+            exa = shown
+        if not self.ignore_absent:
+            for name in (*self.keep, *self.drop):
+                exa.schema.require(name)
         return self.Out(exa.select(self._staying(exa.schema)))
 
+    def _column_mistakes(self, inputs: Mapping[str, Spec]) -> Iterator[OddflowError]:
+        if not self.ignore_absent:
+            yield from super()._column_mistakes(inputs)
+
+    def _goes_by_what_is_shown(self, schema: Schema) -> bool:
+        """Whether the choice may be about columns that a scored table's preparation replaced."""
+        absent = any(not schema.find(name) for name in (*self.keep, *self.drop))
+        return bool(absent or self.keep_pattern or self.drop_pattern or self.kinds)
+
     def _staying(self, schema: Schema) -> list[str]:
-        kept, dropped = set(named(schema, self.keep)), set(named(schema, self.drop))
-        return [
-            column.name
-            for column in schema
-            if (column in kept or column.role != "regular" or not self.keep)
-            and column not in dropped
-        ]
+        kept = set(map(schema.find, self.keep)) | self._fitting(schema, "keep_pattern")
+        dropped, unwanted = set(map(schema.find, self.drop)), self._fitting(schema, "drop_pattern")
+
+        def wanted(column: Column) -> bool:
+            return (self.keep_roles and column.role != "regular") or (
+                (column in kept or not (self.keep or self.keep_pattern))
+                and (column.kind in self.kinds or not self.kinds)
+                and column not in unwanted
+            )
+
+        return [column.name for column in schema if wanted(column) and column not in dropped]
+
+    def _fitting(self, schema: Schema, parameter: str) -> set[Column]:
+        if not (pattern := getattr(self, parameter)):
+            return set()
+        fits = fully_matching(pl.Series(schema.names, dtype=pl.String), pattern, parameter)
+        return {column for column, fitting in zip(schema, fits, strict=True) if fitting}

@@ -29,6 +29,12 @@ def test_frequency_is_the_share_of_training_rows_and_unseen_values_are_counted(s
     assert '2 rows with a category of "kind" unseen in training ("z", "(blank)")' in caplog.text
 
 
+def test_integers_follow_first_appearance_and_put_an_unseen_value_far_off(step):
+    fitted = step("nominal_to_numerical", {"kind": ["y", None, "x", "y"]}, method="integer")
+    assert fitted.exa["kind"].to_list() == [0, 1, 2, 0]
+    assert applied(fitted.mod, {"kind": ["x", "z"]})["kind"].to_list() == [2, 6]
+
+
 def test_numeric_codes_match_whether_read_as_whole_numbers_or_not(step):
     model = step("nominal_to_numerical", pl.DataFrame({"code": [1, 2]}), columns="code").mod
     assert applied(model, pl.DataFrame({"code": [2.0]})).row(0) == (0, 1)

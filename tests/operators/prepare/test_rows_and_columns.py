@@ -17,6 +17,24 @@ def test_keep_leaves_columns_with_a_role_and_drop_takes_any(step, machines):
         step("select_attributes", machines, keep="sped")
 
 
+@pytest.mark.parametrize(
+    ("parameters", "staying"),
+    [
+        ({"keep_pattern": "s.*d|ite", "keep": "wait"}, ["serial", "speed", "wait"]),
+        ({"drop_pattern": "s.*"}, ["serial", "power", "wait"]),
+        ({"drop_pattern": "s.*", "keep_roles": False}, ["power", "wait"]),
+        ({"kinds": "text"}, ["serial", "site"]),
+        ({"keep": ["gone", "wait"], "drop": "lost", "ignore_absent": True}, ["serial", "wait"]),
+    ],
+)
+def test_columns_are_chosen_by_pattern_or_kind_as_shown(
+    step, machines, scored, parameters, staying
+):
+    assert step("select_attributes", machines, **parameters).exa.columns == staying
+    shown = step("select_attributes", scored, **parameters).exa.to_polars()
+    assert shown.drop("score", strict=False).columns == staying
+
+
 def test_names_can_be_swapped_but_not_doubled(step):
     result = step("rename", {"a": [1], "b": [2]}, names={"a": "b", "b": "a"}).exa
     assert result.frame.row(0, named=True) == {"b": 1, "a": 2}
@@ -32,9 +50,9 @@ def test_every_row_is_matched_or_unmatched(step, caplog):
 
 
 def test_sorting_is_stable_and_puts_gaps_last(step):
-    frame = {"^x$": [2.0, np.nan, 1, 2, None, 2], "k": list("bcaaca"), "row": range(6)}
-    assert step("sort", frame, by="^x$", descending=True).exa["row"].to_list() == [0, 3, 5, 2, 1, 4]
-    result = step("sort", frame, by=["^x$", "k"], reverse="^x$").exa
+    frame = {"x": [2.0, np.nan, 1, 2, None, 2], "k": list("bcaaca"), "row": range(6)}
+    assert step("sort", frame, by="x", descending=True).exa["row"].to_list() == [0, 3, 5, 2, 1, 4]
+    result = step("sort", frame, by=["x", "k"], reverse="x").exa
     assert result["row"].to_list() == [3, 5, 0, 2, 1, 4]
 
 
