@@ -11,7 +11,7 @@ from oddflow.engine.errors import InsertBefore, OddflowError
 from oddflow.engine.features import check_magnitudes, check_numeric
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
-from oddflow.engine.schema import Column, Schema
+from oddflow.engine.schema import Column, Kind, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.centres import Measure
 from oddflow.operators.maths.pairs import pair_distances
@@ -36,7 +36,7 @@ class DistanceTable(Operator, key="distance_table"):
         distance = Column("distance", "number")
         if not exa.complete:
             return {"exa": Schema((distance,), complete=False)}
-        kind = next((column.kind for column in exa.with_role("id")), "number")
+        kind: Kind = next((column.kind for column in exa.with_role("id")), "number")
         return {
             "exa": Schema((Column("first", kind, "id"), Column("second", kind, "id"), distance))
         }
