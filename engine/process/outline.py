@@ -93,7 +93,7 @@ class Outline:
         start = event.start_mark.index
         is_list = isinstance(event, yaml.SequenceStartEvent)
         node = Node(start, start, [] if is_list else {}, bool(event.flow_style))
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+        while not _closes(event := next(self._events)):
             first = self._node(event)
             if is_list:
                 dash = None if node.in_brackets else _UP_TO_DASH.match(self.text, node.end)
@@ -117,3 +117,7 @@ class Outline:
             end = max(content, start + len(self.text[start:end].rstrip()))
         self._scalars.append((content, end))
         return Node(start, end, event.value if event.style else scalar(event.value))
+
+
+def _closes(event: Any) -> bool:
+    return isinstance(event, yaml.CollectionEndEvent)

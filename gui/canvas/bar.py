@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QToolButton, QWidget
 
 from oddflow.engine.errors import StepPath
-from oddflow.gui import icons, widgets
+from oddflow.gui import widgets
 from oddflow.gui.canvas.commands import Commands
 
 _LONGEST_CRUMB = 200
@@ -22,7 +22,8 @@ class Bar(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.crumbs: list[QToolButton] = []
         self._trail = QHBoxLayout()
-        self._zoom = QToolButton(toolTip=commands.actual_size.toolTip())
+        self._zoom = QToolButton()
+        self._zoom.setToolTip(commands.actual_size.toolTip())
         self._zoom.clicked.connect(commands.actual_size.trigger)
         self._zoom.setMinimumWidth(self.fontMetrics().horizontalAdvance("0000%") + 12)
         row = QHBoxLayout(self)
@@ -47,10 +48,9 @@ class Bar(QWidget):
             if depth:
                 self._trail.addWidget(widgets.label(" › ", "muted", wrap=False))
             words = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, _LONGEST_CRUMB)
-            crumb = QToolButton(text=widgets.caption(words), focusPolicy=Qt.FocusPolicy.TabFocus)
-            if not depth:
-                crumb.setIcon(icons.icon("flow", lambda colours: colours.muted))
-                crumb.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            crumb = QToolButton()
+            crumb.setText(widgets.caption(words))
+            crumb.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             if depth == len(at):
                 crumb.setStyleSheet("font-weight: 600")
             crumb.clicked.connect(partial(self._go, at[:depth]))

@@ -18,15 +18,13 @@ from oddflow.gui.outcomes import StepStatus
 from oddflow.gui.widgets import sentence
 
 WIDTH = layout.BOX_WIDTH
-PORT_REACH = 11
-"""How near the pointer must come to a port."""
+_PORT_REACH = 16  # how near the pointer must come
 _BAND = 30
 _CORNER = 8
 _PADDING = 10
 _PORT_RADIUS = 5
 _BADGE_RADIUS = 11
 _FOOTER = layout.FOOTER_HEIGHT - 6
-_SMALL_TEXT_FROM_ZOOM = 0.35
 _BY_GRAVITY = ("error", "warning", "hint", "notice")
 
 
@@ -41,12 +39,25 @@ class Look:
     """While a wire is being drawn, the sockets that would take it."""
 
 
+class _Type(NamedTuple):
+    """Text sizes. From afar a box says less in larger letters, so that it can still be read."""
+
+    from_zoom: float
+    name: int
+    text: int
+    brief: bool
+
+
+_TYPES = (_Type(0.8, 13, 11, brief=False), _Type(0.22, 19, 16, brief=True))
+
+
 class State(NamedTuple):
     """What the foot of a box says."""
 
     icon: str
-    words: str
     colour: QColor
+    headline: str
+    details: str = ""
 
 
 class BoxItem(QGraphicsItem):
@@ -78,7 +89,7 @@ class BoxItem(QGraphicsItem):
         self.frame = QRectF(0, 0, WIDTH, height)
         self.footer = QRectF(0, height - _FOOTER, WIDTH, _FOOTER)
         self.name_area = QRectF(32, 0, WIDTH - 32 - _PADDING, _BAND)
-        self._bounds = self.frame.adjusted(-PORT_REACH, -_BADGE_RADIUS - 2, PORT_REACH + 2, 6)
+        self._bounds = self.frame.adjusted(-_PORT_REACH, -_BADGE_RADIUS - 2, _PORT_REACH, 6)
         self._sockets = {
             socket: QPointF(WIDTH * side, layout.HEADER_HEIGHT + (row + 0.5) * layout.PORT_HEIGHT)
             for side in (False, True)
@@ -96,11 +107,11 @@ class BoxItem(QGraphicsItem):
 
     def socket_at(self, point: QPointF, with_labels: bool = False) -> Socket | None:
         local = point - self.pos()
-        inward = WIDTH / 4 if with_labels else PORT_REACH
+        inward = WIDTH / 4 if with_labels else _PORT_REACH
         for socket, centre in self._sockets.items():
             depth = (local.x() - centre.x()) * (-1 if socket.is_output else 1)
             level = abs(local.y() - centre.y()) <= layout.PORT_HEIGHT / 2
-            if level and -PORT_REACH <= depth <= inward:
+            if level and -_PORT_REACH <= depth <= inward:
                 return socket
         return None
 
@@ -119,10 +130,10 @@ class BoxItem(QGraphicsItem):
         zoom = QStyleOptionGraphicsItem.levelOfDetailFromTransform(painter.worldTransform())
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._paint_frame(painter)
-        if zoom >= _SMALL_TEXT_FROM_ZOOM:
-            self._paint_heading(painter)
-            self._paint_state(painter)
-            self._paint_labels(painter)
+        if sizes := next((sizes for sizes in _TYPES if zoom >= sizes.from_zoom), None):
+            self._paint_heading(painter, sizes)
+            self._paint_state(painter, sizes)
+            self._paint_labels(painter, sizes.text)
         self._paint_ports(painter)
         if self.look.problems:
             self._paint_badge(painter)
@@ -147,24 +158,30 @@ class BoxItem(QGraphicsItem):
         if self.isSelected():
             painter.strokePath(outline, pen(colours.accent, 2))
 
-    def _paint_heading(self, painter: QPainter) -> None:
+    def _paint_heading(self, painter: QPainter, sizes: _Type) -> None:
         colours, box = theme.current(), self.box
         ink = colours.muted if self._is_idle else colours.on_accent
         icon = "help" if box.placeholder else "right" if box.name == INPUTS else box.family
         icons.draw(painter, icon, QRectF(9, 6, 18, 18), ink)
-        draw_line(painter, self.name_area, box.name, ink, 13, bold=True)
+        draw_line(painter, self.name_area, box.name, ink, sizes.name, bold=True)
         title = QRectF(_PADDING, _BAND + 3, WIDTH - 2 * _PADDING, layout.HEADER_HEIGHT - _BAND - 3)
         if box.has_body or box.file:
             icons.draw(
                 painter, "group", QRectF(title.right() - 14, title.y() + 2, 14, 14), colours.muted
             )
             title.adjust(0, 0, -18, 0)
-        draw_line(painter, title, box.title, colours.muted, 11)
+        words = box.title
+        if (
+            box.subject
+            and drawing.width_of(f"{words}: {box.subject}", sizes.text - 2) < title.width()
+        ):
+            words = f"{words}: {box.subject}"
+        draw_line(painter, title, words, colours.muted, min(sizes.text, 14))
 
-    def _paint_state(self, painter: QPainter) -> None:
+    def _paint_state(self, painter: QPainter, sizes: _Type) -> None:
         colours, status, footer = theme.current(), self.look.status, self.footer
-        icon, words, colour = self.state()
-        rule = QRectF(0.5, footer.top(), WIDTH - 1, 1)
+        icon, colour, headline, details = self.state()
+        rule = QRectF(1, footer.top(), WIDTH - 2, 1)
         painter.fillRect(rule, faded(colours.border, 0.6))
         if status.state == "running":
             bar = rule.adjusted(0, -1, 0, 1)
@@ -173,34 +190,41 @@ class BoxItem(QGraphicsItem):
             painter.fillRect(bar, colours.accent)
         area = footer.adjusted(_PADDING, 1, -_PADDING + 2, 0)
         if icon:
-            icons.draw(painter, icon, QRectF(area.x(), area.center().y() - 7, 14, 14), colour)
-            area.adjust(19, 0, 0, 0)
-        drawing.draw_two_lines(painter, area, words, colour, 11)
+            side = sizes.text + 3
+            icons.draw(
+                painter, icon, QRectF(area.x(), area.center().y() - side / 2, side, side), colour
+            )
+            area.adjust(side + 5, 0, 0, 0)
+        if sizes.brief:
+            draw_line(painter, area, headline, colour, sizes.text)
+        else:
+            drawing.draw_two_lines(painter, area, details or headline, colour, sizes.text)
 
     def state(self) -> State:
         colours, box, status = theme.current(), self.box, self.look.status
         errors = [problem for problem in self.look.problems if problem.severity == "error"]
         if box.name == INPUTS:
-            return State("add", "Add an input", colours.accent)
+            return State("add", colours.accent, "Add an input")
         if box.bypassed:
-            return State("bypass", "Bypassed", colours.muted)
+            return State("bypass", colours.muted, "Bypassed")
         if box.placeholder:
-            return State("error", box.placeholder, colours.error)
+            return State("error", colours.error, box.placeholder)
         if status.state == "running":
             share = "…" if status.fraction is None else f" {status.fraction:.0%}"
-            return State("run", f"Running{share}", colours.accent)
+            return State("run", colours.accent, f"Running{share}")
         if status.state == "failed":
-            return State("error", f"Failed: {status.message}", colours.error)
+            return State("error", colours.error, "Failed", f"Failed: {status.message}")
         if errors:
-            return State("", sentence(errors[0].message), colours.error)
+            headline = counted(len(errors), "error")
+            return State("", colours.error, headline, sentence(errors[0].message))
         if status.state == "done":
             rows = "Done" if status.rows is None else counted(status.rows, "row")
-            return State("check", f"{rows} · {_duration(status.seconds or 0)}", colours.ok)
+            return State("check", colours.ok, rows, f"{rows} · {_duration(status.seconds or 0)}")
         if status.state == "stale":
-            return State("stale", "Stale: run again", colours.warning)
-        return State("", "Waiting to run", colours.muted)
+            return State("stale", colours.warning, "Stale", "Stale: run again")
+        return State("", colours.muted, "Waiting", "Waiting to run")
 
-    def _paint_labels(self, painter: QPainter) -> None:
+    def _paint_labels(self, painter: QPainter, pixels: int) -> None:
         colours = theme.current()
         ink = colours.muted if self._is_idle else colours.text
         inputs, outputs = self.box.sockets(False), self.box.sockets(True)
@@ -209,28 +233,28 @@ class BoxItem(QGraphicsItem):
             free = QRectF(12, top, WIDTH - 24, layout.PORT_HEIGHT)
             if row < len(inputs):
                 name = inputs[row].port
-                width = min(drawing.width_of(name, 11), free.width() / 2 - 4)
+                width = min(drawing.width_of(name, pixels), free.width() / 2 - 4)
                 optional = self.box.ports.inputs[name].optional
                 area = QRectF(free.x(), top, width, free.height())
-                draw_line(painter, area, name, colours.muted if optional else ink, 11)
+                draw_line(painter, area, name, colours.muted if optional else ink, pixels)
                 free.setLeft(area.right() + 8)
             if row < len(outputs):
                 name = outputs[row].port
-                draw_line(painter, free, name, ink, 11, align=drawing.RIGHT)
-                free.setRight(free.right() - drawing.width_of(name, 11) - 6)
+                draw_line(painter, free, name, ink, pixels, align=drawing.RIGHT)
+                free.setRight(free.right() - drawing.width_of(name, pixels) - 6)
                 if names := self.box.marks.get(name):
-                    self._paint_mark(painter, free, ", ".join(names))
+                    self._paint_mark(painter, free, ", ".join(names), min(pixels - 1, 13))
 
-    def _paint_mark(self, painter: QPainter, free: QRectF, names: str) -> None:
+    def _paint_mark(self, painter: QPainter, free: QRectF, names: str, pixels: int) -> None:
         """A tag beside a port that is an output of the process."""
         colours = theme.current()
-        width = max(min(drawing.width_of(names, 10) + 26, free.width()), 20)
+        width = max(min(drawing.width_of(names, pixels) + 26, free.width()), 20)
         tag = QRectF(free.right() - width, free.center().y() - 8, width, 16)
         painter.setPen(NO_PEN)
         painter.setBrush(colours.selection)
         painter.drawRoundedRect(tag, 8, 8)
         icons.draw(painter, "export", QRectF(tag.x() + 5, tag.y() + 2, 12, 12), colours.text)
-        draw_line(painter, tag.adjusted(19, 0, -6, 0), names, colours.text, 10)
+        draw_line(painter, tag.adjusted(19, 0, -6, 0), names, colours.text, pixels)
 
     def _paint_ports(self, painter: QPainter) -> None:
         surface, offered = theme.current().surface, self.look.offered
@@ -241,7 +265,7 @@ class BoxItem(QGraphicsItem):
             painter.setPen(NO_PEN)
             if offered and socket in offered:
                 painter.setBrush(faded(colour, 0.35))
-                painter.drawEllipse(centre, PORT_REACH - 1, PORT_REACH - 1)
+                painter.drawEllipse(centre, 2 * _PORT_RADIUS, 2 * _PORT_RADIUS)
             elif offered is not None:
                 colour = theme.current().border
             painter.setBrush(surface)

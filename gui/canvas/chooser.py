@@ -17,6 +17,7 @@ from oddflow.engine.operator import Operator
 from oddflow.gui import icons, widgets
 from oddflow.gui.search import matching
 
+_MOST_ROWS = 10
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
@@ -27,18 +28,22 @@ class Chooser(QFrame):
     def __init__(self, parent: QWidget, operators: Iterable[type[Operator]], prompt: str) -> None:
         super().__init__(parent, Qt.WindowType.Popup)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setFrameShape(QFrame.Shape.StyledPanel)
+        self.setStyleSheet("Chooser { border: 1px solid palette(mid) }")
         self._operators = list(operators)
         self.found: list[type[Operator]] = []
-        self.field = QLineEdit(placeholderText=prompt, accessibleName=prompt)
+        self.field = QLineEdit(placeholderText=prompt)
+        self.field.setAccessibleName(prompt)
         self.field.addAction(icons.icon("search"), QLineEdit.ActionPosition.LeadingPosition)
-        self.list = QListWidget(iconSize=QSize(16, 16), focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.list = QListWidget()
+        self.list.setIconSize(QSize(16, 16))
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.ensurePolished()  # the style sheet sets the height of its rows
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.summary = widgets.label(kind="muted")
         self.summary.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.summary.setMinimumHeight(3 * self.fontMetrics().lineSpacing() + 4)
+        self.summary.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 4)
         self.setLayout(widgets.column(self.field, self.list, self.summary, margin=8, grow=1))
-        self.resize(self.fontMetrics().averageCharWidth() * 48, self.fontMetrics().height() * 24)
+        self.setFixedWidth(self.fontMetrics().averageCharWidth() * 48)
         self.field.installEventFilter(self)
         self.field.textChanged.connect(self._search)
         self.field.returnPressed.connect(self._choose)
@@ -66,6 +71,9 @@ class Chooser(QFrame):
             self.list.addItem(QListWidgetItem(icons.family_icon(operator.family), operator.title))
         self.list.setCurrentRow(0)
         self._describe(self.list.currentRow())
+        rows = min(len(self.found), _MOST_ROWS)
+        self.list.setFixedHeight(rows * max(self.list.sizeHintForRow(0), 0))
+        self.adjustSize()
 
     def _describe(self, row: int) -> None:
         known = 0 <= row < len(self.found)

@@ -44,6 +44,8 @@ class Box:
     ports: Ports
     family: str = "flow"
     summary: str = ""
+    subject: str = ""
+    """The name of the file that it reads or writes."""
     marks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The names under which its output ports are outputs of the process."""
     bypassed: bool = False
@@ -127,7 +129,8 @@ class Diagram:
         for source, target in self.wires.values():
             near, far = (target, source) if upstream else (source, target)
             neighbours.setdefault(near.box, []).append(far.box)
-        reached, waiting = set(), [name]
+        reached: set[str] = set()
+        waiting = [name]
         while waiting:
             fresh = set(neighbours.get(waiting.pop(), ())) - reached
             reached |= fresh
@@ -181,7 +184,8 @@ def _box(planned: PlannedStep) -> Box:
     files = [*planned.reads, *planned.writes]
     return replace(
         box,
-        title=f"{operator.title}: {files[0].name}" if len(files) == 1 else operator.title,
+        title=operator.title,
+        subject=files[0].name if len(files) == 1 else "",
         ports=Ports(ports.inputs, outputs),
         family=operator.family,
         summary=operator.summary(),

@@ -14,6 +14,7 @@ CENTRE = Qt.AlignmentFlag.AlignCenter
 NO_PEN = Qt.PenStyle.NoPen
 NO_BRUSH = Qt.BrushStyle.NoBrush
 _SMALLEST_TEXT = 10
+_MOST_SHRINKING = 0.75
 
 
 def port_colour(kind: PortType) -> QColor:
@@ -56,7 +57,8 @@ def draw_line(
 ) -> None:
     """One line that always fits: first it shrinks a little, then it ends in an ellipsis."""
     text = " ".join(text.split())
-    while pixels > _SMALLEST_TEXT and width_of(text, pixels, bold) > area.width():
+    smallest = max(_SMALLEST_TEXT, round(pixels * _MOST_SHRINKING))
+    while pixels > smallest and width_of(text, pixels, bold) > area.width():
         pixels -= 1
     metrics = QFontMetricsF(font(pixels, bold))
     painter.setFont(font(pixels, bold))

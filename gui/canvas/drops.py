@@ -51,9 +51,10 @@ class Drops(QObject):
         # A move would tell the file manager to delete the original.
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
-        splice = operator and light_splice(self._editor.scene, _near(point), new_ports(operator))
+        scene = self._editor.scene
+        splice = light_splice(scene, _near(point), new_ports(operator)) if operator else None
         if event.type() == QEvent.Type.Drop:
-            self._editor.scene.light(None)
+            scene.light(None)
             self._view.follows_size = False
             self._view.setFocus()
             if operator:

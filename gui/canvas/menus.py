@@ -168,4 +168,5 @@ def _say(menu: QMenu, words: str, kind: str) -> None:
     label.setFixedSize(width, label.heightForWidth(width))
     action = QWidgetAction(menu)
     action.setDefaultWidget(label)
+    action.setEnabled(False)  # so that the arrow keys go straight to the fixes
     menu.addAction(action)

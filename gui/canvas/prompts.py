@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF
 from PySide6.QtWidgets import QMenu
 
 from oddflow.engine import registry
-from oddflow.engine.operator import Operator
+from oddflow.engine.operator import FAMILIES, Operator
 from oddflow.engine.process import layout
 from oddflow.engine.process.document import NOTE_SIZE
 from oddflow.gui.canvas import matching
@@ -148,4 +148,5 @@ class Prompts(QObject):
 
 
 def _operators() -> list[type[Operator]]:
-    return list(registry.load_all()[0].values())
+    loaded, _ = registry.load_all()
+    return sorted(loaded.values(), key=lambda op: (FAMILIES.index(op.family), op.title.lower()))

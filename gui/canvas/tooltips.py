@@ -33,7 +33,10 @@ def at(scene: Scene, point: QPointF) -> str:
 
 def _box(item: BoxItem) -> list[str]:
     box = item.box
-    lines = [f"<b>{escape(box.name)}</b> {_muted(box.title)}", escape(box.summary)]
+    lines = [
+        f"<b>{escape(box.name)}</b> {_muted(f'{box.title} {box.subject}')}",
+        escape(box.summary),
+    ]
     if box.has_body or box.file:
         lines.append(_muted("Double-click to open it."))
     return [*lines, *_problems(item.look.problems)]

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer, Signal
 from PySide6.QtGui import QContextMenuEvent, QFocusEvent, QHelpEvent, QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QApplication, QFrame, QGraphicsView, QToolTip
+from PySide6.QtWidgets import QApplication, QGraphicsView, QToolTip
 
 from oddflow.engine.process.document import INPUTS
 from oddflow.gui import widgets
@@ -49,8 +49,7 @@ class View(Viewport):
         self.remark = widgets.label(kind="error")
         self.remark.setParent(self)
         self.remark.setMargin(6)
-        self.remark.setFrameShape(QFrame.Shape.StyledPanel)
-        self.remark.setAutoFillBackground(True)
+        self.remark.setStyleSheet("background: palette(base); border: 1px solid palette(mid)")
         self.remark.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.remark.hide()
         self.setDragMode(QGraphicsView.DragMode.RubberBandDrag)
@@ -66,7 +65,9 @@ class View(Viewport):
         self.remark.setVisible(bool(words))
         if words:
             self.remark.setText(words)
-            self.remark.adjustSize()
+            metrics = self.remark.fontMetrics()
+            width = min(metrics.horizontalAdvance(words) + 20, 48 * metrics.averageCharWidth())
+            self.remark.resize(width, self.remark.heightForWidth(width))
             corner = self.mapFromScene(point) + QPoint(14, 18)
             room = self.size() - self.remark.size()
             self.remark.move(min(corner.x(), room.width()), min(corner.y(), room.height()))
@@ -138,9 +139,12 @@ class View(Viewport):
             super().mouseReleaseEvent(event)
             self._scene.selection_settled.emit()
         elif not event.buttons():
+            point = self.mapToScene(event.position().toPoint())
+            if self._dragging:
+                gesture.drag(point)
             self.abandon_gesture()
             if self._dragging:
-                gesture.drop(self.mapToScene(event.position().toPoint()))
+                gesture.drop(point)
             else:
                 gesture.click()
 

@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QResizeEvent, QTransform, QWheelEvent
 from PySide6.QtWidgets import QGraphicsView
 
@@ -85,7 +85,8 @@ class Viewport(QGraphicsView):
             math.sqrt(_MOST_EXPORT_PIXELS / (area.width() * area.height())),
             _MOST_EXPORT_SIDE / max(area.width(), area.height()),
         )
-        image = QImage((area.size() * scale).toSize(), QImage.Format.Format_RGB32)
+        size = (area.size() * scale).toSize().expandedTo(QSize(1, 1))
+        image = QImage(size, QImage.Format.Format_RGB32)
         image.fill(theme.current().background)
         selected = self._scene.selectedItems()
         with QPainter(image) as painter:
@@ -132,7 +133,8 @@ class Viewport(QGraphicsView):
         if self._scene.boxes or self._scene.notes:
             return
         colours, room = theme.current(), QRectF(self.viewport().rect())
-        painter.setWorldMatrixEnabled(False)
+        painter.save()
+        painter.resetTransform()
         middle = room.center()
         icons.draw(painter, "flow", QRectF(middle.x() - 20, middle.y() - 62, 40, 40), colours.muted)
         line = QRectF(room.x() + 12, middle.y() - 12, room.width() - 24, 24)
@@ -142,7 +144,7 @@ class Viewport(QGraphicsView):
         ):
             drawing.draw_line(painter, line, words, colour, pixels, bold, drawing.CENTRE)
             line.translate(0, 26)
-        painter.setWorldMatrixEnabled(True)
+        painter.restore()
 
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         super().scrollContentsBy(dx, dy)

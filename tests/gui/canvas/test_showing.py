@@ -28,7 +28,7 @@ def test_running_to_here_does_only_that_much_and_an_edit_makes_what_follows_stal
     user.press("R")
     user.qtbot.waitUntil(lambda: not user.document.running, timeout=120_000)
     assert list(states(user).values()) == ["done", "done", "done", "waiting"]
-    assert user.scene.boxes["data"].state().words.startswith("90 rows · ")
+    assert user.scene.boxes["data"].state().details.startswith("90 rows · ")
     user.document.attempt("Set", edit.set_parameters, ("scaled",), {"method": "range"})
     assert list(states(user).values()) == ["done", "stale", "stale", "waiting"]
 
@@ -38,7 +38,7 @@ def test_a_step_that_fails_shows_the_reason(user, run, tmp_path):
     user.document.recheck()
     run(user.document)
     name = next(name for name, state in states(user).items() if state == "failed")
-    assert user.document.status((name,)).message in user.scene.boxes[name].state().words
+    assert user.document.status((name,)).message in user.scene.boxes[name].state().details
 
 
 def test_clicking_an_output_asks_for_its_result(user):
