@@ -37,7 +37,7 @@ class Write(Operator, key="write", family="data"):
         check(ctx.path(self.path))
         return {"exa": exa}
 
-    def run(self, ctx: Context, exa: Table) -> Out:
+    def run(self, ctx: Context, exa: Annotated[Table, "The table to write."]) -> Out:
         with self.sink(ctx) as write:
             write(exa)
         return self.Out(exa)

@@ -11,7 +11,7 @@ from oddflow.engine.errors import counted
 from oddflow.operators.files import formulas, numbers
 from oddflow.operators.files.layout import NoRows, no_rows
 from oddflow.operators.files.options import Options
-from oddflow.operators.files.source import Block, Source, Wanted, numbered
+from oddflow.operators.files.source import Block, Source, Wanted, nameless, numbered
 from oddflow.operators.files.stream import Stream, disagreement, lined_up
 from oddflow.operators.files.totals import Totals
 from oddflow.operators.files.typist import Typist
@@ -125,7 +125,7 @@ class CellStream(Stream):
         """The block with every column of the table, and the sums of its numbers."""
         rules, height = self._typist.rules, len(block.lines)
         absent = pl.Series(dtype=pl.String).extend_constant(None, height)
-        given = block.cells.to_dict()
+        given = nameless(block.cells)
         cells = {name: given.get(name, absent) for name in self._names if name in rules}
         markers, ids = list(self.options.missing_values), self.options.with_role("id", rules)
         for name, column in cells.items():
@@ -162,7 +162,7 @@ def _filled_blocks(source: Source, wanted: Wanted) -> Iterator[Block]:
 
 def _tidied(cells: pl.DataFrame, source: Source) -> pl.DataFrame:
     """Without padding, and with null for every blank."""
-    columns = cells.to_dict()
+    columns = nameless(cells)
     names = [name for name, column in columns.items() if column.dtype == pl.String]
     if not names:
         return cells

@@ -91,8 +91,9 @@ def _has_leading_zero(chunk: bytes, separator: str) -> bool:
     letters = np.frombuffer(chunk, np.uint8)
     for start in range(0, len(letters), _CACHE_SIZED):
         piece = letters[start : start + _CACHE_SIZED + 2]
-        # Line ends, tabs, spaces and quotes all sort before "#".
-        found = (piece[:-2] == ord(separator)) | (piece[:-2] < ord("#"))
+        found = piece[:-2] <= ord(",")  # as are line ends, tabs, spaces and quotes
+        if separator > ",":
+            found |= piece[:-2] == ord(separator)
         found &= piece[1:-1] == ord("0")
         found &= piece[2:] - ord("0") < 10
         if found.any():

@@ -46,17 +46,15 @@ class Parsed:
 
 def to_dates(text: pl.Series, date_format: str | None = None) -> pl.Series:
     """Turn a column of text into dates, or raise naming `date_format`."""
-    parsed = parse(text.str.strip_chars().replace("", None), None, date_format)
+    parsed = parse(text.alias("").str.strip_chars().replace("", None), None, date_format)
     if parsed.bad_row is not None:
         raise OddflowError(
             f'column "{text.name}" holds {quoted(text[parsed.bad_row])}, which is not a date like '
-            "the others. Correct it, or set `date_format` on the step that reads the file."
+            "the others. Correct it, or set `date_format`."
         )
     if parsed.doubt:
-        raise OddflowError(
-            f'column "{text.name}": {doubt_about(parsed.doubt)} on the step that reads the file.'
-        )
-    return parsed.values
+        raise OddflowError(f'column "{text.name}": {doubt_about(parsed.doubt)}.')
+    return parsed.values.alias(text.name)
 
 
 def doubt_about(value: str) -> str:

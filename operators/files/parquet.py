@@ -10,8 +10,8 @@ from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.frames import kind_of
 from oddflow.operators.files import dates, numbers
-from oddflow.operators.files.options import Kind, Options, quoted
-from oddflow.operators.files.source import MOST_COLUMNS, POLARS_FAILURES, first_line
+from oddflow.operators.files.options import Options, quoted
+from oddflow.operators.files.source import MOST_COLUMNS, POLARS_FAILURES, first_line, nameless
 from oddflow.operators.files.stream import Stream, disagreement, lined_up
 
 _FIRST_ROWS = 1000
@@ -71,31 +71,31 @@ class ParquetStream(Stream):
                 self._schema[renamed[name]] = pl.concat(both, how="vertical_relaxed").dtypes[0]
 
     def _typed(self, part: Path, frame: pl.DataFrame) -> pl.DataFrame:
-        stored = {self._renamed[part][column.name]: column for column in frame}
+        stored = {self._renamed[part][name]: column for name, column in nameless(frame).items()}
         return pl.DataFrame(
             {
-                name: self._as(part, stored[name].cast(dtype), self._declared.get(name))
+                name: self._as_declared(part, name, stored[name].cast(dtype))
                 for name, dtype in self._schema.items()
             }
         )
 
-    def _as(self, part: Path, column: pl.Series, kind: Kind | None) -> pl.Series:
+    def _as_declared(self, part: Path, name: str, column: pl.Series) -> pl.Series:
         """The column as stored, or as the kind that was declared for it."""
-        stored = kind_of(column.dtype)
+        kind, stored = self._declared.get(name), kind_of(column.dtype)
         if kind == "text" or stored == "text":
             column = column.cast(pl.String)
         if column.dtype in (pl.Null, pl.Decimal):
             column = column.cast(pl.Float64)
         if kind == "date" and stored != "date":
-            values = dates.to_dates(column.cast(pl.String), self.options.date_format)
-            return values.cast(pl.Datetime("us"))
+            values = dates.to_dates(column.cast(pl.String).alias(name), self.options.date_format)
+            return values.alias("").cast(pl.Datetime("us"))
         if kind == "number" and stored == "text":
             text = column.str.strip_chars().replace(["", *self.options.missing_values], None)
             plain = numbers.plain(text, self.options.decimal or ".")
             column = plain.cast(pl.Float64, strict=False)
             if len(misfits := text.filter(column.is_null() & plain.is_not_null())):
                 raise OddflowError(
-                    f'"{part.name}", column "{text.name}": {quoted(misfits[0])} is not a number. '
+                    f'"{part.name}", column "{name}": {quoted(misfits[0])} is not a number. '
                     "Correct it, or add it to `missing_values`.",
                     self.options.fix_as_missing(misfits[0]),
                     parameter="missing_values",

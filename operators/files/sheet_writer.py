@@ -11,6 +11,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import XlsxFileError
 
 from oddflow.engine.frames import kind_of
+from oddflow.operators.files.source import nameless
 from oddflow.operators.files.writing import Writer
 
 MOST_ROWS = 1_048_575
@@ -37,11 +38,11 @@ class SheetWriter(Writer):
                 f"a sheet holds at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns. "
                 "Write CSV or Parquet, or filter the table first."
             )
-        for column in frame:
+        for name, column in nameless(frame).items():
             is_text = kind_of(column.dtype) == "text"
             if is_text and (column.cast(pl.String).str.len_chars() > LONGEST_TEXT).any():
                 raise self.refusal(
-                    f'column "{column.name}" has text longer than the {LONGEST_TEXT:,} characters '
+                    f'column "{name}" has text longer than the {LONGEST_TEXT:,} characters '
                     "that a cell holds. Write CSV or Parquet."
                 )
 

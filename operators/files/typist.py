@@ -18,7 +18,7 @@ from oddflow.operators.files.columns import (
 )
 from oddflow.operators.files.layout import HEAD_ROWS
 from oddflow.operators.files.options import Kind, Mark, Options, quoted
-from oddflow.operators.files.source import Block, Source
+from oddflow.operators.files.source import Block, Source, nameless
 
 _MARK_NAMES: dict[Mark, str] = {".": "point", ",": "comma"}
 
@@ -67,9 +67,10 @@ class Typist:
             self.rules[name] = first_rule(self._declared.get(name), self.options, decimal)
 
     def typed(self, source: Source, block: Block) -> dict[str, pl.Series]:
-        columns = {cells.name: self._read(source, block, cells) for cells in block.cells}
+        cells = nameless(block.cells)
+        columns = {name: self._read(source, block, name, cells[name]) for name in cells}
         for name in self._settle_decimals(source) & set(columns):
-            columns[name] = self._read(source, block, block.cells[name])
+            columns[name] = self._read(source, block, name, cells[name])
         return columns
 
     def conclude(self) -> list[str]:
@@ -88,14 +89,13 @@ class Typist:
         notices = [notice.format(listed(names)) for notice, names in names_by_notice.items()]
         return [*self._settled_by_others.values(), *notices]
 
-    def _read(self, source: Source, block: Block, cells: pl.Series) -> pl.Series:
-        name, before = cells.name, self.rules[cells.name]
+    def _read(self, source: Source, block: Block, name: str, cells: pl.Series) -> pl.Series:
+        before = self.rules[name]
         try:
             rule, values = before.read(cells)
         except Misfit as misfit:
             if name not in self._ignored:
-                line, value = block.lines[misfit.row], str(cells[misfit.row])
-                raise self._refusal(source, line, name, value, misfit.rule) from None
+                raise self._refusal(source, block, name, misfit) from None
             rule, values = Text().read(cells)
         if rule != before:
             self.rules[name] = rule
@@ -126,9 +126,9 @@ class Typist:
                 )
         return settled
 
-    def _refusal(
-        self, source: Source, line: int, name: str, value: str, rule: Rule
-    ) -> OddflowError:
+    def _refusal(self, source: Source, block: Block, name: str, misfit: Misfit) -> OddflowError:
+        row = {other: str(cells[misfit.row]) for other, cells in nameless(block.cells).items()}
+        line, value, rule = block.lines[misfit.row], row[name], misfit.rule
         place, options = source.place(line, name), self.options
         as_text = options.fix_as_text(name)
         if isinstance(rule, Numbers) and numbers.is_number(value):
@@ -148,7 +148,11 @@ class Typist:
         )
         if isinstance(rule, Dates):
             cause += " `date_format` gives another spelling."
-        elif line <= HEAD_ROWS // 10 and source.has_header:
+        elif (
+            line <= HEAD_ROWS
+            and source.has_header
+            and not any(map(numbers.is_number, row.values()))
+        ):
             cause += " If the column names are here, set `header_row`."
             fixes.append(SetParameters("The column names are here", {"header_row": line}))
         return source.refusal(place, cause, *fixes, parameter="missing_values")

@@ -15,7 +15,7 @@ from oddflow.engine.frames import kind_of
 from oddflow.engine.safe_write import replacing
 from oddflow.operators.files import formulas, numbers
 from oddflow.operators.files.parts import suffix_of
-from oddflow.operators.files.source import POLARS_FAILURES, first_line
+from oddflow.operators.files.source import POLARS_FAILURES, first_line, nameless
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".jsonl", ".jsonl.gz", ".parquet", ".xlsx")
 _CELLS_AT_ONCE = 4_000_000
@@ -79,7 +79,7 @@ class _Delimited(Writer):
 
     def append(self, frame: pl.DataFrame) -> None:
         separator = "\t" if suffix_of(self.path).startswith(".tsv") else ","
-        columns = frame.get_columns()
+        columns = list(nameless(frame).values())
         names = pl.Series(frame.columns, dtype=pl.String)
         if self.spreadsheet_safe:
             columns = [self._safe(c) if kind_of(c.dtype) == "text" else c for c in columns]
@@ -107,7 +107,9 @@ def _plainly_decimal(column: pl.Series) -> pl.Series:
 
 class _JsonLines(Writer):
     def check(self, frame: pl.DataFrame) -> None:
-        infinite = [c.name for c in frame if c.dtype.is_float() and c.is_infinite().any()]
+        infinite = [
+            n for n, c in nameless(frame).items() if c.dtype.is_float() and c.is_infinite().any()
+        ]
         if infinite:
             raise self.refusal(f"JSON has no infinity, as in {listed(infinite)}. Write CSV.")
 
