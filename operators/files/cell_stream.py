@@ -17,8 +17,8 @@ from oddflow.operators.files.totals import Totals
 from oddflow.operators.files.typist import Typist
 
 _MOST_NOTICES = 20
-# macOS stores é as two characters, which would make one category into two.
-_LOOSE_ACCENT = "[\u0300-\u036f\u1161-\u1175\u3099\u309a]"
+# A no-break space, or an é stored as two characters, would split a category in a way none can see.
+_LOOKALIKE = "[\u00a0\u0300-\u036f\u1161-\u1175\u3099\u309a]"
 
 
 class CellStream(Stream):
@@ -138,8 +138,8 @@ class CellStream(Stream):
                 columns[name], sums[name] = numbers.with_gaps(values, markers)
             if values.dtype != pl.String:
                 self._missing[name] += columns[name].null_count()
-            elif name not in ids and values.str.contains(_LOOSE_ACCENT).any():
-                columns[name] = values.str.normalize("NFC")
+            elif name not in ids and values.str.contains(_LOOKALIKE).any():
+                columns[name] = values.str.normalize("NFC").str.replace_all("\u00a0", " ")
         return pl.DataFrame(columns), sums
 
     def _about_missing(self) -> list[str]:

@@ -180,7 +180,7 @@ def _with_names_from_above(header: Row, above: Row) -> Row:
 
 
 def _named(source: Source, header: Row, body: Sequence[Row], first_line: int) -> Layout:
-    given = [unicodedata.normalize("NFC", name) for name in header.cells]
+    given = [unicodedata.normalize("NFC", name).replace("\u00a0", " ") for name in header.cells]
     if source.escapes_formulas:
         given = [formulas.unescaped_name(name) for name in given]
     if body and all(len(row.cells) > len(given) and row.cells[-1] == "" for row in body):
