@@ -28,7 +28,7 @@ from oddflow.gui.worker import Worker
 
 COLUMNS = 16
 STALL_TARGET = 0.1
-_PULSE_MILLISECONDS = 2
+_PULSE_MILLISECONDS = 4
 _QUIET_SECONDS = 0.3
 
 _PROCESS = """\

@@ -18,8 +18,9 @@ from oddflow.gui import dialogs, home, theme
 from oddflow.gui.window import Window
 from oddflow.gui.worker import Worker
 
+_INTERRUPTED = 130
 _SWITCH_SECONDS = 0.0005
-_COLLECT_MILLISECONDS = 500
+_COLLECT_MILLISECONDS = 100
 
 
 def main(file: Path | None) -> int:
@@ -29,9 +30,14 @@ def main(file: Path | None) -> int:
         raise OddflowError("the editor needs a display, and there is none. Use `oddflow run`.")
     application = QApplication(["oddflow"])
     window = launch(application, file)
-    # Python handles a signal at its next chance, which the caretaker's timer provides.
-    signal.signal(signal.SIGINT, lambda *_: window.close())
-    return application.exec()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # Python handles a signal at its next chance, which the caretaker's timer provides.
+        signal.signal(number, lambda *_: application.exit(_INTERRUPTED))
+    code = application.exec()
+    if code == _INTERRUPTED:
+        window.document.stop()
+        window.files.keep_recovery_copy()
+    return code
 
 
 def launch(application: QApplication, file: Path | None) -> Window:
@@ -58,12 +64,13 @@ class Caretaker(QObject):
         self._window = window
         self._reporting = False
         self._compiler = Worker(self)
+        self._compiler.done.connect(self._freeze)
 
     def warm_up(self) -> None:
         # Python collects garbage on whichever thread happens to allocate, and Qt crashes if that
-        # deletes one of its objects. So collect here only, and never again what is loaded by now.
+        # deletes one of its objects. So collect on this thread only.
         gc.disable()
-        gc.freeze()
+        self._freeze()
         collector = QTimer(self, interval=_COLLECT_MILLISECONDS)
         collector.timeout.connect(self._collect)
         collector.start()
@@ -96,6 +103,9 @@ class Caretaker(QObject):
 
     def _compile(self) -> None:
         self._compiler.start(_load_the_rest)
+
+    def _freeze(self) -> None:
+        gc.freeze()  # looking through the libraries that are loaded would stall each collection
 
     def _collect(self) -> None:
         counts, limits = gc.get_count(), gc.get_threshold()

@@ -46,6 +46,7 @@ def ask_path(parent: QWidget, title: str, start: Path, kinds: Kinds, saving: boo
     kinds = {name: suffixes for name, suffixes in kinds.items() if suffixes}
     patterns = [f"{name} (*{' *'.join(suffixes)})" for name, suffixes in kinds.items()]
     dialog.setNameFilters([*patterns, "All files (*)"])
+    dialog.resize(840, 520)  # for Qt's own, where the system has none
     if not start.is_dir():
         dialog.selectFile(start.name)
     if saving:

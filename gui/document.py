@@ -5,6 +5,7 @@ The text is the only truth. Every view shows it, and changes it through `Documen
 
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class Document(QObject):
     refused = Signal(str)
     """Why an attempted edit could not be made."""
 
-    patience: float | None = 0.06
+    patience: float | None = 0.04
     """Seconds that an edit waits for checking. After that `plan` is an outline, with ports and
     wires but no columns, until the check ends and `changed` comes again."""
 
@@ -101,7 +102,8 @@ class Document(QObject):
 
     def recheck(self) -> None:
         """Check the same text again, as the files that it reads may have changed."""
-        self._show(self.text, self.folder)
+        if not self.unreadable:
+            self._check()
 
     def _show(self, text: str, folder: Path) -> None:
         if folder != self.folder:  # undoing past a Save As
@@ -110,12 +112,19 @@ class Document(QObject):
         self.text = text
         self.unreadable: tuple[Problem, ...] = ()
         """Why the text is no process, if it is none."""
+        before = self.process
         try:
             self.process = loads(text, self.path)
         except InvalidProcess as error:
             self.unreadable = error.problems
             self.changed.emit()
             return
+        if _only_boxes_moved(before, self.process) and not self._checker.busy:
+            self._adopt(replace(self.plan, process=self.process))
+        else:
+            self._check()
+
+    def _check(self) -> None:
         self._checker.start(partial(check, self.process), self.patience)
         if self.plan.process is not self.process:
             self._adopt(outline(self.process))
@@ -201,6 +210,14 @@ class Document(QObject):
                 self.status_changed.emit(path)
         if over:
             self.running_changed.emit(False)
+
+
+def _only_boxes_moved(old: Process, new: Process) -> bool:
+    def logic(process: Process) -> object:
+        above_layout = process.text.partition("\nlayout:")[0].rstrip()
+        return process.file, above_layout, process.problems, replace(process, layout={})
+
+    return old.layout != new.layout and logic(old) == logic(new)
 
 
 class _Edit(QUndoCommand):

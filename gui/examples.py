@@ -15,7 +15,7 @@ from oddflow.gui import home
 
 
 def copies_folder() -> Path:
-    return home.folder() / "examples" / oddflow.__version__
+    return home.folder() / "examples" / str(oddflow.__version__)
 
 
 def carry_data(plan: Plan, file: Path) -> bool:

@@ -14,7 +14,7 @@ from oddflow.engine.process import edit
 from oddflow.engine.process.document import read_text
 from oddflow.engine.safe_write import replacing
 from oddflow.gui import dialogs, drafts, examples, home, recovery
-from oddflow.gui.banner import Banner
+from oddflow.gui.banner import Answers, Banner
 from oddflow.gui.document import Document
 from oddflow.gui.drafts import Draft
 from oddflow.gui.worker import Worker
@@ -41,7 +41,7 @@ class Files(QObject):
         self._drafter = Worker(self)
         self._drafter.busy_changed.connect(self.drafting_changed)
         self._drafter.done.connect(self._open_draft)
-        self._drafter.failed.connect(self._refuse_draft)
+        self._drafter.failed.connect(self._refuse)
         self._watcher = QFileSystemWatcher(self)
         self._disk_quiet = self._once_quiet(self.look_at_disk)
         self._edits_quiet = self._once_quiet(self.keep_recovery_copy)
@@ -81,24 +81,21 @@ class Files(QObject):
 
     def open(self, file: Path) -> None:
         """Open a process, convert a RapidMiner one, or make one for a data file."""
-        if not self.may_close():
-            return
         if make := drafts.maker(file):
             self._drafter.start(partial(make, file.absolute()))
             self.told.emit(f"Reading {file.name}…")
-            return
-        try:
-            self._begin(read_text(file), file)
-        except OddflowError as error:
-            dialogs.complain(self._window, "The process cannot be opened.", error)
+        elif self.may_close():
+            try:
+                self._begin(read_text(file), file)
+            except OddflowError as error:
+                self._refuse(error)
 
     def open_example(self, original: Path) -> None:
-        if self.may_close():
-            try:
-                processes.copy_examples(examples.copies_folder())
-                self._open_draft(Draft(read_text(original), examples.copies_folder()))
-            except OddflowError as error:
-                dialogs.complain(self._window, "The example cannot be opened.", error)
+        try:
+            processes.copy_examples(examples.copies_folder())
+            self._open_draft(Draft(read_text(original), examples.copies_folder()))
+        except OddflowError as error:
+            self._refuse(error)
 
     def _choose(self, title: str, kinds: dialogs.Kinds) -> None:
         if file := dialogs.ask_path(self._window, title, self.usual_folder(), kinds, saving=False):
@@ -109,13 +106,15 @@ class Files(QObject):
         return Path.cwd() if folder == examples.copies_folder() else folder
 
     def _open_draft(self, draft: Draft) -> None:
+        if not self.may_close():  # only now, as editing may have gone on while it was made
+            return
         self._begin(draft.text, folder=draft.folder)
         for line in draft.remarks:
             self.told.emit(line)
         if draft.runs_at_once:
             self._document.run()
 
-    def _refuse_draft(self, error: OddflowError) -> None:
+    def _refuse(self, error: OddflowError) -> None:
         dialogs.complain(self._window, "The file cannot be opened.", error)
 
     def _begin(self, text: str, file: Path | None = None, folder: Path | None = None) -> None:
@@ -147,7 +146,8 @@ class Files(QObject):
         document = self._document
         text = document.text
         try:
-            if not (document.unreadable or examples.carry_data(document.plan, file)):
+            carried = not document.unreadable and examples.carry_data(document.plan, file)
+            if not (carried or document.unreadable):
                 text = edit.rebase_paths(text, document.folder, file.parent)
             with replacing(file) as partial_file:
                 partial_file.write_bytes(text.encode())
@@ -156,6 +156,8 @@ class Files(QObject):
             return False
         if file != document.file:
             document.move_to(file, text)
+        if carried:
+            document.undo_stack.clear()  # or undo would point the paths back at the examples
         self._settle(text)
         self.told.emit(f"Saved {file}")
         return True
@@ -227,7 +229,10 @@ class Files(QObject):
         for slot, work in recovery.abandoned():
             name = f'"{Path(work.file).name}"' if work.file else "a new process"
             message = f"The editor ended before your changes to {name} were saved."
-            answers = {"Recover": partial(self._recover, slot, work), "Discard": slot.clear}
+            answers: Answers = {
+                "Recover": partial(self._recover, slot, work),
+                "Discard": slot.clear,
+            }
             self._banner.say(slot.path.name, message, answers)
 
     def _recover(self, slot: recovery.Slot, work: recovery.Work) -> None:

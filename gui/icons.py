@@ -78,18 +78,13 @@ _PATHS = {
     "zoom_out": _LENS + "M8 10.5h5",
     "fit": "M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5",
     "tidy": _box(2, 9, 7, 6) + _box(15, 3, 7, 6) + _box(15, 15, 7, 6) + "M9 12h3M15 6h-3v12h3",
-    "filter": "M3 5h18l-7 8v7l-4-2v-5z",
     "right": "M9 6l6 6-6 6",
     "down": "M6 9l6 6 6-6",
     "variable": "M12 3v18M16.5 7.5C15 5 7.5 5 7.5 9c0 4 9 2 9 6 0 4-7.5 4-9 1.5",
     "theme": "M20 14A8.5 8.5 0 1 1 10 4a7 7 0 0 0 10 10z",
     # Views
     "table": _box(3, 4, 18, 16) + "M3 9.5h18M3 15h18M9 4v16",
-    "statistics": "M18 7V4H6l7 8-7 8h12v-3",
-    "histogram": "M3 20h18M6 20V9M10 20V4M14 20v-8M18 20v-4",
-    "scatter": "M4 4v16h16" + _dots((9, 15), (12, 10), (15, 14), (18, 6)),
     "image": _box(3, 4, 18, 16) + "M3 17l6-6 8 9M14 16l3-3 4 4" + _dots((16, 8.5)),
-    "code": "M8 7l-5 5 5 5M16 7l5 5-5 5M13.5 5l-3 14",
 }
 
 
@@ -132,9 +127,10 @@ class _Drawing(QIconEngine):
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
         pixmap = QPixmap(size)
-        pixmap.fill(Qt.GlobalColor.transparent)
-        with QPainter(pixmap) as painter:
-            self.paint(painter, pixmap.rect(), mode, state)
+        if not pixmap.isNull():  # item views ask for one of no size
+            pixmap.fill(Qt.GlobalColor.transparent)
+            with QPainter(pixmap) as painter:
+                self.paint(painter, pixmap.rect(), mode, state)
         return pixmap
 
 

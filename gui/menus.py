@@ -13,11 +13,17 @@ from oddflow import processes
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.process.document import load
 from oddflow.gui import dialogs, home, icons, theme, widgets
+from oddflow.gui.workbench import Perspective
 
 if TYPE_CHECKING:
     from oddflow.gui.window import Window
 
 Key = QKeySequence.StandardKey
+_PERSPECTIVES: dict[Perspective, tuple[str, str]] = {
+    "design": ("&Design", "F8"),
+    "both": ("&Split", "F7"),
+    "results": ("R&esults", "F9"),
+}
 _THEMES = {"system": "Follow the &System", "light": "&Light", "dark": "&Dark"}
 
 
@@ -36,12 +42,13 @@ class Menus(QObject):
         self.export = action("&Export Canvas as PNG…", self._export, "image")
         self.undo = action("&Undo", document.undo_stack.undo, "undo", Key.Undo)
         self.redo = action("&Redo", document.undo_stack.redo, "redo", Key.Redo)
-        self.run = action("&Run", document.run, keys="F5")
-        self.run.setShortcuts(["F5", "Ctrl+R", "F11"])  # the last is RapidMiner's
+        self.run = action("&Run", document.run)
+        self.run.setShortcuts(
+            QKeySequence.listFromString("F5; Ctrl+R; F11")
+        )  # F11 as in RapidMiner
         self.run.setIcon(icons.icon("run", lambda colours: colours.ok))
         self.stop = action("&Stop", document.stop, "stop", "Shift+F5")
-        self.enlarge = action("&Enlarge Results", self._enlarge, "table", "F9")
-        self.enlarge.setCheckable(True)
+        self.perspectives = self._perspectives()
         detect = action("Find Outliers in a &File…", files.choose_data, "detect")
         self._recent = QMenu("Open &Recent", window)
         self._recent.aboutToShow.connect(self._list_recent)
@@ -69,11 +76,13 @@ class Menus(QObject):
         self._menu(
             "&View",
             [canvas.zoom_in, canvas.zoom_out, canvas.actual_size, canvas.fit],
-            [*places, self.enlarge],
+            [*self.perspectives.values()],
+            [*places],
             [self._themes()],
         )
         self._menu("&Help", [action("&About oddflow", self._about, "notice")])
-        self._editing: list[QAction] = [self.save, self.save_as, self.export, self.enlarge, *places]
+        self._editing: list[QAction] = [self.save, self.save_as, self.export, *places]
+        self._editing += self.perspectives.values()
         self._editing += [edit.menuAction(), process.menuAction()]
         self._toolbar = self._build_toolbar()
 
@@ -124,13 +133,13 @@ class Menus(QObject):
         spacer = QWidget()
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(spacer)
-        bar.addAction(self.enlarge)
+        bar.addActions(list(self.perspectives.values()))
         for action in bar.actions():
             if isinstance(button := bar.widgetForAction(action), QToolButton):
                 keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
                 action.setToolTip(f"{action.iconText()} ({keys})" if keys else action.iconText())
                 action.setIconText(action.iconText())
-                if action in (self.run, canvas.run_to_here, self.stop, self.enlarge):
+                if action in (self.run, canvas.run_to_here, self.stop):
                     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._window.addToolBar(bar)
         return bar
@@ -162,16 +171,13 @@ class Menus(QObject):
             "&YAML": bench.yaml_page,
         }
         return [
-            self._action(text, partial(self._go_to, place), keys=f"Ctrl+{number}")
+            self._action(f"Go to {text}", partial(self._go_to, place), keys=f"Ctrl+{number}")
             for number, (text, place) in enumerate(places.items(), 1)
         ]
 
     def _go_to(self, place: QWidget) -> None:
         bench = self._window.bench
-        if bench.tabs.indexOf(place) >= 0:
-            bench.reveal(place)
-        elif self.enlarge.isChecked():
-            self.enlarge.trigger()
+        bench.reveal(place)
         if place is bench.parameters:
             bench.parameters.focus()
         else:
@@ -180,8 +186,18 @@ class Menus(QObject):
     def _toggle_start(self) -> None:
         self._window.show_start(not self._window.start.isVisible())
 
-    def _enlarge(self) -> None:
-        self._window.bench.enlarge_tabs(self.enlarge.isChecked())
+    def _perspectives(self) -> dict[str, QAction]:
+        bench, group, actions = self._window.bench, QActionGroup(self), {}
+        for name, (text, key) in _PERSPECTIVES.items():
+            choose = partial(bench.set_perspective, name)
+            actions[str(name)] = action = group.addAction(self._action(text, choose, keys=key))
+            action.setCheckable(True)
+        actions["both"].setChecked(True)
+        bench.perspective_changed.connect(self._show_perspective)
+        return actions
+
+    def _show_perspective(self, name: str) -> None:
+        self.perspectives[name].setChecked(True)
 
     # Submenus and dialogs
 

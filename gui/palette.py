@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from PySide6.QtCore import QMimeData, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QIcon, QKeyEvent
+from PySide6.QtCore import QMimeData, QPoint, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QDrag, QIcon, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
 from oddflow.engine.operator import FAMILIES, Operator
@@ -20,6 +20,14 @@ class _Tree(QTreeWidget):
         data.setData(OPERATOR_MIME, items[0].data(0, _OPERATOR).encode())
         return data
 
+    def startDrag(self, actions: Qt.DropAction) -> None:
+        """Carry only the icon, and off to one side, so that the wire under the pointer shows."""
+        item, drag = self.currentItem(), QDrag(self)
+        drag.setMimeData(self.mimeData([item]))
+        drag.setPixmap(item.icon(0).pixmap(QSize(22, 22), self.devicePixelRatioF()))
+        drag.setHotSpot(QPoint(-12, -12))
+        drag.exec(Qt.DropAction.CopyAction)
+
 
 class Palette(QWidget):
     chosen = Signal(str)
@@ -34,7 +42,10 @@ class Palette(QWidget):
         self.search = QLineEdit(placeholderText="Search operators", clearButtonEnabled=True)
         lens = icons.icon("search", lambda colours: colours.muted)
         self.search.addAction(lens, QLineEdit.ActionPosition.LeadingPosition)
-        self.tree = _Tree(headerHidden=True, dragEnabled=True, indentation=10)
+        self.tree = _Tree()
+        self.tree.setHeaderHidden(True)
+        self.tree.setDragEnabled(True)
+        self.tree.setIndentation(10)
         self.tree.setRootIsDecorated(False)
         self.tree.setExpandsOnDoubleClick(False)
         self.tree.setIconSize(QSize(16, 16))

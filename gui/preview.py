@@ -37,7 +37,9 @@ class Preview(QWidget):
         self._key = ""
         self._model = _Rows(self)
         self._reader = Worker(self)
-        self.grid = QTableView(wordWrap=False, tabKeyNavigation=False, accessibleName="Preview")
+        self.grid = QTableView(wordWrap=False)
+        self.grid.setTabKeyNavigation(False)
+        self.grid.setAccessibleName("Preview")
         widgets.set_kind(self.grid, "preview")
         self.grid.setModel(self._model)
         self.grid.setSelectionMode(QTableView.SelectionMode.SingleSelection)

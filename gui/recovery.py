@@ -40,6 +40,7 @@ class Slot:
         """Raises `OddflowError` if it cannot."""
         with replacing(self.path) as partial:
             self.claim()
+            partial.chmod(0o600)
             partial.write_text(json.dumps(asdict(work)), encoding="utf-8")
 
     def clear(self) -> None:

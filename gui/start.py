@@ -18,6 +18,7 @@ _CENTRE = Qt.AlignmentFlag.AlignCenter
 
 
 class StartView(QWidget):
+    back_requested = Signal()
     new_requested = Signal()
     open_requested = Signal()
     data_requested = Signal()
@@ -34,6 +35,8 @@ class StartView(QWidget):
         )
         new = widgets.button("New process", self.new_requested.emit)
         browse = widgets.button("Open…", self.open_requested.emit)
+        self.back = widgets.button("Back to your process", self.back_requested.emit)
+        self.back.hide()
         self._drop = widgets.panel(self._invitation(), "drop")
         self._recent = widgets.column(gap=6)
         left = widgets.column(
@@ -48,7 +51,7 @@ class StartView(QWidget):
         sides = widgets.row(left, right, gap=32)
         sides.setStretch(0, 1)
         sides.setStretch(1, 1)
-        header = widgets.row(logo, names, None, new, browse, gap=widgets.MARGIN)
+        header = widgets.row(logo, names, None, self.back, new, browse, gap=widgets.MARGIN)
         content = widgets.panel(widgets.column(header, sides, gap=24, margin=24), "page")
         content.setMaximumWidth(_WIDTH)
         page = widgets.column(None, widgets.row(content), None)
@@ -115,7 +118,8 @@ class _Card(QPushButton):
     """A button that is as big as what it holds."""
 
     def __init__(self, icon: QIcon, name: str, words: QLayout, clicked: Callable[[], None]) -> None:
-        super().__init__(accessibleName=name, autoDefault=True)
+        super().__init__(autoDefault=True)
+        self.setAccessibleName(name)
         widgets.set_kind(self, "card")
         picture = widgets.column(widgets.Picture(icon), None)
         self._content = widgets.row(picture, words, margin=10, grow=1)

@@ -111,7 +111,8 @@ def button(text: str, clicked: Callable[[], object], kind: str = "") -> QPushBut
 
 
 def icon_button(icon: str, purpose: str, clicked: Callable[[], object]) -> QToolButton:
-    made = QToolButton(icon=icons.icon(icon, lambda colours: colours.muted))
+    made = QToolButton()
+    made.setIcon(icons.icon(icon, lambda colours: colours.muted))
     made.setIconSize(QSize(14, 14))
     made.setToolTip(tooltip(purpose))
     made.setAccessibleName(purpose)

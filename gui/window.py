@@ -44,7 +44,8 @@ class Window(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.menus = Menus(self)
 
-        self._busy = QProgressBar(maximum=0, textVisible=False, maximumWidth=120)
+        self._busy = QProgressBar(maximum=0, textVisible=False)
+        self._busy.setFixedWidth(120)
         self._verdict = widgets.button("", lambda: self.bench.reveal(self.bench.problems), "link")
         self.statusBar().addPermanentWidget(self._busy)
         self.statusBar().addPermanentWidget(self._verdict)
@@ -61,6 +62,7 @@ class Window(QMainWindow):
 
     def _connect(self) -> None:
         document, files, start = self.document, self.files, self.start
+        start.back_requested.connect(self.show_start)
         start.new_requested.connect(files.new)
         start.open_requested.connect(files.choose)
         start.data_requested.connect(files.choose_data)
@@ -70,6 +72,7 @@ class Window(QMainWindow):
         files.saved_changed.connect(self._describe)
         files.drafting_changed.connect(self._busy.setVisible)
         document.opened.connect(self.show_start)
+        document.opened.connect(start.back.show)
         document.changed.connect(self._describe)
         document.about_to_run.connect(self.finish_typing)
         document.refused.connect(self._flash)

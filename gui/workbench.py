@@ -1,8 +1,9 @@
 """The panels around the canvas, and how a choice in one shows in the others."""
 
 from dataclasses import replace
+from typing import Literal
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
 
 from oddflow.engine.errors import Problem, StepPath
@@ -20,12 +21,17 @@ from oddflow.gui.problems import ProblemList
 from oddflow.gui.results.panel import ResultsPanel
 from oddflow.gui.yaml_pane import YamlPane
 
+Perspective = Literal["design", "both", "results"]
+
 
 class Workbench(QSplitter):
+    perspective_changed = Signal(str)
+
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
         self._suggested: tuple[StepPath, str] | None = None
+        self._never_parsed = False
         self.operators = Palette()
         self.canvas = Canvas(document)
         self.parameters = ParameterPanel(document)
@@ -39,6 +45,7 @@ class Workbench(QSplitter):
         self.yaml_page = widgets.panel(widgets.column(self.yaml, self._syntax, gap=0, grow=0))
         self.yaml_page.setFocusProxy(self.yaml)
         self.tabs = QTabWidget()
+        self.tabs.setAutoFillBackground(True)
         for page, title in (
             (self.results, "Results"),
             (self.problems, "Problems"),
@@ -49,8 +56,9 @@ class Workbench(QSplitter):
             self.tabs.addTab(page, title)
         self.tabs.setTabVisible(self.tabs.indexOf(self.preview), False)
         self._design = _split(QSplitter(), {self.operators: 250, self.canvas: 780}, self.canvas)
-        lower = widgets.panel(widgets.column(self.tabs))
-        self._stack = _split(QSplitter(Qt.Orientation.Vertical), {self._design: 340, lower: 340})
+        self._stack = _split(
+            QSplitter(Qt.Orientation.Vertical), {self._design: 320, self.tabs: 360}
+        )
         _split(self, {self._stack: 1040, self.parameters: 320}, self._stack)
 
         self.operators.chosen.connect(self._add_operator)
@@ -73,13 +81,18 @@ class Workbench(QSplitter):
         }
 
     def reveal(self, page: QWidget) -> None:
-        """Bring one of the lower tabs to the front."""
-        self.tabs.setCurrentWidget(page)
+        """Make room for one of the panels, and bring it to the front."""
+        lower = self.tabs.indexOf(page) >= 0
+        if (self.tabs if lower else self._design).isHidden():
+            self.set_perspective("both")
+        if lower:
+            self.tabs.setCurrentWidget(page)
 
-    def enlarge_tabs(self, enlarged: bool) -> None:
-        """Give the results, or whichever tab is in front, the whole window."""
-        self._design.setVisible(not enlarged)
-        self.parameters.setVisible(not enlarged)
+    def set_perspective(self, perspective: Perspective) -> None:
+        self._design.setVisible(perspective != "results")
+        self.parameters.setVisible(perspective != "results")
+        self.tabs.setVisible(perspective != "design")
+        self.perspective_changed.emit(perspective)
 
     def _add_operator(self, key: str) -> None:
         self.canvas.add_operator(key)
@@ -91,10 +104,10 @@ class Workbench(QSplitter):
         self.preview.show_step(path)
         previewed = has_preview(self._document.plan.find(path))
         if not previewed and self.tabs.currentWidget() is self.preview:
-            self.reveal(self.results)
+            self.tabs.setCurrentWidget(self.results)
         self.tabs.setTabVisible(self.tabs.indexOf(self.preview), previewed)
         if previewed and self.tabs.currentWidget() is self.results:
-            self.reveal(self.preview)
+            self.tabs.setCurrentWidget(self.preview)
 
     def _show_port(self, step: StepPath, port: str) -> None:
         self._suggested = None
@@ -103,6 +116,7 @@ class Workbench(QSplitter):
 
     def _go_to(self, problem: Problem) -> None:
         if self._document.plan.find(problem.step) and not self._document.unreadable:
+            self.reveal(self.canvas)
             self.canvas.select(problem.step)
             self.parameters.focus(problem.parameter)
         else:
@@ -113,16 +127,23 @@ class Workbench(QSplitter):
     def _start_afresh(self) -> None:
         self._suggested = None
         self._follow_selection([])
+        self.reveal(self.canvas)
         found = self._document.all_problems
-        if self._document.unreadable:
+        self._never_parsed = bool(self._document.unreadable)
+        if self._never_parsed:  # the canvas has nothing to show
+            self.set_perspective("results")
             self._go_to(found[0])
         else:
             broken = any(problem.severity == "error" for problem in found)
-            self.reveal(self.problems if broken else self.results)
+            self.tabs.setCurrentWidget(self.problems if broken else self.results)
 
     def _follow_document(self) -> None:
         # Until the text parses again, the canvas shows the last that did.
         self._design.setEnabled(not self._document.unreadable)
+        if self._never_parsed and not self._document.unreadable:
+            self._never_parsed = False
+            self.reveal(self.canvas)
+            self.canvas.fit()
         self._syntax.withdraw("syntax")
         for problem in self._document.unreadable:
             self._syntax.say("syntax", widgets.sentence(str(replace(problem, file=None))), {})
@@ -144,7 +165,7 @@ class Workbench(QSplitter):
                 results.show_port(*self._suggested)
         if self._fell_short(watched=results.step if chosen else None):
             self.reveal(self.problems)
-        elif self.tabs.currentWidget() in (self.preview, self.problems):
+        elif self.tabs.isHidden() or self.tabs.currentWidget() in (self.preview, self.problems):
             self.reveal(results)
 
     def _fell_short(self, watched: StepPath | None) -> bool:

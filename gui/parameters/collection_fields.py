@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from oddflow.engine.parameters import Parameter
@@ -12,7 +12,7 @@ from oddflow.gui import icons, widgets
 from oddflow.gui.parameters.fields import ChoiceField, Field, SuggestingField, TextField
 from oddflow.gui.parameters.typed_text import text_of
 
-_MOST_ROWS_SHOWN = 8
+_MOST_ROWS_SHOWN = 7
 _MOST_ENTRIES = 200
 """Past this a row of widgets for each entry is too slow, and the value is shown as text."""
 
@@ -24,6 +24,7 @@ class TicksField(Field):
         self.search = QLineEdit(placeholderText="Filter, or type a name and Enter")
         super().__init__(self.search)
         self.list = QListWidget()
+        self.list.setIconSize(QSize(14, 14))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         widgets.set_kind(self.list, "field")
         self._listed: list[Any] = []
@@ -54,7 +55,7 @@ class TicksField(Field):
         self._picker.setVisible(bool(self._listed))
         self.list.ensurePolished()
         rows = min(len(self._listed), _MOST_ROWS_SHOWN)
-        self.list.setFixedHeight(rows * self.list.sizeHintForRow(0) + 12)
+        self.list.setFixedHeight(rows * self.list.sizeHintForRow(0) + 10)
         self._filter()
 
     def _filter(self) -> None:
@@ -87,8 +88,8 @@ class _Entry(QWidget):
         self.remove = widgets.icon_button("close", "Remove this entry", lambda: remove(self))
         widgets.keep_room(self.remove)
         layout = widgets.row(*cells, self.remove, gap=4)
-        for place in range(len(cells)):
-            layout.setStretch(place, 1)
+        for place, cell in enumerate(cells):
+            layout.setStretch(place, 3 if place and isinstance(cell, TextField) else 2)
         self.setLayout(layout)
         self.setFocusProxy(cells[0])
 

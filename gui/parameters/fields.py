@@ -62,6 +62,7 @@ class TextField(Field):
     def refresh(self) -> None:
         self.line.setText(text_of(self.value))
         self.line.setCursorPosition(0)
+        self.line.setToolTip(widgets.tooltip(self.line.text()[:500]))
 
     def _finish(self) -> None:
         self.line.setModified(False)
@@ -119,6 +120,7 @@ class ChoiceField(Field):
     def __init__(self) -> None:
         self.menu = _Menu()
         super().__init__(self.menu)
+        self.menu.setPlaceholderText("choose")
         self._listed: list[Any] = []
         self.menu.activated.connect(self._choose)
 

@@ -14,11 +14,16 @@ from oddflow.engine.process import edit
 from oddflow.engine.process.variables import escaped
 from oddflow.gui import dialogs, icons, theme, widgets
 from oddflow.gui.document import Document
-from oddflow.gui.parameters.help import operator_help, parameter_help
+from oddflow.gui.parameters.help import operator_help, parameter_help, prose
 from oddflow.gui.parameters.row import ParameterRow
 from oddflow.gui.parameters.subjects import ProcessSubject, StepSubject, Subject
 from oddflow.gui.parameters.typed_text import text_of
 from oddflow.gui.problems import ProblemNotes
+
+_NO_OPERATOR = (
+    "This step has no operator that can run, and holds up only the steps that depend on it. Its "
+    "settings and wires are kept.\n\nSwap it for another operator (S), bypass it (B), or delete it."
+)
 
 
 class ParameterPanel(QSplitter):
@@ -42,7 +47,8 @@ class ParameterPanel(QSplitter):
         )
         self._content = widgets.panel(content)
         self._scroll = widgets.scrolling(self._content)
-        self.help = QTextBrowser(openLinks=False, accessibleName="Help")
+        self.help = QTextBrowser(openLinks=False)
+        self.help.setAccessibleName("Help")
         self.help.document().setDocumentMargin(widgets.MARGIN)
         self.help.document().setDefaultStyleSheet("p { margin-top: 0; margin-bottom: 6px }")
         self._help_html = ""
@@ -77,6 +83,10 @@ class ParameterPanel(QSplitter):
     def explain(self, operator: type[Operator]) -> None:
         self._show_help(operator_help(operator))
 
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        widgets.tab_in_reading_order(self._content)
+        return super().focusNextPrevChild(forwards)
+
     def _refresh(self) -> None:
         document = self._document
         step = document.plan.find(self._path)
@@ -104,7 +114,6 @@ class ParameterPanel(QSplitter):
                 columns = subject.columns(row.parameter)
                 row.show_value(values.get(name), meanings.get(name), columns, problems)
             row.setVisible(name in shown)
-        widgets.tab_in_reading_order(self._content)
 
     def _build(self) -> None:
         widgets.empty(self._form)
@@ -136,7 +145,7 @@ class ParameterPanel(QSplitter):
 
     def _explain_subject(self) -> None:
         operator = self._subject.operator
-        self._show_help(operator_help(operator) if operator else "")
+        self._show_help(operator_help(operator) if operator else prose(_NO_OPERATOR))
 
     def _show_help(self, html: str) -> None:
         if html != self._help_html:

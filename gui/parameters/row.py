@@ -120,16 +120,17 @@ class ParameterRow(QWidget):
 
 def _kind_of_field(parameter: Parameter, value: Any) -> type[Field]:
     """A value that the usual field cannot show, such as a `$variable`, is shown as text."""
+    names_columns = parameter.mark(Columns) is not None
     if parameter.container:
         if not EntriesField.holds(parameter, value):
             return TextField
-        ticks = parameter.container is tuple and (parameter.mark(Columns) or parameter.choices)
+        ticks = parameter.container is tuple and (names_columns or parameter.choices)
         return TicksField if ticks else EntriesField
     if parameter.types == (bool,):
         return SwitchField if isinstance(value, bool) and not parameter.nullable else ChoiceField
     if parameter.choices and not {str, int, float} & set(parameter.types):
         return ChoiceField
-    if parameter.choices or parameter.mark(Columns):
+    if parameter.choices or names_columns:
         return SuggestingField
     many_lines = parameter.mark(Multiline) or (isinstance(value, str) and "\n" in value)
     return MultilineField if many_lines else TextField

@@ -103,7 +103,9 @@ class StepSubject:
 
     @property
     def values(self) -> dict[str, Any]:
-        return dict(self.step.step.parameters)
+        declared = self.operator.parameters().values() if self.operator else ()
+        names = {parameter.attribute: parameter.name for parameter in declared}  # `lambda_`
+        return {names.get(name, name): value for name, value in self.step.step.parameters.items()}
 
     @property
     def meanings(self) -> dict[str, Any]:
@@ -119,7 +121,7 @@ class StepSubject:
     def parameters(self) -> dict[str, Parameter]:
         """Those declared, then any others that the file gives."""
         declared = self.operator.parameters() if self.operator else {}
-        anything = FieldInfo.from_annotated_attribute(Any, None)  # type: ignore[arg-type]
+        anything = FieldInfo.from_annotated_attribute(Any, None)
         return declared | {n: Parameter.of(n, anything) for n in self.values if n not in declared}
 
     @property

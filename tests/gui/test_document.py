@@ -57,6 +57,15 @@ def test_undo_and_renaming_keep_results_without_a_run(opened, run):
     assert opened.result(("odd",), "exa") is first
 
 
+def test_moving_a_box_checks_nothing_again(opened, run, monkeypatch):
+    run(opened)
+    monkeypatch.setattr(Read, "plan", lambda self, ctx: ctx.error("checked again"))
+    for place in ((0, 300), (40, 500)):
+        opened.attempt("Move", edit.move_steps, (), {"detect": place})
+        assert opened.plan.process.layout["detect"] == place
+    assert (states(opened), opened.plan.errors) == (["done"] * 3, [])
+
+
 def test_a_run_notices_that_its_source_file_has_changed(opened, run, sensors):
     run(opened)
     sensors.write_text(sensors.read_text() + "S120,1,1\n")

@@ -52,11 +52,11 @@ def test_a_file_that_does_not_parse_opens_at_its_line_in_the_yaml(editor, proces
     pane = editor.bench.yaml
     assert (pane.toPlainText(), pane.textCursor().blockNumber() + 1) == (broken, 12)
     assert pane.hasFocus()
-    assert not editor.bench.canvas.isEnabled()
+    assert not editor.bench.canvas.isVisible()
     pane.textCursor().deleteChar()
     pane.insertPlainText("    ")
     editor.finish_typing()
-    assert editor.bench.canvas.isEnabled()
+    assert editor.bench.canvas.isVisible()
     answers.given = ["Discard"]
     assert editor.close()
     assert process_file.read_text() == broken
@@ -153,21 +153,28 @@ def test_a_removed_file_counts_as_unsaved(editor, process_file, press):
     assert process_file.read_text() == editor.document.text
 
 
-def test_edits_are_recovered_after_a_crash(process_file, shown, press, private_editor):
-    crash = f"""
-import os, pathlib
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [("copies() and os._exit(9)", 9), ("signal.raise_signal(signal.SIGTERM)", 130)],
+    ids=["crash", "termination"],
+)
+def test_edits_are_recovered_after(ending, code, process_file, shown, press, private_editor):
+    program = f"""
+import os, pathlib, signal, sys
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QApplication
-from oddflow.gui.window import Window
-application, window = QApplication(), Window()
-window.files.open(pathlib.Path({str(process_file)!r}))
-window.document.edit("Type", window.document.text + "# precious")
-copies = lambda: list(pathlib.Path(os.environ["ODDFLOW_HOME"]).glob("recovery/*.json"))
-timer = QTimer(interval=20, timeout=lambda: copies() and os._exit(9))
-timer.start()
-application.exec()
+from oddflow.gui import application, home
+
+def edit_and_end(caretaker):
+    document = caretaker.parent().document
+    document.edit("Type", document.text + "# precious")
+    copies = lambda: list(home.folder().glob("recovery/*.json"))
+    QTimer(caretaker, interval=20, timeout=lambda: {ending}).start()
+
+application.Caretaker.warm_up = edit_and_end
+sys.exit(application.main(pathlib.Path({str(process_file)!r})))
 """
-    assert subprocess.run([sys.executable, "-c", crash], check=False, timeout=120).returncode == 9
+    ended = subprocess.run([sys.executable, "-c", program], check=False, timeout=120)
+    assert ended.returncode == code
     editor = shown(Window())
     press(editor.banner, "Recover")
     assert editor.document.text == process_file.read_text() + "# precious"

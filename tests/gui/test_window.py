@@ -137,6 +137,20 @@ def test_undo_reaches_the_document_from_a_field_and_from_the_yaml(editor, proces
     assert editor.bench.yaml.toPlainText() == document.text == original
 
 
+def test_asking_for_a_hidden_panel_makes_room_for_it(editor, process_file):
+    user, bench = User(editor), editor.bench
+    editor.files.open(process_file)
+    user.key(Key.Key_F8)
+    assert (bench.canvas.isVisible(), bench.tabs.isVisible()) == (True, False)
+    user.click(user.view.viewport(), user.port("detect", "exa", True))
+    assert bench.results.isVisible()
+    user.key(Key.Key_F9)
+    assert (bench.canvas.isVisible(), bench.tabs.isVisible()) == (False, True)
+    user.key(Key.Key_1, CTRL)
+    assert bench.operators.search.hasFocus()
+    assert editor.menus.perspectives["both"].isChecked()
+
+
 def test_no_two_commands_share_a_shortcut(editor):
     keys = [
         k.toString() for a in editor.findChildren(QAction) for k in a.shortcuts() if k.toString()
