@@ -13,8 +13,6 @@ from oddflow.gui.parameters.fields import ChoiceField, Field, SuggestingField, T
 from oddflow.gui.parameters.typed_text import text_of
 
 _MOST_ROWS_SHOWN = 7
-_MOST_ENTRIES = 200
-"""Past this a row of widgets for each entry is too slow, and the value is shown as text."""
 
 
 class TicksField(Field):
@@ -24,6 +22,7 @@ class TicksField(Field):
         self.search = QLineEdit(placeholderText="Filter, or type a name and Enter")
         super().__init__(self.search)
         self.list = QListWidget()
+        self.list.setUniformItemSizes(True)
         self.list.setIconSize(QSize(14, 14))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         widgets.set_kind(self.list, "field")
@@ -40,16 +39,16 @@ class TicksField(Field):
         self.list.itemChanged.connect(self._toggle)
 
     def refresh(self) -> None:
-        ticked = self.value
-        self._listed = [*(value for value in ticked if value not in self.options), *self.options]
+        ticked, offered = set(map(text_of, self.value)), set(map(text_of, self.options))
+        self._listed = [*(v for v in self.value if text_of(v) not in offered), *self.options]
         with QSignalBlocker(self.list):
             self.list.clear()
             for value in self._listed:
                 item = QListWidgetItem(text_of(value), self.list)
                 item.setCheckState(
-                    Qt.CheckState.Checked if value in ticked else Qt.CheckState.Unchecked
+                    Qt.CheckState.Checked if item.text() in ticked else Qt.CheckState.Unchecked
                 )
-                if self.options and value not in self.options:
+                if offered and item.text() not in offered:
                     item.setIcon(icons.severity_icon("warning"))
                     item.setToolTip("Not in the input as it is now")
         self._picker.setVisible(bool(self._listed))
@@ -77,7 +76,8 @@ class TicksField(Field):
             self.refresh()
 
     def _set(self, values: list[Any], ticked: bool) -> None:
-        others = [value for value in self.value if value not in values]
+        names = set(map(text_of, values))
+        others = [value for value in self.value if text_of(value) not in names]
         self.report(others + values if ticked else others)
 
 
@@ -106,11 +106,6 @@ class EntriesField(Field):
         self._parameter, self._rows = parameter, rows
         self._mapping = parameter.container is dict
         self.entries: list[_Entry] = []
-
-    @staticmethod
-    def holds(parameter: Parameter, value: Any) -> bool:
-        kinds = dict if parameter.container is dict else list | tuple
-        return isinstance(value, kinds) and len(value) <= _MOST_ENTRIES
 
     def refresh(self) -> None:
         widgets.empty(self._rows)

@@ -8,6 +8,7 @@ from PySide6.QtGui import QFocusEvent, QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 from oddflow.engine.parameters import spelled
+from oddflow.engine.process.document import MOST_BYTES
 from oddflow.gui import widgets
 from oddflow.gui.parameters.typed_text import text_of, value_of
 
@@ -55,6 +56,7 @@ class TextField(Field):
 
     def __init__(self, types: Sequence[Any], placeholder: str = "") -> None:
         self.line = _Line(placeholderText=placeholder)
+        self.line.setMaxLength(MOST_BYTES)  # by default it would cut a long value short
         super().__init__(self.line)
         self._types = types
         self.line.editingFinished.connect(self._finish)
@@ -65,8 +67,9 @@ class TextField(Field):
         self.line.setToolTip(widgets.tooltip(self.line.text()[:500]))
 
     def _finish(self) -> None:
+        typed = self.line.isModified() and self.line.text() != text_of(self.value)
         self.line.setModified(False)
-        if self.line.text() != text_of(self.value):
+        if typed:
             self.report(value_of(self.line.text(), self._types))
 
 

@@ -24,6 +24,8 @@ from oddflow.gui.parameters.fields import (
 from oddflow.gui.parameters.typed_text import text_of
 from oddflow.gui.problems import ProblemNotes
 
+_MOST_ENTRIES = 40
+"""Past this, a row of widgets for each entry would stall the window."""
 _SIGNS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 
 
@@ -122,10 +124,11 @@ def _kind_of_field(parameter: Parameter, value: Any) -> type[Field]:
     """A value that the usual field cannot show, such as a `$variable`, is shown as text."""
     names_columns = parameter.mark(Columns) is not None
     if parameter.container:
-        if not EntriesField.holds(parameter, value):
+        if not isinstance(value, dict if parameter.container is dict else list):
             return TextField
-        ticks = parameter.container is tuple and (names_columns or parameter.choices)
-        return TicksField if ticks else EntriesField
+        if parameter.container is tuple and (names_columns or parameter.choices):
+            return TicksField
+        return EntriesField if len(value) <= _MOST_ENTRIES else TextField
     if parameter.types == (bool,):
         return SwitchField if isinstance(value, bool) and not parameter.nullable else ChoiceField
     if parameter.choices and not {str, int, float} & set(parameter.types):

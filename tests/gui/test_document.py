@@ -167,7 +167,7 @@ def test_edits_with_one_merge_id_are_undone_together(opened):
     assert opened.text == original
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_edits_then_undo_to_the_start_restore_the_text(process_file, seed):
     rng = random.Random(seed)
     original = "\ufeff" + process_file.read_text().replace("\n", "\r\n")

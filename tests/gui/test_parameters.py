@@ -180,6 +180,17 @@ def test_a_list_gains_and_loses_items(panel, opened, type_in):
     assert "missing_values" not in given(opened, "read")
 
 
+def test_a_very_long_mapping_is_edited_as_text_without_loss(panel, opened, qtbot):
+    roles = {f"column number {n}": "ignore" for n in range(1500)}
+    opened.attempt("Set", edit.set_parameters, ("read",), {"roles": roles})
+    panel.show_step(("read",))
+    line = panel.rows["roles"].field.line
+    line.setCursorPosition(1)
+    qtbot.keyClicks(line, "serial: id, ")
+    qtbot.keyClick(line, Key.Key_Return)
+    assert given(opened, "read")["roles"] == {"serial": "id", **roles}
+
+
 def test_a_grid_takes_values_separated_by_commas(panel, opened, type_in):
     name = add(opened, panel, "loop_parameters")
     key, values = panel.rows["grid"].field.entries[-1].cells
