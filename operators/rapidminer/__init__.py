@@ -1,0 +1,5 @@
+"""Importing RapidMiner processes. `mapping.py` says what becomes of each operator."""
+
+from oddflow.operators.rapidminer.converter import Conversion, convert
+
+__all__ = ["Conversion", "convert"]

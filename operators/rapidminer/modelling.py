@@ -1,0 +1,232 @@
+"""Clustering, detectors and what is done with their results."""
+
+from dataclasses import replace
+
+from oddflow.engine.schema import ResultRole
+from oddflow.operators.rapidminer.selection import Selection, selected
+from oddflow.operators.rapidminer.settings import Setting, as_number, fields
+from oddflow.operators.rapidminer.translation import Data, Translation, Wires
+from oddflow.operators.rapidminer.variables import Unsupported
+from oddflow.operators.rapidminer.wire import Wire
+
+BIN_MODES = {"fixed binwidth": "fixed", "dynamic binwidth": "dynamic"}
+
+_MEASURES = {
+    "MixedMeasures": Setting(
+        "mixed_measure", "MixedEuclideanDistance", {"MixedEuclideanDistance": "euclidean"}
+    ),
+    "NumericalMeasures": Setting(
+        "numerical_measure",
+        "EuclideanDistance",
+        {
+            "EuclideanDistance": "euclidean",
+            "ManhattanDistance": "manhattan",
+            "ChebychevDistance": "chebyshev",
+        },
+    ),
+    "BregmanDivergences": Setting(
+        "divergence", "SquaredEuclideanDistance", {"SquaredEuclideanDistance": "squared_euclidean"}
+    ),
+}
+_DEFAULT_MEASURES = {"k_means": "BregmanDivergences", "x_means": "NumericalMeasures"}
+
+
+def cluster(t: Translation) -> None:
+    exa = t.take("exa")
+    measure, mixed = _measure(t)
+    # Squaring changes no row's nearest centre, but it does change what a radius means.
+    if measure != "euclidean" and (measure != "squared_euclidean" or t.rule.op == "dbscan"):
+        raise Unsupported(f"oddflow clusters by Euclidean distance only, not {measure}.")
+    if t.surroundings.uses_ids and not exa.holder("id"):
+        exa = t.add("generate_id", {}, "id", exa=exa)["exa"]
+    is_h2o = t.node.kind.startswith("h2o:")
+    points = _encoded(t, exa) if mixed or is_h2o else exa
+    if is_h2o and t.settings.flag("standardize", True):
+        points = t.add("normalize", {}, "scale", exa=points)["exa"]
+    parameters = t.parameters() | t.seed()
+    outputs = t.add(t.rule.op, parameters, exa=points)
+    if points is not exa and parameters.get("add_cluster_attribute", True):
+        outputs["exa"] = _applied(t, exa, outputs["clu"])
+    if t.settings.flag("add_as_label"):
+        t.differs('the clusters are in the column "cluster", which is not a label.')
+        outputs = {port: wire.calling({"label": "cluster"}) for port, wire in outputs.items()}
+    t.outputs |= outputs
+
+
+def extract_prototypes(t: Translation) -> None:
+    exa = t.add(t.rule.op, {}, clu=_model(t))["exa"]
+    if exa.prepared:
+        t.differs("the centres are in original units, not prepared ones.")
+    t.outputs["exa"] = replace(exa, prepared=False)
+
+
+def distance_table(t: Translation) -> None:
+    exa = t.take("exa")
+    measure, mixed = _measure(t)
+    points = _encoded(t, exa) if mixed else exa
+    t.outputs["similarity"] = t.add(t.rule.op, {"measure": measure}, exa=points)["exa"]
+
+
+def evaluate_clusters(t: Translation) -> None:
+    t.take("per")
+    t.outputs |= t.add(t.rule.op, {}, exa=t.take("exa"), clu=_model(t))
+
+
+def evaluate(t: Translation) -> None:
+    t.take("per")
+    outputs = t.add(t.rule.op, t.parameters(), exa=t.take("exa"))
+    t.outputs |= {"per": outputs["per"], "auc": outputs["per"], "roc": outputs["roc"]}
+
+
+def apply_model(t: Translation) -> None:
+    exa, mod = t.take("exa"), t.take("mod")
+    outputs = t.add(t.rule.op, {}, exa=exa, mod=mod)
+    t.outputs |= outputs | {"exa": replace(outputs["exa"], encoded=exa.numeric or mod.encoded)}
+    if mod.prepared and not exa.prepared and (mod.scored or mod.holder("cluster")):
+        t.differs("the model prepares the new rows as it did its training rows.")
+
+
+def detector(t: Translation) -> None:
+    """One that takes numbers only, as RapidMiner's does."""
+    _detect(t, t.parameters())
+
+
+def neighbour_detector(t: Translation) -> None:
+    t.take("mod")  # it only saves RapidMiner a search
+    measure, mixed = _measure(t)
+    _detect(t, t.parameters() | {"measure": measure}, encode=mixed)
+
+
+def any_columns_detector(t: Translation) -> None:
+    _detect(t, t.parameters() | t.seed(), encode=True)
+
+
+def approximate_loci(t: Translation) -> None:
+    levels = t.settings.number("difference of levels L", 4)
+    _detect(t, t.parameters() | {"alpha": 0.5 ** min(max(levels, 0), 30)})
+
+
+def distances(t: Translation) -> None:
+    """The rows that are farthest from their k-th neighbour."""
+    _detect(t, t.parameters() | {"kth_distance_only": True}, encode=True)
+    top = {"method": "top_n", "top_n": t.settings.value(Setting("number_of_outliers", 10))}
+    flagged = t.add("generate_outlier_flag", top, "flag", exa=t.outputs["exa"])["exa"]
+    t.outputs["exa"] = _flagged(flagged, "outlier", ("true", "false"))
+
+
+def hbos(t: Translation) -> None:
+    parameters = t.parameters()
+    histograms = {entry for _, entry in t.settings.pairs("histogram properties")}
+    if t.settings.word("parameter mode", "all") != "all" and histograms:
+        mode, *bins = fields(histograms.pop())
+        if histograms or mode not in BIN_MODES or len(bins) != 1:
+            raise Unsupported("oddflow's HBOS has the same kind of histogram for every column.")
+        parameters |= {"bin_mode": BIN_MODES[mode], "number_of_bins": as_number(bins[0], "bins")}
+    _detect(t, parameters)
+    t.outputs["outlier_example_set"] = t.outputs["exa"]
+
+
+def one_class_svm(t: Translation) -> None:
+    parameters = t.parameters()
+    if t.settings.flag("automatic gamma tuning", True) or not parameters["gamma"]:
+        parameters["gamma"] = None
+        t.differs("gamma follows the data's variance, so scores and their thresholds will differ.")
+    _detect(t, parameters)
+
+
+def column_detector(t: Translation) -> None:
+    """One with a column selector of its own."""
+    exa = t.take("exa")
+    selection = replace(Selection.of(t, exa), special=False)
+    if t.settings.flag("show_individual_scores"):
+        t.differs("there is no score for each column. Explain Outliers names the odd ones.")
+    points = exa if selection == Selection() else selected(t, exa, selection, "columns")
+    reference = {"ref": t.take("ref")} if "ref" in t.inputs else {}
+    outputs = t.add(t.rule.op, t.parameters(), exa=points, **reference)
+    if points is not exa and "mod" in outputs:
+        outputs["exa"] = _applied(t, exa, outputs["mod"])
+    elif points is not exa:
+        t.differs("the regular columns that it does not select are dropped.")
+    _scored(t, exa, outputs)
+
+
+def clustering_detector(t: Translation) -> None:
+    exa, parameters = t.take("exa"), t.parameters()
+    if t.node.kind.endswith("cluster_based_anomaly"):
+        # There the setting does the opposite of what it says.
+        parameters["divide_clusters_like_cblof"] = not parameters["divide_clusters_like_cblof"]
+    if parameters["algorithm"] == "cmgos":
+        # Reduction has the same two settings again, under other keys.
+        end = "_" if parameters["covariance_estimation"] == "reduction" else ""
+        parameters["limit_computations"] = t.settings.flag(f"limit computations{end}")
+        parameters["maximum"] = t.settings.value(Setting(f"maximum{end}", 1000))
+        t.differs("scores differ, as outliers and small clusters are kept out of each covariance.")
+    parameters |= {"measure": _measure(t)[0], **t.seed()}
+    _scored(t, exa, t.add(t.rule.op, parameters, exa=exa, mod=_model(t)))
+
+
+def generate_flag(t: Translation) -> None:
+    exa, parameters = t.take("exa"), t.parameters()
+    column = exa.column(t.settings.text("score_column"))
+    if t.settings.flag("define_score_column") and exa.role(column) != "score":
+        parameters["score_column"] = column
+    for port, wire in t.add(t.rule.op, parameters, exa=exa).items():
+        t.outputs[port] = _flagged(wire, "outlier_flag", ("Outlier", "No Outlier"))
+
+
+def _detect(t: Translation, parameters: Data, encode: bool = False) -> None:
+    exa = t.take("exa")
+    points = _encoded(t, exa) if encode else exa
+    outputs = t.add(t.rule.op, parameters, exa=points)
+    if points is not exa and t.feeds_operators and "mod" in outputs:
+        outputs["exa"] = _applied(t, exa, outputs["mod"])
+    _scored(t, exa, outputs)
+
+
+def _scored(t: Translation, exa: Wire, outputs: Wires) -> None:
+    """Keep track of which column RapidMiner's names now mean."""
+    name = _result_name(exa, "score")
+    names = {theirs: f"previous_{name}" for theirs, ours in exa.names.items() if ours == name}
+    if t.rule.result:
+        names[t.rule.result] = name
+    if t.rule.result not in ("", "score"):
+        t.differs(f'the column "{t.rule.result}" is called "{name}".')
+    if exa.prepared:
+        t.differs("results show the original values, though later steps use the prepared ones.")
+    t.outputs |= {port: replace(w.calling(names), scored=True) for port, w in outputs.items()}
+
+
+def _flagged(wire: Wire, theirs: str, texts: tuple[str, str]) -> Wire:
+    name = wire.holder("outlier") or "outlier"
+    return replace(wire.calling({theirs: name}), flags={**wire.flags, name: texts})
+
+
+def _result_name(exa: Wire, role: ResultRole) -> str:
+    return exa.schema.with_result(role).names[-1]
+
+
+def _measure(t: Translation) -> tuple[str, bool]:
+    """Our name for it, and whether it takes text too."""
+    default = _DEFAULT_MEASURES.get(t.rule.op, "MixedMeasures")
+    if t.node.kind.endswith("k_medoids"):
+        default = "MixedMeasures"
+    if t.node.kind.endswith(("dbscan_apache", "fast_k_means")):
+        default = "NumericalMeasures"
+    setting = t.settings.choice("measure_types", default, _MEASURES)
+    return t.settings.value(setting), setting.key == "mixed_measure"
+
+
+def _encoded(t: Translation, exa: Wire) -> Wire:
+    if exa.numeric:
+        return exa
+    t.differs("any text columns are one-hot encoded first, so a mismatch counts 1.41, not 1.")
+    return t.add("nominal_to_numerical", {}, "encode", exa=exa)["exa"]
+
+
+def _applied(t: Translation, exa: Wire, mod: Wire) -> Wire:
+    """The results beside the columns as they came, which later steps may name."""
+    return t.add("apply_model", {}, "apply", exa=exa, mod=mod)["exa"]
+
+
+def _model(t: Translation) -> Wire:
+    return t.take("clu" if "clu" in t.inputs else "mod")

@@ -1,0 +1,58 @@
+"""RapidMiner's arrangement, spread out for our larger boxes."""
+
+from collections.abc import Iterable, Sequence
+
+from oddflow.engine.process.document import INPUTS
+from oddflow.engine.process.layout import BOX_WIDTH, COLUMN_PITCH, GAP, Area, box_height, cleared
+from oddflow.operators.rapidminer.rmp import Sticker
+from oddflow.operators.rapidminer.translation import Data, Translation
+
+_THEIR_PITCH = 134
+_SCALE = COLUMN_PITCH / _THEIR_PITCH
+_LINE_HEIGHT = 20
+_LETTER_WIDTH = 8
+
+
+def placed(translations: Sequence[Translation], stickers: Iterable[Sticker], inputs: int) -> Data:
+    """The `notes` and `layout` of a process that has so many inputs."""
+    extra_steps: dict[int, int] = {}
+    for t in translations:
+        extra_steps[t.node.x] = max(extra_steps.get(t.node.x, 0), len(t.steps) - 1)
+
+    def across(x: int) -> int:
+        """An operator that became several steps pushes aside whatever stands to its right."""
+        pushed = sum(extra for left, extra in extra_steps.items() if left < x)
+        return round(x * _SCALE) + pushed * COLUMN_PITCH
+
+    taken: list[Area] = []
+
+    def claim(x: float, y: float, width: float, height: float) -> list[float]:
+        taken.append(cleared(Area(x, round(y), width, height), taken))
+        return list(taken[-1][:2])
+
+    def note(text: str, x: float, y: float, width: float) -> Data:
+        lines = sum(len(line) * _LETTER_WIDTH // (width - GAP) + 1 for line in text.split("\n"))
+        size = [width, lines * _LINE_HEIGHT + GAP]
+        return {"text": text, "at": claim(x, y, *size), "size": size}
+
+    layout = {}
+    if inputs:
+        left = min((across(t.node.x) for t in translations), default=0)
+        layout[INPUTS] = claim(left - COLUMN_PITCH, GAP, BOX_WIDTH, box_height(inputs))
+    for t in translations:
+        height = box_height(max(3, len(t.inputs), len(t.outputs)))
+        for place, name in enumerate(t.steps):
+            x = across(t.node.x) + place * COLUMN_PITCH
+            layout[name] = claim(x, t.node.y * _SCALE, BOX_WIDTH, height)
+    notes = [
+        *(
+            note(t.node.note, across(t.node.x), t.node.y * _SCALE, BOX_WIDTH)
+            for t in translations
+            if t.node.note
+        ),
+        *(
+            note(s.text, across(s.x), s.y * _SCALE, max(BOX_WIDTH, round(s.width * _SCALE)))
+            for s in stickers
+        ),
+    ]
+    return {"notes": notes, "layout": layout}
