@@ -8,8 +8,9 @@ from oddflow.engine.model import ClusterModel, Model, ModelSpec
 from oddflow.engine.ports import Spec
 from oddflow.engine.process.document import INPUTS, UNSUPPORTED
 from oddflow.engine.schema import UNKNOWN
-from oddflow.operators.rapidminer.mapping import port_name, rule_for
+from oddflow.operators.rapidminer.mapping import rule_for
 from oddflow.operators.rapidminer.placing import placed
+from oddflow.operators.rapidminer.ports import port_name
 from oddflow.operators.rapidminer.rmp import WALL, Canvas, End, Node
 from oddflow.operators.rapidminer.translation import (
     Body,
@@ -18,6 +19,7 @@ from oddflow.operators.rapidminer.translation import (
     Surroundings,
     Translation,
     Wires,
+    in_port_order,
     step_name,
 )
 from oddflow.operators.rapidminer.variables import Unsupported, unused
@@ -49,7 +51,8 @@ class _Converter:
         for node in self.ordered():
             self.done[node.name] = self.translated(node)
         translations = list(self.done.values())
-        outputs = {port: wire for port, wire in self.arriving(WALL).items() if wire.live}
+        arriving = in_port_order(self.arriving(WALL))
+        outputs = {port: wire for port, wire in arriving.items() if wire.live and wire.source}
         data = {
             "steps": {name: step for t in translations for name, step in t.steps.items()},
             "outputs": {port: wire.source for port, wire in outputs.items()},
@@ -124,11 +127,10 @@ class _Converter:
 
 def _complete_outputs(t: Translation) -> None:
     """RapidMiner's operators also hand on their inputs, and call a cluster model by two names."""
+    model = t.outputs.get("clu") or t.inputs.get("clu") or t.inputs.get("mod")
+    alike = {"original": t.inputs.get("exa"), "mod": model, "clu": model}
     for port, ends in t.wanted.items():
-        alike = {"original": ["exa"], "mod": ["clu"], "clu": ["mod"]}.get(port, [])
-        made = [t.outputs.get(name) for name in (port, *alike) if name != "exa" or port == "exa"]
-        given = [t.inputs.get(name) for name in (port, *alike)]
-        if wire := next(filter(None, [made[0], given[0], *made[1:], *given[1:]]), None):
+        if wire := t.outputs.get(port) or t.inputs.get(port) or alike.get(port):
             t.outputs[port] = wire
         elif t.node.canvases or not t.node.enabled:
             t.outputs[port] = NOTHING  # as in RapidMiner, if it is not connected inside

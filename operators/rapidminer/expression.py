@@ -8,6 +8,7 @@ from typing import NamedTuple
 from oddflow.engine.errors import OddflowError
 from oddflow.operators.expressions.syntax import MAX_LENGTH, Expression, quoted
 from oddflow.operators.rapidminer.settings import is_number
+from oddflow.operators.rapidminer.translation import Translation
 from oddflow.operators.rapidminer.variables import MACRO, Unsupported, Variables
 from oddflow.operators.rapidminer.wire import Wire
 
@@ -107,19 +108,25 @@ def compared(left: Term, sign: str, right: Term) -> Term:
         flagged, (yes, _) = left.flag
         holds = (right.literal == yes) == (sign == "==")
         return Term(flagged) if holds else Term(f"not {flagged}", NOT)
+    if right.literal in ("true", "false") and not left.is_text:  # RapidMiner stores truth as text
+        left = Term(f"text({left.text})")
     # Ours would read a < b < c as a chain.
     return Term(f"{left.at(SUM)} {sign} {right.at(SUM)}", EQUALITY)
 
 
-def translated(text: str, wire: Wire, variables: Variables) -> Term:
+def translated(t: Translation, text: str, wire: Wire) -> Term:
     try:
         if len(text) > MAX_LENGTH:
             raise Unsupported(f"it is over {MAX_LENGTH:,} characters long.")
-        term = _Parser(text, wire, variables).whole()
+        term = _Parser(text, wire, t.variables).whole()
         Expression(MACRO.sub("1", term.text))
     except (Unsupported, OddflowError, RecursionError) as error:
         cause = "it is nested too deeply." if isinstance(error, RecursionError) else error
         raise Unsupported(f'in the expression "{text[:60]}", {cause}') from error
+    if re.search(r"\b(min|max|sum|mean)\(", term.text):
+        t.differs("min, max, sum and avg skip gaps, where RapidMiner's give a gap.")
+    if re.search(" [=!]= ", term.text):
+        t.differs("== and != with a gap give a gap, where RapidMiner's take it as unequal.")
     return term
 
 

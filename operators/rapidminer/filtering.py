@@ -41,8 +41,10 @@ def filter_examples(t: Translation) -> None:
     t.settings.ignore(
         "parameter_string", "parameter_expression", "filters_list", "filters_logic_and"
     )
+    inverted = t.settings.flag("invert_filter")
+    if inverted and not t.node.enabled:  # a bypassed step hands on its input at `exa` alone
+        condition, inverted = f"not ({condition})", False
     parts = t.add("filter_examples", {"condition": condition, **exa.as_calculated}, exa=exa)
-    inverted = t.settings.flag("invert_filter") and t.node.enabled
     kept, rest = ("unmatched", "exa") if inverted else ("exa", "unmatched")
     t.outputs |= {"exa": parts[kept], "unmatched": parts[rest]}
 
@@ -56,7 +58,7 @@ def _condition(t: Translation, exa: Wire) -> str:
         case "missing_labels" | "no_missing_labels" if label := exa.holder("label"):
             return "not " * kind.startswith("no_") + f"missing({quoted(label)})"
         case "expression":
-            return translated(t.settings.text("parameter_expression"), exa, t.variables).text
+            return translated(t, t.settings.text("parameter_expression"), exa).text
         case "custom_filters":
             tests = [_entry(entry, exa) for _, entry in t.settings.pairs("filters_list")]
             return _together(tests, t.settings.flag("filters_logic_and", True))
@@ -109,7 +111,7 @@ def _test(column: Term, test: str, value: str) -> Term:
     is_word = test not in _TEXT_TESTS and not any(
         is_number(text) or text in ("true", "false") or MACRO.search(text) for text in values
     )
-    text = column if column.is_text or is_word else Term(f"text({column.text})")
+    text = column if column.is_text or is_word else Term(f"text({column.text})", is_text=True)
     if test == "equals":
         return compared(text, "==", text_term(value))
     if test == "is_in":

@@ -1,4 +1,4 @@
-"""What becomes of each RapidMiner operator and port. Every default here is RapidMiner's."""
+"""What becomes of each RapidMiner operator. Every default here is RapidMiner's."""
 
 import re
 from dataclasses import replace
@@ -10,23 +10,6 @@ from oddflow.operators.rapidminer.reshaping import RANDOM
 from oddflow.operators.rapidminer.selection import select_attributes
 from oddflow.operators.rapidminer.settings import Setting
 from oddflow.operators.rapidminer.translation import Rule
-
-_PORTS = {
-    "exa": "example set|example set input|example set output|exampleSet|table input|table output"
-    "|clustered set|unlabelled data|labelled data|merged set|input|output|through|join|scored"
-    "|outlier",
-    "clu": "cluster model",
-    "mod": "model|preprocessing model",
-    "per": "performance",
-    "original": "original set|ori",
-    "unmatched": "unmatched example set",
-    "roc": "roc set",
-}
-_SHORT_PORTS = {long.lower(): short for short, names in _PORTS.items() for long in names.split("|")}
-
-
-def port_name(theirs: str) -> str:
-    return _SHORT_PORTS.get(theirs.lower()) or re.sub(r"\W", "_", theirs[:40].lower()) or "exa"
 
 
 def rule_for(kind: str) -> Rule | None:
@@ -68,6 +51,7 @@ _RETIRED_K_MEANS = Rule(
     _same(k=2, determine_good_start_values=False) | _K_MEANS,
     modelling.cluster,
     only={"remove_unlabeled": "false"},
+    measures="BregmanDivergences",
     difference=_CLUSTERS,
 )
 _DBSCAN = Rule(
@@ -223,13 +207,14 @@ STUDIO: dict[str, Rule] = {
     ),
     # Clusters
     "k_means": _RETIRED_K_MEANS,
-    "fast_k_means": _RETIRED_K_MEANS,
+    "fast_k_means": replace(_RETIRED_K_MEANS, measures="NumericalMeasures"),
     "concurrency:k_means": replace(
         _RETIRED_K_MEANS, settings=_same(k=5, determine_good_start_values=True) | _K_MEANS
     ),
     "k_medoids": replace(
         _RETIRED_K_MEANS,
         settings=_same(k=2) | _K_MEANS,
+        measures="MixedMeasures",
         difference="it becomes k-Means, so a cluster's centre is its mean, not one of its rows.",
     ),
     "h2o:kmeans": replace(
@@ -237,17 +222,21 @@ STUDIO: dict[str, Rule] = {
         settings=_same(k=5, add_cluster_attribute=True)
         | {"max_optimization_steps": Setting("max_iterations", 100)},
         only={"remove_unlabeled": "false", "estimate_k": "false"},
+        measures="MixedMeasures",
         ignored=("maximum_k", "initialization_mode", "nominal_encoding"),
     ),
     "x_means": replace(
         _RETIRED_K_MEANS,
         op="x_means",
         settings=_same(k_min=2, k_max=60, determine_good_start_values=False) | _K_MEANS,
+        measures="NumericalMeasures",
         ignored=("clustering_algorithm",),
     ),
     "dbscan": _DBSCAN,
     "dbscan_apache": replace(
-        _DBSCAN, settings=_same(epsilon=1.0) | {"min_points": Setting("minimal_points", 5)}
+        _DBSCAN,
+        settings=_same(epsilon=1.0) | {"min_points": Setting("minimal_points", 5)},
+        measures="NumericalMeasures",
     ),
     "extract_prototypes": Rule("extract_cluster_prototypes", build=modelling.extract_prototypes),
     "cluster_distance_performance": Rule(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from oddflow.engine.schema import ResultRole
+from oddflow.engine.model import ModelSpec, PreparationModel
 from oddflow.operators.rapidminer.selection import Selection, selected
 from oddflow.operators.rapidminer.settings import Setting, as_number, fields
 from oddflow.operators.rapidminer.translation import Data, Translation, Wires
@@ -28,7 +28,7 @@ _MEASURES = {
         "divergence", "SquaredEuclideanDistance", {"SquaredEuclideanDistance": "squared_euclidean"}
     ),
 }
-_DEFAULT_MEASURES = {"k_means": "BregmanDivergences", "x_means": "NumericalMeasures"}
+_REPLAYED = "the model first prepares the rows as its training rows were."
 
 
 def cluster(t: Translation) -> None:
@@ -39,9 +39,8 @@ def cluster(t: Translation) -> None:
         raise Unsupported(f"oddflow clusters by Euclidean distance only, not {measure}.")
     if t.surroundings.uses_ids and not exa.holder("id"):
         exa = t.add("generate_id", {}, "id", exa=exa)["exa"]
-    is_h2o = t.node.kind.startswith("h2o:")
-    points = _encoded(t, exa) if mixed or is_h2o else exa
-    if is_h2o and t.settings.flag("standardize", True):
+    points = _encoded(t, exa) if mixed else exa
+    if t.node.kind.startswith("h2o:") and t.settings.flag("standardize", True):
         points = t.add("normalize", {}, "scale", exa=points)["exa"]
     parameters = t.parameters() | t.seed()
     outputs = t.add(t.rule.op, parameters, exa=points)
@@ -57,7 +56,7 @@ def extract_prototypes(t: Translation) -> None:
     exa = t.add(t.rule.op, {}, clu=_model(t))["exa"]
     if exa.prepared:
         t.differs("the centres are in original units, not prepared ones.")
-    t.outputs["exa"] = replace(exa, prepared=False)
+    t.outputs["exa"] = replace(exa, prepared=frozenset())
 
 
 def distance_table(t: Translation) -> None:
@@ -69,7 +68,10 @@ def distance_table(t: Translation) -> None:
 
 def evaluate_clusters(t: Translation) -> None:
     t.take("per")
-    t.outputs |= t.add(t.rule.op, {}, exa=t.take("exa"), clu=_model(t))
+    exa, clu = t.take("exa"), _model(t)
+    if clu.prepared - exa.prepared:
+        t.differs(_REPLAYED)
+    t.outputs |= t.add(t.rule.op, {}, exa=exa, clu=clu)
 
 
 def evaluate(t: Translation) -> None:
@@ -80,10 +82,16 @@ def evaluate(t: Translation) -> None:
 
 def apply_model(t: Translation) -> None:
     exa, mod = t.take("exa"), t.take("mod")
-    outputs = t.add(t.rule.op, {}, exa=exa, mod=mod)
-    t.outputs |= outputs | {"exa": replace(outputs["exa"], encoded=exa.numeric or mod.encoded)}
-    if mod.prepared and not exa.prepared and (mod.scored or mod.holder("cluster")):
-        t.differs("the model prepares the new rows as it did its training rows.")
+    prepares_only = isinstance(mod.spec, ModelSpec) and issubclass(mod.spec.type, PreparationModel)
+    lacking = bool(mod.prepared - exa.prepared) and not prepares_only
+    # Rows that had a preparation of their own are taken as they come, as in RapidMiner.
+    as_they_come = lacking and bool(exa.prepared - mod.prepared)
+    if lacking and not as_they_come:
+        t.differs(_REPLAYED)
+    outputs = t.add(t.rule.op, {"prepare": not as_they_come}, exa=exa, mod=mod)
+    prepared = outputs["exa"].prepared if prepares_only else exa.prepared
+    encoded = exa.numeric or (prepares_only and mod.encoded)
+    t.outputs |= outputs | {"exa": replace(outputs["exa"], prepared=prepared, encoded=encoded)}
 
 
 def detector(t: Translation) -> None:
@@ -185,7 +193,7 @@ def _detect(t: Translation, parameters: Data, encode: bool = False) -> None:
 
 def _scored(t: Translation, exa: Wire, outputs: Wires) -> None:
     """Keep track of which column RapidMiner's names now mean."""
-    name = _result_name(exa, "score")
+    name = exa.schema.with_result("score").names[-1]
     names = {theirs: f"previous_{name}" for theirs, ours in exa.names.items() if ours == name}
     if t.rule.result:
         names[t.rule.result] = name
@@ -201,18 +209,9 @@ def _flagged(wire: Wire, theirs: str, texts: tuple[str, str]) -> Wire:
     return replace(wire.calling({theirs: name}), flags={**wire.flags, name: texts})
 
 
-def _result_name(exa: Wire, role: ResultRole) -> str:
-    return exa.schema.with_result(role).names[-1]
-
-
 def _measure(t: Translation) -> tuple[str, bool]:
     """Our name for it, and whether it takes text too."""
-    default = _DEFAULT_MEASURES.get(t.rule.op, "MixedMeasures")
-    if t.node.kind.endswith("k_medoids"):
-        default = "MixedMeasures"
-    if t.node.kind.endswith(("dbscan_apache", "fast_k_means")):
-        default = "NumericalMeasures"
-    setting = t.settings.choice("measure_types", default, _MEASURES)
+    setting = t.settings.choice("measure_types", t.rule.measures, _MEASURES)
     return t.settings.value(setting), setting.key == "mixed_measure"
 
 
@@ -225,7 +224,7 @@ def _encoded(t: Translation, exa: Wire) -> Wire:
 
 def _applied(t: Translation, exa: Wire, mod: Wire) -> Wire:
     """The results beside the columns as they came, which later steps may name."""
-    return t.add("apply_model", {}, "apply", exa=exa, mod=mod)["exa"]
+    return replace(t.add("apply_model", {}, "apply", exa=exa, mod=mod)["exa"], encoded=exa.encoded)
 
 
 def _model(t: Translation) -> Wire:

@@ -6,11 +6,12 @@ from dataclasses import replace
 from oddflow.engine.model import ClusterModel
 from oddflow.engine.process.document import INPUTS, UNSUPPORTED
 from oddflow.engine.schema import Schema
-from oddflow.operators.rapidminer.rmp import Canvas
+from oddflow.operators.rapidminer.ports import port_name
+from oddflow.operators.rapidminer.rmp import WALL, Canvas
 from oddflow.operators.rapidminer.settings import Settings, as_number, fields
 from oddflow.operators.rapidminer.translation import Body, Translation, Wires
 from oddflow.operators.rapidminer.variables import Unsupported
-from oddflow.operators.rapidminer.wire import Wire
+from oddflow.operators.rapidminer.wire import NOTHING, Wire
 
 _MOST_VALUES = 1_000
 _SCALES = {"linear": 1, "quadratic": 2}
@@ -36,9 +37,9 @@ def handle_exception(t: Translation) -> None:
 
 def loop_parameters(t: Translation) -> None:
     body = _body(t)
-    judged = body.outputs.get("per")
+    sources = [wire.source for wire in body.outputs.values()]
     judges = (inner for inner in body.translations.values() if inner.rule.op.startswith("evaluate"))
-    judge = next((j for j in judges if judged and judged.source == f"{j.name}.per"), None)
+    judge = next((inner for inner in judges if f"{inner.name}.per" in sources), None)
     if judge is None:
         raise Unsupported("Loop Parameters needs an evaluation of clusters or scores to judge by.")
     metric = "auc"
@@ -48,31 +49,41 @@ def loop_parameters(t: Translation) -> None:
     grid = dict(_axis(t, body, key, values) for key, values in t.settings.pairs("parameters"))
     if not grid:
         raise Unsupported("it varies no parameter.")
+    judged = f"{judge.name}.per"
+    body.data["outputs"]["per"] = judged
     _enclose(t, body, grid=grid, metric=metric)
+    # Where RapidMiner collects each round's performance, the table of results has them all.
+    collected = [port for port, wire in body.outputs.items() if wire.source == judged]
     results = Wire(f"{t.name}.results", live=t.node.enabled)
-    t.outputs = {"parameter": results, "parameter_set": results, "output_1": results} | t.outputs
+    t.outputs |= {
+        p: results for p in t.wanted if p not in t.outputs or (p in collected and p != "per")
+    }
 
 
 def _body(t: Translation) -> Body:
-    inside = {port: replace(wire, source=f"{INPUTS}.{port}") for port, wire in t.take_all().items()}
-    body = t.surroundings.convert(next(iter(t.node.canvases), Canvas()), inside, t.surroundings)
+    canvas, given = next(iter(t.node.canvases), Canvas()), t.take_all()
+    if not t.node.enabled:  # it is mostly unplugged, and its inside should work once it is not
+        used = (port_name(start.port) for start in canvas.feeds.values() if start.node == WALL)
+        given = dict.fromkeys(used, Wire("")) | given
+    inside = {p: replace(wire, source=f"{INPUTS}.{p}", live=True) for p, wire in given.items()}
+    body = t.surroundings.convert(canvas, inside, t.surroundings)
+    if inside:
+        types = {port: _port_type(wire) for port, wire in inside.items()}
+        body = body._replace(data={"inputs": types} | body.data)
     t.remarks += [remark._replace(step=f"{t.name}/{remark.step}") for remark in body.remarks]
     return body
 
 
 def _enclose(t: Translation, body: Body, **parameters: object) -> None:
-    inputs = {port: _port_type(wire) for port, wire in t.inputs.items()}
-    data = ({"inputs": inputs} if inputs else {}) | body.data
-    t.put(t.rule.op, {**parameters, "body": data}, t.inputs)
+    t.put(t.rule.op, {**parameters, "body": body.data}, t.take_all())
     outputs: Wires = {
         port: replace(wire, source=f"{t.name}.{port}", live=t.node.enabled)
         for port, wire in body.outputs.items()
     }
-    if not t.node.enabled and t.rule.op == "subprocess":  # which hands on its first table
-        for port, wire in zip(outputs, t.inputs.values(), strict=False):
-            if isinstance(wire.spec, Schema) and isinstance(outputs[port].spec, Schema):
-                outputs[port] = replace(wire, source=outputs[port].source)
-            break
+    first, given = next(iter(outputs), ""), next(iter(t.take_all().values()), NOTHING)
+    tables = isinstance(given.spec, Schema) and isinstance(outputs.get(first, NOTHING).spec, Schema)
+    if first and tables and not t.node.enabled and t.rule.op == "subprocess":
+        outputs[first] = replace(given, source=outputs[first].source)  # which it hands on
     t.outputs |= outputs
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from oddflow.engine.process.document import INPUTS
 from oddflow.engine.process.layout import BOX_WIDTH, COLUMN_PITCH, GAP, Area, box_height, cleared
-from oddflow.operators.rapidminer.rmp import Sticker
+from oddflow.operators.rapidminer.rmp import Node, Sticker
 from oddflow.operators.rapidminer.translation import Data, Translation
 
 _THEIR_PITCH = 134
+_THEIR_BOX = 80
 _SCALE = COLUMN_PITCH / _THEIR_PITCH
 _LINE_HEIGHT = 20
 _LETTER_WIDTH = 8
@@ -15,14 +16,10 @@ _LETTER_WIDTH = 8
 
 def placed(translations: Sequence[Translation], stickers: Iterable[Sticker], inputs: int) -> Data:
     """The `notes` and `layout` of a process that has so many inputs."""
-    extra_steps: dict[int, int] = {}
-    for t in translations:
-        extra_steps[t.node.x] = max(extra_steps.get(t.node.x, 0), len(t.steps) - 1)
+    shifts = _shifts(translations)
 
     def across(x: int) -> int:
-        """An operator that became several steps pushes aside whatever stands to its right."""
-        pushed = sum(extra for left, extra in extra_steps.items() if left < x)
-        return round(x * _SCALE) + pushed * COLUMN_PITCH
+        return round(x * _SCALE) + max((by for at, by in shifts.items() if at <= x), default=0)
 
     taken: list[Area] = []
 
@@ -56,3 +53,20 @@ def placed(translations: Sequence[Translation], stickers: Iterable[Sticker], inp
         ),
     ]
     return {"notes": notes, "layout": layout}
+
+
+def _shifts(translations: Sequence[Translation]) -> dict[int, int]:
+    """How far to move everything from each x on, so that a crowded row stays one row."""
+    shifts: dict[int, int] = {}
+    ends: list[tuple[Node, int]] = []
+    shift = 0
+    for t in sorted((t for t in translations if t.steps), key=lambda t: t.node.x):
+        node, x = t.node, round(t.node.x * _SCALE)
+        beside = (
+            end
+            for other, end in ends
+            if node.x - other.x >= _THEIR_BOX / 2 and abs(node.y - other.y) < _THEIR_BOX
+        )
+        shifts[node.x] = shift = max(shift, max(beside, default=x) - x)
+        ends.append((node, x + shift + len(t.steps) * COLUMN_PITCH))
+    return shifts

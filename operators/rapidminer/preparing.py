@@ -143,9 +143,8 @@ def generate_attributes(t: Translation) -> None:
     t.outputs["exa"] = exa = t.take("exa")
     batches: list[dict[str, str]] = [{}]
     for theirs, text in t.settings.pairs("function_descriptions"):
-        term = translated(text, exa, t.variables)
-        if re.search(r"\b(min|max|sum|mean)\(", term.text):
-            t.differs("min, max, sum and avg skip gaps, where RapidMiner's give a gap.")
+        term = translated(t, text, exa)
+
         exa = exa.making_way_for(theirs)
         name = exa.column(theirs)
         flags = {other: texts for other, texts in exa.flags.items() if other != name}
@@ -234,11 +233,11 @@ def _generated(t: Translation, exa: Wire, attributes: Data, suffix: str = "") ->
     made = t.add("generate_attributes", parameters, suffix, exa=exa)["exa"]
     # A scored table would show what was there before a column was overwritten.
     overwrites = any(quoted(name) in text for name, text in attributes.items())
-    return replace(made, prepared=made.prepared or (overwrites and not exa.scored))
+    return made.prepared_by(t.node.name) if overwrites and not exa.scored else made
 
 
 def _prepared(t: Translation, outputs: Wires) -> None:
-    t.outputs |= {port: replace(wire, prepared=True) for port, wire in outputs.items()}
+    t.outputs |= {port: wire.prepared_by(t.node.name) for port, wire in outputs.items()}
 
 
 def left_out(t: Translation) -> None:

@@ -66,7 +66,7 @@ def remove_duplicates(t: Translation) -> None:
 
 
 def append(t: Translation) -> None:
-    tables = [wire for _, wire in sorted(t.take_all().items(), key=lambda p: (len(p[0]), p[0]))]
+    tables = list(t.take_all().values())
     if not tables:
         raise Unsupported("no table is connected to it.")
     while len(tables) > 1:
@@ -124,4 +124,6 @@ def aggregate(t: Translation) -> None:
         parameters.setdefault(statistic, []).append(exa.column(theirs))
         ours[f"{function.partition(' ')[0]}({theirs})"] = f"{statistic}({exa.column(theirs)})"
     result = t.add("aggregate", parameters, exa=exa)["exa"]
-    t.outputs["exa"] = replace(result, prepared=False, scored=False, encoded=False).calling(ours)
+    t.outputs["exa"] = replace(result, prepared=frozenset(), scored=False, encoded=False).calling(
+        ours
+    )

@@ -65,6 +65,8 @@ class Rule:
     """Settings that we can honour only at this value, which is their default."""
     ignored: tuple[str, ...] = ()
     """Settings that change no result here, or whose effect `difference` explains."""
+    measures: str = "MixedMeasures"
+    """The default of `measure_types`."""
     result: str = ""
     """RapidMiner's name for the score column."""
     difference: str = ""
@@ -115,7 +117,7 @@ class Translation:
         return self.inputs.get(port, Wire(""))
 
     def take_all(self) -> Wires:
-        return {port: self.take(port) for port in self.inputs}
+        return {port: self.take(port) for port in in_port_order(self.inputs)}
 
     def parameters(self) -> Data:
         return {ours: self.settings.value(theirs) for ours, theirs in self.rule.settings.items()}
@@ -189,6 +191,11 @@ class Translation:
 def step_name(theirs: str) -> str:
     name = " ".join(re.sub(r"[^\w-]", " ", theirs[:60]).split()).strip(" -")
     return name or "step"
+
+
+def in_port_order(wires: Wires) -> Wires:
+    """So that result_2 comes before result_10."""
+    return {port: wires[port] for port in sorted(wires, key=lambda port: (len(port), port))}
 
 
 def _needed(kind: type[Operator], parameters: Data) -> Data:

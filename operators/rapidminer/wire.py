@@ -25,7 +25,8 @@ class Wire:
     """The same for columns that depend on the data: patterns, and what replaces them."""
     flags: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """For each of our true-or-false columns, the two texts that RapidMiner has there."""
-    prepared: bool = False
+    prepared: frozenset[str] = frozenset()
+    """The operators that have scaled, filled or encoded it."""
     scored: bool = False
     encoded: bool = False
     """The regular columns are all numbers, even if it is not known which there are."""
@@ -63,6 +64,9 @@ class Wire:
     def calling(self, names: Mapping[str, str]) -> Self:
         return replace(self, names={**self.names, **names})
 
+    def prepared_by(self, operator: str) -> Self:
+        return replace(self, prepared=self.prepared | {operator})
+
     def spelling(self, pattern: str, ours: str) -> Self:
         return replace(self, spellings={**self.spellings, pattern: ours})
 
@@ -84,7 +88,7 @@ def joined(wires: list[Wire]) -> Wire:
         names={theirs: ours for wire in wires[::-1] for theirs, ours in wire.names.items()},
         spellings={theirs: ours for wire in wires for theirs, ours in wire.spellings.items()},
         flags={name: texts for wire in wires for name, texts in wire.flags.items()},
-        prepared=any(wire.prepared for wire in wires),
+        prepared=frozenset().union(*(wire.prepared for wire in wires)),
         scored=any(wire.scored for wire in wires),
         encoded=bool(wires) and all(wire.numeric for wire in tables),
     )
