@@ -29,6 +29,8 @@ class Files(QObject):
     """The file, or whether the document differs from it, may have changed."""
     told = Signal(str)
     """News for the status bar and the log."""
+    converted = Signal()
+    """A RapidMiner process was opened, and its summary told."""
     drafting_changed = Signal(bool)
     """Whether a process is being made from a data file or a RapidMiner process."""
 
@@ -38,13 +40,14 @@ class Files(QObject):
         self._saved: str | None = document.text
         """The text as opened or saved; None once the file is gone."""
         self._slot = recovery.Slot()
-        self._drafter = Worker(self)
+        self._keeper, self._drafter = Worker(self), Worker(self)
+        self._keeper.failed.connect(self._admit_no_copy)
         self._drafter.busy_changed.connect(self.drafting_changed)
         self._drafter.done.connect(self._open_draft)
         self._drafter.failed.connect(self._refuse)
         self._watcher = QFileSystemWatcher(self)
         self._disk_quiet = self._once_quiet(self.look_at_disk)
-        self._edits_quiet = self._once_quiet(self.keep_recovery_copy)
+        self._edits_quiet = self._once_quiet(self._keep_in_background)
         self._watcher.fileChanged.connect(self._note_disk_activity)
         self._watcher.directoryChanged.connect(self._note_disk_activity)
         document.changed.connect(self._edits_quiet.start)
@@ -65,7 +68,7 @@ class Files(QObject):
     def close(self) -> None:
         self._edits_quiet.stop()
         self._drafter.abandon()
-        self._slot.clear()
+        self._keeper.start(self._slot.clear, patience=None)
 
     # Opening
 
@@ -113,6 +116,8 @@ class Files(QObject):
             self.told.emit(line)
         if draft.runs_at_once:
             self._document.run()
+        else:
+            self.converted.emit()
 
     def _refuse(self, error: OddflowError) -> None:
         dialogs.complain(self._window, "The file cannot be opened.", error)
@@ -214,16 +219,19 @@ class Files(QObject):
 
     # Crashes
 
-    def keep_recovery_copy(self) -> None:
+    def keep_recovery_copy(self, patience: float | None = None) -> None:
+        """By default it is on the disk when this returns."""
         document = self._document
-        if not self.modified:
-            self._slot.clear()
-            return
         file = str(document.file) if document.file else None
-        try:
-            self._slot.keep(recovery.Work(document.text, self._saved, file, str(document.folder)))
-        except OddflowError as error:
-            self.told.emit(f"There is no recovery copy of your edits: {error}")
+        work = recovery.Work(document.text, self._saved, file, str(document.folder))
+        job = partial(self._slot.keep, work) if self.modified else self._slot.clear
+        self._keeper.start(job, patience)
+
+    def _keep_in_background(self) -> None:
+        self.keep_recovery_copy(patience=0)
+
+    def _admit_no_copy(self, error: OddflowError) -> None:
+        self.told.emit(f"There is no recovery copy of your edits: {error}")
 
     def offer_recovery(self) -> None:
         for slot, work in recovery.abandoned():

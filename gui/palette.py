@@ -22,7 +22,7 @@ class _Tree(QTreeWidget):
 
     def startDrag(self, actions: Qt.DropAction) -> None:
         """Carry only the icon, and off to one side, so that the wire under the pointer shows."""
-        item, drag = self.currentItem(), QDrag(self)
+        (item,), drag = self.selectedItems(), QDrag(self)
         drag.setMimeData(self.mimeData([item]))
         drag.setPixmap(item.icon(0).pixmap(QSize(22, 22), self.devicePixelRatioF()))
         drag.setHotSpot(QPoint(-12, -12))

@@ -36,8 +36,10 @@ def caption(text: str) -> str:
 
 
 def sentence(message: str) -> str:
-    """A problem's message, which is written to follow a colon, on its own."""
-    return message[:1].upper() + message[1:]
+    """A problem's message, which is written to follow a colon, on its own. A name at its start,
+    such as k-Means or oddflow, keeps its case."""
+    word = message.partition(" ")[0]
+    return message[0].upper() + message[1:] if word.isalpha() and word != "oddflow" else message
 
 
 def claims_undo(event: QEvent) -> bool:

@@ -69,6 +69,7 @@ class Window(QMainWindow):
         start.file_chosen.connect(files.open)
         start.example_chosen.connect(files.open_example)
         files.told.connect(self.tell)
+        files.converted.connect(self.bench.show_log)
         files.saved_changed.connect(self._describe)
         files.drafting_changed.connect(self._busy.setVisible)
         document.opened.connect(self.show_start)

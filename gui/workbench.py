@@ -88,6 +88,9 @@ class Workbench(QSplitter):
         if lower:
             self.tabs.setCurrentWidget(page)
 
+    def show_log(self) -> None:
+        self.reveal(self.log)
+
     def set_perspective(self, perspective: Perspective) -> None:
         self._design.setVisible(perspective != "results")
         self.parameters.setVisible(perspective != "results")

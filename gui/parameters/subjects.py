@@ -18,6 +18,8 @@ from oddflow.engine.process.variables import escaped, substituted
 from oddflow.engine.schema import Schema
 from oddflow.gui.document import Document
 
+_LINE_LENGTH = 40
+
 
 class Process(Operator, key="process", family="flow"):
     """Select a step to set its parameters. These settings belong to the whole process.
@@ -121,8 +123,9 @@ class StepSubject:
     def parameters(self) -> dict[str, Parameter]:
         """Those declared, then any others that the file gives."""
         declared = self.operator.parameters() if self.operator else {}
-        anything = FieldInfo.from_annotated_attribute(Any, None)
-        return declared | {n: Parameter.of(n, anything) for n in self.values if n not in declared}
+        return declared | {
+            n: _undeclared(n, v) for n, v in self.values.items() if n not in declared
+        }
 
     @property
     def problems(self) -> list[Problem]:
@@ -155,3 +158,13 @@ class StepSubject:
 
 
 Subject = ProcessSubject | StepSubject
+
+
+def _undeclared(name: str, value: Any) -> Parameter:
+    """A parameter that is known only by its value, such as a setting of an unsupported step."""
+    kind: Any = Any
+    if isinstance(value, dict):
+        kind = dict[str, Any]
+    elif isinstance(value, str) and len(value) > _LINE_LENGTH:
+        kind = Annotated[str, Multiline()]
+    return Parameter.of(name, FieldInfo.from_annotated_attribute(kind, None))

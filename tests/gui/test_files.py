@@ -204,3 +204,4 @@ def test_a_rapidminer_process_opens_unsaved_beside_its_file(editor, workdir, sen
         editor.files.open(workdir / "old.rmp")
     (step,) = editor.document.plan.steps.values()
     assert (editor.document.file, step.reads) == (None, [sensors])
+    assert editor.bench.log.isVisible()

@@ -108,7 +108,10 @@ def test_unknown_operators_parameters_and_choices_are_shown_and_kept(panel, open
     wrong = opened.text.replace("op: k_means", "op: <b>x</b>\n    deep: {a: [1, two]}")
     opened.edit("Type", wrong.replace("outputs:", "    algorithm: magic\n    extra: 3\noutputs:"))
     panel.show_step(("clusters",))
-    assert panel.rows["deep"].field.line.text() == "{a: [1, two]}"
+    assert [cell.line.text() for cell in panel.rows["deep"].field.entries[0].cells] == [
+        "a",
+        "[1, two]",
+    ]
     type_in(panel.rows["k"].field, "5")
     assert given(opened, "clusters") == {"deep": {"a": [1, "two"]}, "k": 5}
     assert {label.textFormat() for label in panel.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
