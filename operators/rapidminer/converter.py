@@ -71,14 +71,15 @@ def _with_readers(rmp: Rmp) -> Canvas:
     canvas = rmp.root.canvases[0]
     entries = {f"input {place}": entry for place, entry in enumerate(rmp.inputs, 1)}
     taken = {node.name for node in canvas.nodes}
-    active = {WALL, *(node.name for node in canvas.nodes if node.enabled)}
+    in_use = {WALL, *(start.node for start in canvas.feeds.values())}
+    in_use |= {node.name for node in canvas.nodes if node.enabled}
     readers: dict[str, Node] = {}
     feeds = dict(canvas.feeds)
     for end, start in canvas.feeds.items():
         if start.node == WALL:
             name = unused(start.port.capitalize() or "Input", taken, " ")
             values = {"repository_entry": entries.get(start.port, "")}
-            enabled = end.node in active
+            enabled = end.node in in_use
             readers[name] = Node(name, "retrieve", values, enabled=enabled, x=-90, y=34)
             feeds[end] = End(name, "output")
     return replace(canvas, nodes=(*readers.values(), *canvas.nodes), feeds=feeds)

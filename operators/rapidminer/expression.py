@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from oddflow.engine.errors import OddflowError
@@ -84,6 +85,12 @@ class Term(NamedTuple):
     flag: tuple[str, tuple[str, str]] | None = None
     """If it is one of our flags: its name, and RapidMiner's texts for true and false."""
 
+    values: Mapping[str, str] = {}
+    """If it is a column: our text in place of RapidMiner's."""
+
+    def holding(self, theirs: str) -> "Term":
+        return text_term(self.values.get(theirs, theirs))
+
     def at(self, binds: int) -> str:
         """As the operand of a form that binds so tightly."""
         return self.text if self.binds >= binds else f"({self.text})"
@@ -96,7 +103,9 @@ def text_term(value: str) -> Term:
 def column_term(theirs: str, wire: Wire) -> Term:
     name = wire.column(theirs)
     if name not in wire.flags:
-        return Term(quoted(name), is_text=wire.kind(name) == "text")
+        return Term(
+            quoted(name), is_text=wire.kind(name) == "text", values=wire.values.get(name, {})
+        )
     # A row that could not be scored has an empty flag, and RapidMiner would not flag it.
     flagged = f"coalesce({quoted(name)}, false)"
     yes, no = (text_term(text).text for text in wire.flags[name])
@@ -110,6 +119,8 @@ def compared(left: Term, sign: str, right: Term) -> Term:
         return Term(flagged) if holds else Term(f"not {flagged}", NOT)
     if right.literal in ("true", "false") and not left.is_text:  # RapidMiner stores truth as text
         left = Term(f"text({left.text})")
+    if right.literal is not None:
+        right = left.holding(right.literal)
     # Ours would read a < b < c as a chain.
     return Term(f"{left.at(SUM)} {sign} {right.at(SUM)}", EQUALITY)
 
@@ -214,8 +225,8 @@ def _called(name: str, arguments: list[Term]) -> Term:
         case "date_get", [date, unit] if unit.text in _DATE_PARTS:
             return Term(_DATE_PARTS[unit.text].format(date.text))
     if formula := _FORMULAS.get((name, len(arguments))):
-        text = formula.format(*(argument.at(ATOM) for argument in arguments))
-        return Term(text, is_text=text.startswith(_GIVE_TEXT))
+        filled = formula.format(*(argument.at(ATOM) for argument in arguments))
+        return Term(filled, is_text=filled.startswith(_GIVE_TEXT))
     if name not in _RENAMED or not arguments:
         raise Unsupported(f"oddflow has nothing for {name}() as it is used here.")
     listed = ", ".join(argument.text for argument in arguments)

@@ -84,6 +84,8 @@ def read_csv(t: Translation) -> None:
         t.differs("the separator is detected, as Read takes no pattern for it.")
     if settings.flag("use_quotes", True):
         settings.require("quotes_character", '"')
+    else:
+        t.differs("double quotes around a field count as quotes.")
     if settings.flag("skip_comments"):
         t.differs("comment lines are left out only above the header. List others in `skip_rows`.")
     options = {
@@ -133,7 +135,8 @@ def _read(t: Translation, key: str, options: Data, first_row: int) -> None:
         names = {name: theirs[name] for name in used}
         exa = t.add("rename", {"names": names}, "names", exa=exa)["exa"]
     whole = [d.place for d in described] == list(range(len(described)))
-    t.outputs["exa"] = replace(exa, spec=Schema(tuple(used.values()), whole))
+    typed = all(column.kind != KIND_UNKNOWN for column in used.values())
+    t.outputs["exa"] = replace(exa, spec=Schema(tuple(used.values()), whole and typed))
 
 
 def _header(t: Translation, first_row: int) -> tuple[bool, Data]:
@@ -166,7 +169,7 @@ def _described(entries: list[tuple[str, str]]) -> list[_Described]:
         if len(parts) < 4 or not re.fullmatch("[0-9]{1,7}", place):
             raise Unsupported(f'its description of a column, "{entry}", makes no sense.')
         *name, selected, kind, role = parts
-        column = Column(".".join(name), _KINDS.get(kind, "text"), _ROLES.get(role, "ignore"))
+        column = Column(".".join(name), _KINDS.get(kind, KIND_UNKNOWN), _ROLES.get(role, "ignore"))
         described.append(_Described(int(place), column, selected != "false"))
     return sorted(described, key=lambda d: d.place)
 
@@ -201,8 +204,8 @@ def _source(t: Translation, written: str) -> str:
 
 def _unbound(t: Translation, origin: str, name: str, what: str) -> str:
     path = t.variables.for_file(origin or t.name, MACRO.sub("", name), None)
-    was = f'the {what} "{origin}"' if origin else "the data"
-    t.needs(f"{t.variables.written(path)[1:]}: a file in place of {was}")
+    was = f'what was the {what} "{origin}"' if origin else "the data"
+    t.needs(f"{t.variables.written(path)[1:]}: a file for {was}")
     return path
 
 

@@ -115,7 +115,7 @@ def _test(column: Term, test: str, value: str) -> Term:
     if test == "equals":
         return compared(text, "==", text_term(value))
     if test == "is_in":
-        return compared(text, "in", Term(f"[{', '.join(text_term(v).text for v in values)}]"))
+        return compared(text, "in", Term(f"[{', '.join(column.holding(v).text for v in values)}]"))
     return Term(f"{test}({text.text}, {text_term(value).text})")
 
 

@@ -28,6 +28,10 @@ _MEASURES = {
         "divergence", "SquaredEuclideanDistance", {"SquaredEuclideanDistance": "squared_euclidean"}
     ),
 }
+_CLUSTER_NAMES = {
+    "dbscan": {"cluster_0": "noise"} | {f"cluster_{n + 1}": f"cluster_{n}" for n in range(1000)},
+    "dbscan_apache": {"Noise": "noise"},
+}
 _REPLAYED = "the model first prepares the rows as its training rows were."
 
 
@@ -49,7 +53,8 @@ def cluster(t: Translation) -> None:
     if t.settings.flag("add_as_label"):
         t.differs('the clusters are in the column "cluster", which is not a label.')
         outputs = {port: wire.calling({"label": "cluster"}) for port, wire in outputs.items()}
-    t.outputs |= outputs
+    values = {**exa.values, "cluster": _CLUSTER_NAMES.get(t.node.kind, {})}
+    t.outputs |= {port: replace(wire, values=values) for port, wire in outputs.items()}
 
 
 def extract_prototypes(t: Translation) -> None:

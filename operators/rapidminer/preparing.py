@@ -66,7 +66,9 @@ def rename(t: Translation) -> None:
             exa = exa if new == ours else exa.making_way_for(new)
             names[ours] = exa.names.get(new, new)
     flags = {names.get(name, name): texts for name, texts in exa.flags.items()}
-    t.outputs["exa"] = replace(t.add("rename", {"names": names}, exa=exa)["exa"], flags=flags)
+    values = {names.get(name, name): texts for name, texts in exa.values.items()}
+    renamed = t.add("rename", {"names": names}, exa=exa)["exa"]
+    t.outputs["exa"] = replace(renamed, flags=flags, values=values)
 
 
 def order_attributes(t: Translation) -> None:
@@ -78,7 +80,16 @@ def order_attributes(t: Translation) -> None:
 
 
 def normalize(t: Translation) -> None:
-    _prepared(t, on_columns(t, t.take("exa"), t.parameters()))
+    exa, parameters = t.take("exa"), t.parameters()
+    selection, score = Selection.of(t, exa), exa.holder("score")
+    outputs = on_columns(t, exa, parameters)
+    if score and score in selection.among(exa):
+        exa = outputs["exa"]
+        if selection.misses_roles(t.take("exa")):
+            exa = t.add(t.rule.op, parameters | {"columns": [score]}, "score", exa=exa)["exa"]
+        # A scored table shows the original of whatever was scaled, so the score is set for good.
+        outputs["exa"] = _generated(t, exa.prepared_by(t.node.name), {score: quoted(score)}, "keep")
+    _prepared(t, outputs)
 
 
 def replace_missing_values(t: Translation) -> None:

@@ -110,6 +110,10 @@ class Selection:
             "which columns it selects depends on data that the file does not describe. Name them."
         )
 
+    def misses_roles(self, exa: Wire) -> bool:
+        """Our operators take a list of columns or the regular ones, and there is no list."""
+        return self.special and not exa.schema.complete and (self.names is None or self.inverted)
+
     def _fits(self, column: Column) -> bool:
         if self.pattern is None:
             return column.kind in self.kinds if self.names is None else column.name in self.names
@@ -171,16 +175,12 @@ def on_columns(
 ) -> dict[str, Wire]:
     """Add the rule's operator, for the columns that are selected."""
     selection = Selection.of(t, exa)
-    unknown = not exa.schema.complete
-    if unknown and selection.special and (selection.names is None or selection.inverted):
-        t.differs("it leaves out the columns that have a role.")
-    aside = selection.named(exa, kinds) if unknown and selection.inverted else []
-    aside = [name for name in aside if exa.role(name) == "regular"]
+    if selection.misses_roles(exa):
+        t.differs("it leaves out ids, labels and ignored columns.")
+        selection = replace(selection, special=False)
+    aside = selection.named(exa, kinds) if selection.inverted and not exa.schema.complete else []
     if not aside:
-        columns = replace(
-            selection, special=selection.special and not (unknown and selection.inverted)
-        )
-        names = columns.listed(exa, kinds)
+        names = selection.listed(exa, kinds)
         if names == []:
             t.differs("it selects no column that it can work on, so it is left out.")
             return {"exa": exa}

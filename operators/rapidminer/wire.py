@@ -25,6 +25,8 @@ class Wire:
     """The same for columns that depend on the data: patterns, and what replaces them."""
     flags: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """For each of our true-or-false columns, the two texts that RapidMiner has there."""
+    values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For some columns of text, ours in place of RapidMiner's."""
     prepared: frozenset[str] = frozenset()
     """The operators that have scaled, filled or encoded it."""
     scored: bool = False
@@ -88,6 +90,7 @@ def joined(wires: list[Wire]) -> Wire:
         names={theirs: ours for wire in wires[::-1] for theirs, ours in wire.names.items()},
         spellings={theirs: ours for wire in wires for theirs, ours in wire.spellings.items()},
         flags={name: texts for wire in wires for name, texts in wire.flags.items()},
+        values={name: texts for wire in wires for name, texts in wire.values.items()},
         prepared=frozenset().union(*(wire.prepared for wire in wires)),
         scored=any(wire.scored for wire in wires),
         encoded=bool(wires) and all(wire.numeric for wire in tables),
