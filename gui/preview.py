@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QMenu, QTableView, QWidget
 
 from oddflow.engine import parallel
@@ -19,7 +19,9 @@ from oddflow.gui.document import Document
 from oddflow.gui.worker import Worker
 
 Index = QModelIndex | QPersistentModelIndex
+Aspect = Qt.ItemDataRole
 ROWS = 100
+_PAUSE_MILLISECONDS = 60
 _SETTINGS = (("roles", "Role", "role"), ("types", "Type", "kind"))
 """The rows above the data: the parameter that a click sets, its caption, and what it shows."""
 _ADVICE = "Click a column's role or type to change it. Only regular columns enter a calculation."
@@ -55,13 +57,17 @@ class Preview(QWidget):
         self._reader.failed.connect(self._show_failure)
         self.grid.clicked.connect(self._offer)
         self.grid.activated.connect(self._offer)
-        document.changed.connect(self._refresh)
+        # The rows come a moment after the step's form, so that painting both is not one long stall.
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        self._pause.timeout.connect(self._refresh)
+        document.changed.connect(self._pause.start)
 
     def show_step(self, path: StepPath) -> None:
         if path != self._path:
             self._path, self._key = path, ""
+            self._reader.abandon()
             self._model.show(None)
-        self._refresh()
+        self._pause.start()
 
     def _refresh(self) -> None:
         step = self._document.plan.find(self._path)
@@ -89,7 +95,7 @@ class Preview(QWidget):
         if index.row() >= len(_SETTINGS) or not (step and step.operator_class):
             return
         parameter = step.operator_class.parameters().get(_SETTINGS[index.row()][0])
-        if parameter is None or self._document.unreadable:
+        if parameter is None or step.operator is None or self._document.unreadable:
             return
         column = self._model.columns[index.column()].name
         menu = QMenu(self)
@@ -144,15 +150,9 @@ class _Rows(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
         if orientation == Qt.Orientation.Horizontal:
             name = self.columns[section].name
-            tip = role == Qt.ItemDataRole.ToolTipRole
-            return (
-                name
-                if role == Qt.ItemDataRole.DisplayRole
-                else widgets.tooltip(name)
-                if tip
-                else None
-            )
-        if role == Qt.ItemDataRole.DisplayRole:
+            tip = role == Aspect.ToolTipRole
+            return name if role == Aspect.DisplayRole else widgets.tooltip(name) if tip else None
+        if role == Aspect.DisplayRole:
             return (
                 _SETTINGS[section][1] if section < len(_SETTINGS) else section - len(_SETTINGS) + 1
             )
@@ -163,15 +163,15 @@ class _Rows(QAbstractTableModel):
         column, row, colours = self.columns[index.column()], index.row(), theme.current()
         setting = row < len(_SETTINGS)
         match role:
-            case Qt.ItemDataRole.DisplayRole if setting:
+            case Aspect.DisplayRole if setting:
                 return getattr(column, _SETTINGS[row][2])
-            case Qt.ItemDataRole.DisplayRole:
+            case Aspect.DisplayRole:
                 value = self._table[column.name][row - len(_SETTINGS)]
                 return "" if value is None else str(value)
-            case Qt.ItemDataRole.DecorationRole if setting:
+            case Aspect.DecorationRole if setting:
                 return self._arrow
-            case Qt.ItemDataRole.BackgroundRole if setting:
+            case Aspect.BackgroundRole if setting:
                 return colours.hover if row or column.role == "regular" else colours.selection
-            case Qt.ItemDataRole.ForegroundRole if column.role == "ignore" and not setting:
+            case Aspect.ForegroundRole if column.role == "ignore" and not setting:
                 return colours.muted
         return None
