@@ -1,5 +1,6 @@
 """Detect Outlier (Automatic)."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -18,7 +19,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Seed
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.engine.ports import Specs
-from oddflow.engine.record import Shape
+from oddflow.engine.record import Record, Shape
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.detect.categories import (
@@ -32,16 +33,27 @@ from oddflow.operators.maths.combining import CommonScale
 from oddflow.operators.maths.ensemble import BINS, SAMPLE_ROWS, VIEWS, Ensemble, map_tasks
 from oddflow.operators.maths.mahalanobis import Ellipsoid
 from oddflow.operators.maths.mixed import Features, centre_and_scale
+from oddflow.operators.maths.peer_groups import PeerGroups
 from oddflow.operators.maths.spread import SMALLEST
 
 _MOST_CATEGORIES = 10_000
 _MOST_FEATURES = 2500
 
 
+class Peers(Record, kind="detect_outlier_auto.peers"):
+    """`PeerGroups`, as it is stored."""
+
+    by: int
+    columns: Annotated[Ints, Shape("columns", least=0)]
+    centres: Annotated[Floats, Shape("columns", "groups")]
+    spreads: Annotated[Floats, Shape("columns", "groups", least=SMALLEST)]
+
+
 class AutoModel(MixedModel, kind="detect_outlier_auto"):
     """The `Features` of the columns, and the `Ensemble` that scores them."""
 
     scale: Annotated[Floats, Shape("d", least=0)]
+    peers: tuple[Peers, ...]
     core_mean: Annotated[Floats, Shape("f")]
     core_variances: Annotated[Floats, Shape("f", least=0)]
     core_axes: Annotated[Floats, Shape("f", "f")]
@@ -55,13 +67,18 @@ class AutoModel(MixedModel, kind="detect_outlier_auto"):
     @model_validator(mode="after")
     def _check_features(self) -> Self:
         filled = self.exemplars.size and self.counts.any(axis=1).all()
-        if not filled or len(self.features.sources) != len(self.core_mean):
+        grouped = all(
+            p.by in self.features.categories and p.centres.size and max(p.columns) < len(self.scale)
+            for p in self.peers
+        )
+        if not filled or not grouped or len(self.features.sources) != len(self.core_mean):
             raise ValueError("what was learned does not fit the columns")
         return self
 
     @cached_property
     def features(self) -> Features:
-        return _features(self.basis, self.categories, self.usual, self.scale)
+        features = _features(self.basis, self.categories, self.usual, self.scale)
+        return replace(features, peers=tuple(PeerGroups(**dict(peers)) for peers in self.peers))
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -77,7 +94,7 @@ class AutoModel(MixedModel, kind="detect_outlier_auto"):
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
         def account(block: Floats) -> Floats:
-            return self.features.by_column(*self.ensemble.terms(self.features.of(block)))
+            return self.features.by_column(block, *self.ensemble.terms(self.features.of(block)))
 
         points = self._points(table, ctx)
         terms, usual = np.dstack([np.empty((2, points.d, 0)), *map_tasks(account, points)])
@@ -108,7 +125,8 @@ class DetectOutlierAuto(
 
     It takes numbers of any scale, text, dates and gaps as they come. Three views are combined:
     whether a row's values fit each other, how far it lies from ordinary rows, and how rare each
-    value is. A usual row gets about 0, and few get over 2.
+    value is. Where a category explains a number, as a product does its price, the number is judged
+    within its category. A usual row gets about 0, and few get over 2.
     """
 
     seed: Seed | None = None
@@ -138,13 +156,20 @@ class DetectOutlierAuto(
                 f"{_MOST_FEATURES:,}. Select fewer, or use Detect Outlier (HBOS)."
             )
         rng = np.random.default_rng(ctx.seed)
-        sample = rng.choice(points.n, min(points.n, SAMPLE_ROWS), replace=False)
-        ensemble = Ensemble.fit(features.of(points.matrix(sample)), rng)
+        sample = points.matrix(rng.choice(points.n, min(points.n, SAMPLE_ROWS), replace=False))
+        features = features.with_peers(points.columns, sample)
+        for groups in features.peers:
+            ctx.notice(
+                f"{listed(basis.names[at] for at in groups.columns)}: judged against rows with "
+                f'the same "{basis.names[groups.by]}".'
+            )
+        ensemble = Ensemble.fit(features.of(sample), rng)
         model = AutoModel(
             basis=basis,
             categories=categories,
             usual=centre,
             scale=scale,
+            peers=tuple(Peers(**groups._asdict()) for groups in features.peers),
             core_mean=ensemble.core.mean,
             core_variances=ensemble.core.eigenvalues,
             core_axes=ensemble.core.eigenvectors,

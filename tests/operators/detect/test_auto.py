@@ -34,6 +34,21 @@ def orders():
     )
 
 
+@pytest.fixture
+def servers():
+    """Synthetic: each role is a tight group, and the smallest lies far from the rest."""
+    rng = np.random.default_rng(0)
+    role = rng.choice(4, ROWS, p=[0.5, 0.3, 0.15, 0.05])
+    role[:4] = range(4)
+    loads = np.array([[30, 4, 200], [60, 60, 50], [10, 120, 400], [5, 2, 3000]])[role]
+    loads = loads * rng.normal(1, 0.05, loads.shape)
+    return pl.DataFrame(loads, ["cpu", "memory", "disk"]).with_columns(
+        role=np.array(["web", "db", "cache", "backup"])[role],
+        rack=rng.choice(list("ABCDE"), ROWS),
+        owner=pl.Series(rng.zipf(1.3, ROWS) % 100).cast(pl.String),
+    )
+
+
 def detect(data, **parameters):
     return oddflow.operator("detect_outlier_auto", **parameters)(exa=data)
 
@@ -66,6 +81,64 @@ def test_one_wrong_cell_comes_first_with_its_column_as_the_reason(orders, column
     orders[7, column] = value
     top = first(detect(orders))
     assert (top["row"], top["reason_1"]) == (8, column)
+
+
+@pytest.mark.parametrize("rows", [100, ROWS])
+def test_a_value_that_is_odd_only_for_its_category_comes_first(servers, rows, caplog):
+    servers[0, "memory"] = 8.0
+    top = first(detect(servers[:rows]))
+    assert (top["row"], top["reason_1"]) == (1, "memory")
+    assert float(top["usual_1"]) == pytest.approx(4, rel=0.1)
+    assert '"cpu", "memory", "disk": judged against rows with the same "role"' in caplog.text
+
+
+@pytest.mark.parametrize("role", ["db", "wbe"])
+def test_a_wrong_or_rare_category_comes_first(servers, role):
+    servers[0, "role"] = role
+    assert first(detect(servers))["row"] == 1
+
+
+def test_a_small_ordinary_group_is_not_odd(servers):
+    scores = scores_of(detect(servers))
+    assert np.median(scores[servers["role"] == "backup"]) < np.quantile(scores, 0.75)
+
+
+def test_one_of_many_small_customers_is_not_odd(servers):
+    scores = scores_of(detect(servers))
+    once = servers["owner"].is_unique()
+    assert once.any()
+    assert np.median(scores[once]) < np.quantile(scores, 0.95)
+
+
+def test_a_row_without_its_category_is_held_to_the_group_that_it_resembles(servers):
+    model = detect(servers).mod
+    rows = servers[:3]  # The fourth role is a little rare, which a gap cannot be.
+    nameless = rows.with_columns(role=pl.lit(None, pl.String))
+    np.testing.assert_allclose(applied(model, nameless), applied(model, rows), atol=0.3)
+
+
+def test_peer_groups_are_stored_and_score_each_row_alone(servers, tmp_path):
+    servers[1, "role"], servers[2, "role"], servers[3, "disk"] = None, "one-off", None
+    found = detect(servers)
+    store_model(found.mod, tmp_path / "m.oddmodel")
+    model = load_model(tmp_path / "m.oddmodel")
+    alone = [applied(model, servers[row])[0] for row in range(5)]
+    np.testing.assert_array_equal(alone, scores_of(found)[:5])
+
+
+def test_a_fixed_price_that_changes_is_found_in_new_rows():
+    rng = np.random.default_rng(0)
+    product = rng.integers(20, size=ROWS)
+    price = rng.lognormal(3, 1, 20)[product]
+    sales = pl.DataFrame({"product": product.astype(str), "price": price, "x": rng.random(ROWS)})
+    found = detect(sales)
+    dearer = sales[:20].with_columns(pl.col("price") * 1.2)
+    assert applied(found.mod, dearer).min() > scores_of(found).max()
+
+
+def test_categories_that_explain_nothing_make_no_groups(servers, caplog):
+    detect(servers.drop("role"))
+    assert "judged against" not in caplog.text
 
 
 def test_a_gross_error_does_not_hide_a_smaller_one_in_its_column(orders):
