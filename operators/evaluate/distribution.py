@@ -19,25 +19,29 @@ class Distribution(NamedTuple):
     counts: Ints
     flagged: Ints | None
     """The part of each count that is flagged; None if the table has no flags."""
-    cut: float | None
-    """Halfway between the flagged and the other scores, if one threshold parts them."""
+    threshold: float | None
+    """The one given, if the flags agree with it."""
+    first_outlier: float | None
+    """The lowest flagged score, if it is above all the others."""
 
     @classmethod
-    def of(cls, table: Table) -> "Distribution | None":
+    def of(cls, table: Table, threshold: float | None = None) -> "Distribution | None":
         """None if no row has a score."""
         scores, flags = read_scores(table), read_flags(table)
         known = without_gaps(scores)
         if not len(known):
             return None
-        axis = Axis.of(known)
+        if threshold is not None and (flags is None or (flags != (scores > threshold)).any()):
+            threshold = None
+        axis = Axis.of(known if threshold is None else np.append(known, threshold))
         counts = axis.counts(known, BINS)
         if flags is None:
-            return cls(known, axis, counts, None, None)
+            return cls(known, axis, counts, None, None, None)
         odd = without_gaps(scores[flags])
         spared = np.nanmax(scores, where=~flags, initial=-np.inf)
         parted = len(odd) and -np.inf < spared < odd.min()
-        cut = float(spared / 2 + odd.min() / 2) if parted else None
-        return cls(known, axis, counts, axis.counts(odd, BINS), cut)
+        first = float(odd.min()) if parted else None
+        return cls(known, axis, counts, axis.counts(odd, BINS), threshold, first)
 
 
 def read_flags(table: Table) -> Bools | None:

@@ -13,6 +13,7 @@ from oddflow.engine.model import AnomalyModel
 from oddflow.engine.points import Floats
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.distribution import Distribution, bar_height, count_ticks
+from oddflow.operators.evaluate.flag_models import FlagModel
 from oddflow.operators.evaluate.performance import Performance, title_of
 from oddflow.operators.evaluate.reasons import Cause, LeadingReasons
 from oddflow.operators.evaluate.scores import read_scores, worst_rows
@@ -58,12 +59,16 @@ def render_report(
     )
     filters = (contrasted, counted, measured, percent, readable, title_of, verbatim)
     environment.filters |= {function.__name__: function for function in filters}
-    distribution = Distribution.of(scored)
+    distribution = Distribution.of(
+        scored, model.threshold if isinstance(model, FlagModel) else None
+    )
+    regular = scored.in_original_units().schema.with_role("regular")
     return environment.get_template("report.html.jinja").render(
         title=title,
         version=version("oddflow"),
         rows=len(scored),
-        columns=len(scored.in_original_units().schema.with_role("regular")),
+        columns=len(regular if model is None else model.raw_columns),
+        has_model=model is not None,
         histogram=distribution and _histogram(distribution),
         top_rows=_top_rows(scored, model, top),
         metrics={} if per is None else _metrics(per),
@@ -76,7 +81,8 @@ def render_report(
 
 def _histogram(distribution: Distribution) -> dict[str, Any]:
     """Places and heights run from 0 to 1."""
-    scores, axis, counts, flagged, cut = distribution
+    scores, axis, counts, flagged, threshold, first_outlier = distribution
+    cut = first_outlier if threshold is None else threshold
     tallest = bar_height(counts).max()
     odd = np.zeros_like(counts) if flagged is None else flagged
     return {
@@ -90,6 +96,8 @@ def _histogram(distribution: Distribution) -> dict[str, Any]:
         "x_ticks": [(axis.place(tick), readable(tick, 8)) for tick in axis.ticks(8)],
         "y_ticks": [(bar_height(n) / tallest, f"{n:,}") for n in count_ticks(counts.max())],
         "is_even": axis.knee is None,
+        "threshold": threshold,
+        "first_outlier": first_outlier,
         "cut": None if cut is None else axis.place(cut),
     }
 

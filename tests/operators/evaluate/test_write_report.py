@@ -1,3 +1,4 @@
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -42,6 +43,33 @@ def test_the_report_has_the_summary_top_rows_reasons_and_metrics(engines, detect
     assert (page.tags.count("li"), page.tags.count("svg")) == (4, 3)
     assert "usually" in page.text
     assert f"ROC AUC {roc_auc_score(engines['failed'], detected.exa['score']):.4f}" in page.text
+
+
+def flagged_at(threshold):
+    rows = pl.DataFrame({"x": [*np.linspace(-1, 1, 50), 30.0]})
+    found = operator("detect_outlier_univariate")(exa=rows)
+    flag = operator("generate_outlier_flag", method="manual", manual_threshold=threshold)
+    return flag(**found._asdict())
+
+
+@pytest.mark.parametrize(("threshold", "outliers"), [(3, "1 outlier"), (5000, "0 outliers")])
+def test_the_line_is_the_models_threshold_even_past_every_score(threshold, outliers):
+    page = report(flagged_at(threshold)._asdict())
+    assert f"Threshold {threshold:,}: {outliers} above it" in page.text
+    assert 0 < float(re.search(r'class="cut" d="M(\S+)', page.source)[1]) <= 800
+
+
+def test_without_the_threshold_that_gave_the_flags_the_line_marks_the_lowest_outlier():
+    flagged = flagged_at(3).exa
+    for inputs in ({}, {"mod": flagged_at(5000).mod}):
+        page = report({"exa": flagged, **inputs})
+        assert f"1 outlier, the lowest at {flagged['score'].max():.4g}" in page.text
+        assert "Threshold" not in page.text
+
+
+def test_only_the_columns_that_the_model_uses_are_counted():
+    page = report({"exa": {"x": [0.0, 9.0], "note": ["a", "b"]}, "mod": flagged_at(3).mod})
+    assert "Attributes used 1 " in page.text
 
 
 def test_users_text_stays_text_and_nothing_is_loaded():
