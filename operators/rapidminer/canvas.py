@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from oddflow.engine.errors import OddflowError, listed
 from oddflow.engine.model import ClusterModel, Model, ModelSpec
 from oddflow.engine.ports import Spec
-from oddflow.engine.process.document import INPUTS, UNSUPPORTED
+from oddflow.engine.process.document import INPUTS, MOST_STEPS, UNSUPPORTED
 from oddflow.engine.schema import UNKNOWN
 from oddflow.operators.rapidminer.mapping import rule_for
 from oddflow.operators.rapidminer.placing import placed
@@ -52,6 +52,8 @@ class _Converter:
             self.done[node.name] = self.translated(node)
         translations = list(self.done.values())
         arriving = in_port_order(self.arriving(WALL))
+        if sum(len(t.steps) for t in translations) > MOST_STEPS:
+            raise OddflowError(f"it would be past the limit of {MOST_STEPS:,} steps. Split it up.")
         outputs = {port: wire for port, wire in arriving.items() if wire.live and wire.source}
         data = {
             "steps": {name: step for t in translations for name, step in t.steps.items()},

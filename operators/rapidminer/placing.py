@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from oddflow.engine.plan import Source
 from oddflow.engine.process.document import INPUTS
 from oddflow.engine.process.layout import BOX_WIDTH, COLUMN_PITCH, GAP, Area, box_height, cleared
-from oddflow.operators.rapidminer.rmp import Node, Sticker
+from oddflow.operators.rapidminer.rmp import Sticker
 from oddflow.operators.rapidminer.translation import Data, Translation
 
 _THEIR_PITCH = 134
@@ -56,17 +57,19 @@ def placed(translations: Sequence[Translation], stickers: Iterable[Sticker], inp
 
 
 def _shifts(translations: Sequence[Translation]) -> dict[int, int]:
-    """How far to move everything from each x on, so that a crowded row stays one row."""
+    """How far to move everything from each x on, so that rows stay rows and wires run on."""
     shifts: dict[int, int] = {}
-    ends: list[tuple[Node, int]] = []
+    ends: list[tuple[Translation, int]] = []
     shift = 0
     for t in sorted((t for t in translations if t.steps), key=lambda t: t.node.x):
         node, x = t.node, round(t.node.x * _SCALE)
-        beside = (
+        feeders = {Source.of(wire.source).step for wire in t.inputs.values()}
+        before = (
             end
             for other, end in ends
-            if node.x - other.x >= _THEIR_BOX / 2 and abs(node.y - other.y) < _THEIR_BOX
+            if node.x - other.node.x >= _THEIR_BOX / 2
+            and (abs(node.y - other.node.y) < _THEIR_BOX or feeders & other.steps.keys())
         )
-        shifts[node.x] = shift = max(shift, max(beside, default=x) - x)
-        ends.append((node, x + shift + len(t.steps) * COLUMN_PITCH))
+        shifts[node.x] = shift = max(shift, max(before, default=x) - x)
+        ends.append((t, x + shift + len(t.steps) * COLUMN_PITCH))
     return shifts

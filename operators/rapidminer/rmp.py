@@ -13,8 +13,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from oddflow.engine.errors import OddflowError
 
 MOST_BYTES = 5 * 2**20
-MOST_OPERATORS = 1_000
-MOST_NOTES = 1_000
+MOST_ELEMENTS = {"operator": 1_000, "connect": 2_000, "description": 1_000}
 MOST_NESTING = 10
 WALL = ""
 """Stands for the operator at the end of a connection to the enclosing process."""
@@ -117,9 +116,9 @@ def _rmp(top: Element) -> Rmp:
         )
     if top.tag != "process" or root is None or root.find("process") is None:
         raise OddflowError("it holds no RapidMiner process. Use File > Export Process there.")
-    for tag, most in (("operator", MOST_OPERATORS), ("description", MOST_NOTES)):
+    for tag, most in MOST_ELEMENTS.items():
         if len(list(top.iter(tag))) > most:
-            raise OddflowError(f"it is past the limit of {most:,} {tag}s. Split it up.")
+            raise OddflowError(f"it is past the limit of {most:,} <{tag}> elements. Split it up.")
     macros = top.iterfind("context/macros/macro")
     return Rmp(
         _node(root, 0),

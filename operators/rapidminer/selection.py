@@ -80,7 +80,8 @@ class Selection:
     def among(self, exa: Wire, kinds: Sequence[Kind] = EVERY_KIND) -> list[str]:
         """The chosen columns of those that are known."""
         reached = [c for c in exa.schema if self.special or c.role == "regular"]
-        return [c.name for c in reached if self._fits(c) != self.inverted and c.kind in kinds]
+        fitting = self._fitting(reached)
+        return [c.name for c in reached if (c.name in fitting) != self.inverted and c.kind in kinds]
 
     def named(self, exa: Wire, kinds: Sequence[Kind] = EVERY_KIND) -> list[str]:
         """The names, less those that it is known not to reach."""
@@ -114,11 +115,14 @@ class Selection:
         """Our operators take a list of columns or the regular ones, and there is no list."""
         return self.special and not exa.schema.complete and (self.names is None or self.inverted)
 
-    def _fits(self, column: Column) -> bool:
+    def _fitting(self, columns: list[Column]) -> set[str]:
+        if self.names is not None:
+            return set(self.names)
         if self.pattern is None:
-            return column.kind in self.kinds if self.names is None else column.name in self.names
+            return {column.name for column in columns if column.kind in self.kinds}
+        names = pl.Series([column.name for column in columns], dtype=pl.String)
         try:  # Polars' patterns take linear time, unlike Python's
-            return bool(pl.Series([column.name]).str.contains(f"^(?:{self.pattern})$")[0])
+            return set(names.filter(names.str.contains(f"^(?:{self.pattern})$")))
         except pl.exceptions.ComputeError as error:
             raise Unsupported(f'oddflow has nothing for the pattern "{self.pattern}".') from error
 

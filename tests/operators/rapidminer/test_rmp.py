@@ -19,7 +19,7 @@ BROKEN = {
     "outside entity": (OUTSIDE, "DOCTYPE"),
     "huge": (wrapped(" " * 6_000_000), "limit of 5 MB"),
     "deep": (wrapped(NESTED), "limit of 10 levels"),
-    "crowded": (wrapped("<operator/>" * 2000), "limit of 1,000 operators"),
+    "crowded": (wrapped("<operator/>" * 2000), "limit of 1,000 <operator>"),
     "version 4": ('<process version="4.6"><operator class="Process"/></process>', "RapidMiner 4"),
     "another kind of XML": ("<html/>", "no RapidMiner process"),
     "deep and no process": ("<a>" * 100_000 + "</a>" * 100_000, "no RapidMiner process"),
