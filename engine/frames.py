@@ -7,7 +7,7 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.schema import Kind
+from oddflow.engine.schema import Column, Kind, Schema
 
 _TRANSPOSE_ROWS = 2048
 
@@ -24,6 +24,15 @@ def kind_of(dtype: pl.DataType) -> Kind:
 
 def as_frame(data: Any) -> pl.DataFrame:
     """A Polars frame that later changes to `data` do not reach."""
+    frame = _converted(data)
+    if "" not in frame.columns:
+        return frame
+    # Polars would make up a different name at every turn. This is the one that Read gives.
+    names = Schema(tuple(Column(name, "other") for name in frame.columns))
+    return frame.rename({"": names.unused_name(f"column_{frame.get_column_index('') + 1}")})
+
+
+def _converted(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame):
         return data.clone()
     if isinstance(data, pl.LazyFrame):
@@ -33,13 +42,15 @@ def as_frame(data: Any) -> pl.DataFrame:
             return _from_pandas(data)
         if isinstance(data, dict):
             return pl.DataFrame(data)
+        if np.iscomplexobj(data):
+            raise TypeError("it holds complex numbers. Give each part its own column.")
         if np.ndim(data) == 2:
-            return _from_array(np.asarray(data))
+            masked = np.ma.is_masked(data)
+            return _from_array(np.asarray(data.astype(float).filled(np.nan) if masked else data))
     except (ValueError, TypeError, ModuleNotFoundError, pl.exceptions.PolarsError) as error:
         raise OddflowError(f"this {type(data).__name__} cannot become a table: {error}") from error
-    raise OddflowError(
-        f"expected a Table, a Polars or pandas frame, or a 2-D array, not {type(data).__name__}."
-    )
+    given = f"a {data.ndim}-D array" if isinstance(data, np.ndarray) else type(data).__name__
+    raise OddflowError(f"expected a Table, a Polars or pandas frame, or a 2-D array, not {given}.")
 
 
 def _from_pandas(data: Any) -> pl.DataFrame:

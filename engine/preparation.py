@@ -139,15 +139,20 @@ def _refuse_other_fits(
         return
     used = {loose(c.name) for c in (*columns, *(c for f in preparation for c in f.needs))}
     redone = {(f.transform.kind, loose(name)) for f in preparation for name in f.transform.writes}
-    for other in (fitted.transform for fitted in table.history if fitted.fit not in own):
-        consumed = (name for name in other.reads if name not in table.schema)
-        for name in (*other.writes, *consumed):
+    read_later: set[str] = set()
+    for fitted in reversed(table.history):
+        other = fitted.transform
+        consumed = (n for n in other.reads if n not in table.schema and n not in read_later)
+        for name in () if fitted.fit in own else (*other.writes, *consumed):
             if loose(name) in used and (other.changes_units or (other.kind, loose(name)) in redone):
                 raise OddflowError(
                     f'column "{name}" went through a different fit of {other.title} than the '
                     "model's training data did. Wire in the unprepared table: the model brings "
                     "its own preparation."
                 )
+        read_later.update(other.reads)
+        # What was done to a column under its earlier name counts too.
+        used |= {loose(old) for old, new in other.new_names.items() if loose(new) in used}
 
 
 def matched(table: Table, columns: Sequence[Column]) -> Table:
@@ -157,7 +162,8 @@ def matched(table: Table, columns: Sequence[Column]) -> Table:
     names = {
         c.name: name for name, c in found.items() if c and (c.name == name or c.name not in exact)
     }
-    if absent := [name for name in found if name not in names.values()]:
+    present = set(names.values())
+    if absent := [name for name in found if name not in present]:
         near = closest(absent[0], (name for name in table.columns if name not in names))
         way_out = (
             f'If "{near}" is the same thing, rename it.'

@@ -1,5 +1,6 @@
 """What is known of a table before its data is: column names, kinds and roles."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,6 +27,14 @@ class Column:
     """Set on the result columns that oddflow added, whatever role they have since."""
     derived: bool = field(default=False, compare=False)
     """Set on a column that a preparing step wrote, which a raw file need not have."""
+
+    def __post_init__(self) -> None:
+        # Polars takes such a name for a pattern, and would compute with other columns or none.
+        if self.name.startswith("^") and self.name.endswith("$"):
+            raise OddflowError(
+                f'column "{self.name}" cannot be used: a name must not both start with ^ and end '
+                "with $. Rename it where it comes from."
+            )
 
 
 @dataclass(frozen=True)
@@ -121,7 +130,9 @@ class Schema:
         outdated = {role, "outlier"} if role == "score" else {role}
         schema = self.with_columns(replace(c, role="ignore") for c in self if c.role in outdated)
         name = self.unused_name(role)
-        for earlier in [column for column in schema if column.added_as == role]:
+        # One that the user has renamed keeps that name.
+        ours = re.compile(rf"{role}(_\d+)?")
+        for earlier in [c for c in schema if c.added_as == role and ours.fullmatch(c.name)]:
             name = earlier.name
             retired = Column(schema.unused_name(f"previous_{role}"), earlier.kind, "ignore")
             schema = schema.replace_columns(name, [retired])

@@ -153,3 +153,52 @@ def test_frames_arrays_and_tables_are_taken_alike_and_never_shared():
 def test_a_users_mistake_raises_oddflow_error(mistake):
     with pytest.raises(OddflowError):
         mistake()
+
+
+def test_another_fit_is_refused_under_a_new_name_too(readings):
+    raw = readings.select("heat", "flow")
+    model = operator("gaussian_detector")(exa=operator("normalize")(exa=raw).exa).mod
+    other = operator("normalize", columns=["temp"])(exa=raw.rename({"heat": "temp"})).exa
+    with pytest.raises(OddflowError, match='"temp" went through a different fit of Normalize'):
+        scores(operator("rename", names={"temp": "heat"})(exa=other).exa, model)
+
+
+def test_a_dropped_column_does_not_stand_in_the_way_of_later_steps(readings):
+    raw = readings.select("heat", "flow")
+    table = operator("generate_attributes", attributes={"both": "heat + flow"})(exa=raw).exa
+    table = operator("select_attributes", drop=["both"])(exa=table).exa
+    found = operator("gaussian_detector")(exa=operator("pca", components=2)(exa=table).exa)
+    assert scores(raw, found.mod) == found.exa["score"].to_list()
+
+
+def test_a_renamed_score_keeps_its_name_past_a_second_detector(readings):
+    first = operator("detect_outlier_knn")(exa=readings.select("heat", "flow")).exa
+    renamed = operator("rename", names={"score": "knn"})(exa=first).exa
+    both = operator("gaussian_detector")(exa=renamed).exa
+    assert both.roles == {"knn": "ignore", "score": "score", "outlier": "outlier"}
+    assert both["knn"].to_list() == first["score"].to_list()
+
+
+def test_a_name_that_polars_takes_for_a_pattern_is_refused(readings):
+    with pytest.raises(OddflowError, match="must not both start"):
+        Table(readings.rename({"heat": "^h.*$"}))
+    with pytest.raises(OddflowError, match="must not both start"):
+        operator("rename", names={"heat": "^h.*$"})(exa=readings)
+
+
+@pytest.mark.parametrize(("name", "becomes"), [("", "column_1"), ("*", "*"), ("índex", "índex")])
+def test_an_odd_column_name_changes_no_score(readings, name, becomes):
+    def scored(frame):
+        return operator("gaussian_detector")(exa=operator("normalize")(exa=frame).exa).exa
+
+    raw = readings.select("heat", "flow")
+    expected = scored(raw).to_polars().rename({"heat": becomes})
+    assert_frame_equal(scored(raw.rename({"heat": name})).to_polars(), expected)
+
+
+def test_masked_values_are_gaps_and_complex_ones_are_refused():
+    values = np.ma.masked_equal([[1, 2], [-999, 3], [2, 5], [4, 4]], -999)
+    found = operator("gaussian_detector")(exa=values).exa
+    assert found["score"].is_null().to_list() == [False, True, False, False]
+    with pytest.raises(OddflowError, match="complex"):
+        Table(np.ones((3, 2)) * 1j)
