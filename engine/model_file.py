@@ -21,6 +21,9 @@ SUFFIX = ".oddmodel"
 VERSION = 1
 MOST_BYTES = 2 * 2**30
 _MOST_JSON_BYTES = 64 * 2**20
+_MOST_INFLATION = 50
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+"""The others are unpacked whole, before any size is looked at."""
 _MANIFEST = "model.json"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # in the archive
@@ -55,11 +58,14 @@ def load_model(path: Path) -> Model:
         raise OddflowError(f'there is no model file "{path}". Check the path.', parameter="path")
     try:
         with zipfile.ZipFile(path) as archive:
+            _check_size(archive, path.stat().st_size)
             return _read(archive)
     except OddflowError as error:
         raise OddflowError(f'"{path}" {error}') from None
     except PermissionError as error:
         raise OddflowError(f'cannot read "{path}": {error.strerror}.') from error
+    except MemoryError as error:
+        raise OddflowError(f'there is not enough memory to load "{path}".') from error
     except _DAMAGE as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise OddflowError(
@@ -68,20 +74,31 @@ def load_model(path: Path) -> Model:
         ) from error
 
 
-def _read(archive: zipfile.ZipFile) -> Model:
+def _check_size(archive: zipfile.ZipFile, stored: int) -> None:
     entries = archive.infolist()
     if archive.getinfo(_MANIFEST).file_size > _MOST_JSON_BYTES:
         raise OddflowError(f"has a description past the limit of {_size(_MOST_JSON_BYTES)}.")
-    if sum(entry.file_size for entry in entries) > MOST_BYTES + _MOST_JSON_BYTES:
+    unpacked = sum(entry.file_size for entry in entries)
+    if unpacked > MOST_BYTES + _MOST_JSON_BYTES:
         raise OddflowError(f"would unpack past the limit of {_size(MOST_BYTES)}.")
-    manifest = json.loads(archive.read(_MANIFEST))
+    # Models are stored uncompressed, so a small file cannot ask for much memory.
+    if unpacked > _MOST_INFLATION * stored:
+        raise ValueError(f"its {stored:,} bytes claim to hold {unpacked:,}")
+    if any(entry.compress_type not in _BOUNDED_METHODS for entry in entries):
+        raise ValueError("it is compressed in a way that oddflow never uses")
+
+
+def _read(archive: zipfile.ZipFile) -> Model:
+    with archive.open(_MANIFEST) as stream:
+        # Without a size, zipfile inflates all that there is, whatever the header declared.
+        manifest = json.loads(stream.read(archive.getinfo(_MANIFEST).file_size))
     if manifest["oddmodel"] != VERSION:
         raise OddflowError(
             f"has format version {manifest['oddmodel']}, and this oddflow reads version "
             f"{VERSION}. Upgrade oddflow."
         )
     arrays = {}
-    for entry in entries:
+    for entry in archive.infolist():
         if entry.filename.endswith(".npy"):
             with archive.open(entry) as stream:
                 arrays[entry.filename] = _read_array(stream, entry.file_size)

@@ -119,7 +119,7 @@ class _Reader:
         if not isinstance(data, dict) or "oddflow" not in data:
             message = f"this is not an oddflow process, which starts with `oddflow: {VERSION}`."
             raise InvalidProcess([Problem(message, line=1)])
-        if data["oddflow"] is True or data["oddflow"] != VERSION:
+        if data["oddflow"] is True or data["oddflow"] not in (VERSION, str(VERSION)):
             message = (
                 f"this process has format version {data['oddflow']!r}, and this oddflow reads "
                 f"version {VERSION}. Upgrade oddflow, or correct the number."

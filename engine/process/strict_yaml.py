@@ -19,6 +19,7 @@ _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _REAL = re.compile(
     r"[-+]?(((0|[1-9][0-9]*)\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9][0-9]{0,15}[eE][-+]?[0-9]{1,3})"
 )
+_ODD_SPACE = re.compile(r"^ *(- )?([\w-]+:)?\xa0", re.MULTILINE)
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
@@ -30,13 +31,26 @@ class Parsed:
     """Mistakes that leave the rest readable."""
 
 
+class Written(float):
+    """A number that is still `1.10` where it is taken as text, such as a column or a path."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
 def scalar(text: str) -> object:
     """What `text` means when it is written without quotes."""
     if text.lower() in _CONSTANTS:
         return _CONSTANTS[text.lower()]
     if _WHOLE.fullmatch(text):
         return int(text)
-    return float(text) if _REAL.fullmatch(text) else text
+    if not _REAL.fullmatch(text):
+        return text
+    number = Written(text)
+    number.text = text
+    return float(text) if repr(number) == text else number
 
 
 def parse(text: str) -> Parsed:
@@ -127,6 +141,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> InvalidProcess:
     cause = error.problem or "it cannot be read"
     if re.match(r" *\t", lines[number]):
         message = "this line is indented with a tab. Use spaces."
+    elif odd := _ODD_SPACE.search("\n".join(lines[: number + 1])):
+        number = text.count("\n", 0, odd.start())
+        message = "this line has a no-break space, as pasted from a web page. Type a plain space."
     elif "escape" in cause or "hexdecimal" in cause:
         message = "inside double quotes a backslash starts an escape. Use / or single quotes."
     else:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from itertools import accumulate
 from os import PathLike, fspath
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from oddflow.engine.errors import OddflowError, closest
 
+MOST_FILLED_IN = 250_000
+"""In one parameter. Variables made of variables would otherwise grow tenfold with each file."""
 _USE = re.compile(r"\$(?:(\$)|([^\W\d]\w*)|\{([^\W\d]\w*)\})")
 
 
@@ -45,10 +48,19 @@ def literal(value: Any) -> Any:
 
 def substituted(value: Any, variables: Mapping[str, Any]) -> Any:
     """`value` with its variables filled in. One that is the whole value keeps its type."""
+    sizes = (len(str(variables.get(use[2] or use[3], ""))) for use in _USE.finditer(str(value)))
+    if any(total > MOST_FILLED_IN for total in accumulate(sizes)):
+        raise OddflowError(
+            f"its variables add up past the limit of {MOST_FILLED_IN:,} characters. Use fewer."
+        )
+    return _filled(value, variables)
+
+
+def _filled(value: Any, variables: Mapping[str, Any]) -> Any:
     if isinstance(value, list):
-        return [substituted(item, variables) for item in value]
+        return [_filled(item, variables) for item in value]
     if isinstance(value, dict):
-        return {str(substituted(k, variables)): substituted(v, variables) for k, v in value.items()}
+        return {str(_filled(k, variables)): _filled(v, variables) for k, v in value.items()}
     if not isinstance(value, str) or isinstance(value, Given):
         return value
     first = _USE.match(value)

@@ -1,5 +1,6 @@
 import io
 import json
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -96,3 +97,20 @@ def test_a_truncated_or_corrupted_file_is_refused_or_unharmed(model, workdir, da
         assert load("bad.oddmodel") == model
     except OddflowError as error:
         assert "bad.oddmodel" in str(error)
+
+
+@pytest.mark.parametrize("declared", [None, 100], ids=["honest", "lying"])
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_a_zip_bomb_is_refused_without_being_unpacked(workdir, method, declared):
+    with zipfile.ZipFile("m.oddmodel", "w", method) as archive:
+        archive.writestr("model.json", bytes(2**24))
+        entry = archive.getinfo("model.json")
+        entry.file_size = declared or entry.file_size
+    loader = operator("load_model", path="m.oddmodel")
+    tracemalloc.start()
+    try:
+        with pytest.raises(OddflowError, match="damaged"):
+            loader()
+        assert tracemalloc.get_traced_memory()[1] < 2**22
+    finally:
+        tracemalloc.stop()

@@ -29,8 +29,10 @@ PLAIN = "oddflow: 1\nsteps:\n  a:\n    op: read\n    path: data/x.csv\n"
     ],
 )
 def test_a_value_means_what_it_appears_to(written, meant):
-    value = loads(f"oddflow: 1\nvars:\n  x: {written}\n").vars["x"]
-    assert (value, type(value)) == (meant, type(meant))
+    read = loads(f"oddflow: 1\nvars:\n  x: {written}\n").vars["x"]
+    assert read == meant
+    assert isinstance(read, type(meant))
+    assert isinstance(read, bool) == isinstance(meant, bool)
 
 
 @pytest.mark.parametrize("text", ["\ufeff" + PLAIN, PLAIN.replace("\n", "\r\n"), "---\n" + PLAIN])
@@ -48,6 +50,7 @@ def test_marks_and_line_ends_make_no_difference(text):
         ("name: a\n<<<<<<< HEAD\nseed: 1\n=======\nseed: 2\n>>>>>>> b\n", 3, "conflict"),
         ('vars:\n  a: "C:\\data\\x.csv"\n', 3, "backslash"),
         ("name: a\n---\nname: b\n", 3, "second document"),
+        ("name:\xa0a\nseed: 1\n", 2, "no-break space"),
         ("seed: soon\n", 2, "whole number"),
         ("steps: [a, b]\n", 2, "mapping"),
         ("outputs:\n  ../up: a.exa\n", 3, "cannot be a name"),
@@ -122,3 +125,29 @@ def test_any_parameter_values_give_problems_rather_than_a_crash(process, key, da
     step = {"op": key, "in": wires, **data.draw(st.dictionaries(names, VALUES, max_size=3))}
     file = process(f"steps: {json.dumps({'data': {'op': 'generate_data'}, 'x': step})}")
     assert all(problem.message for problem in oddflow.check(file))
+
+
+def test_a_number_given_as_text_stays_as_written(process, readings, workdir):
+    file = process("""
+        vars: {release: 1.10}
+        steps:
+          a: {op: read, path: readings.csv}
+          b: {op: rename, in: {exa: a.exa}, names: {heat: $release, flow: 2024}}
+          c: {op: normalize, in: {exa: b.exa}, columns: [1.10], method: range, max: $release}
+          d: {op: write, in: {exa: c.exa}, path: $release.csv}
+        outputs: {x: c.exa}
+    """)
+    table = oddflow.run(file)["x"]
+    assert table.columns[2:4] == ["1.10", "2024"]
+    assert table["1.10"].max() == pytest.approx(1.1)
+    assert (workdir / "1.10.csv").exists()
+
+
+def test_variables_cannot_blow_a_parameter_up(process):
+    steps = f"steps: {{a: {{op: read, path: {'$a' * 100_000}}}}}"
+    (problem,) = oddflow.check(process(f"vars: {{a: {'x' * 100_000}}}\n{steps}"))
+    assert "past the limit of 250,000 characters" in problem.message
+
+
+def test_a_quoted_version_number_is_read():
+    assert not loads('oddflow: "1"\n').problems
