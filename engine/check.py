@@ -22,7 +22,7 @@ from oddflow.engine.table import Table
 from oddflow.engine.wiring import Wiring, implied_ports
 
 MOST_NESTING = 12
-MOST_EXPANDED_STEPS = 5_000
+MOST_EXPANDED_STEPS = 2_000
 
 
 def check(

@@ -1,9 +1,11 @@
 """What an operator may ask of, and tell to, whoever is checking or running it."""
 
+import errno
 import logging
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,7 +51,15 @@ class Context:
                 f'"{written}" is a path on a Windows computer. Give it relative to the process '
                 "file, or make it a variable."
             )
-        return self.folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111 - Path's raises
+        file = self.folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111 - Path's raises
+        try:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                file.stat()
+        except OSError as error:  # a closed folder, a loop of links, too long a name
+            if error.errno != errno.EINVAL:  # which is what Windows makes of a pattern
+                message = f'"{file}" cannot be reached: {error.strerror}. Check the path.'
+                raise OddflowError(message) from error
+        return file
 
     def about(self, part: str) -> "Context":
         """The context for work on a part of the data, whose messages say which."""

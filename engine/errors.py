@@ -1,5 +1,6 @@
 """What can go wrong, and the edits that put it right."""
 
+from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -10,6 +11,8 @@ StepPath = tuple[str, ...]
 """A step's name, after the names of the steps whose bodies hold it."""
 
 Severity = Literal["error", "warning", "hint", "notice"]
+
+_MOST_TRIED = 100
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,10 @@ class Cancelled(Exception):
 def closest(name: str, known: Iterable[str]) -> str | None:
     """The known name that was most likely meant, if any is near."""
     by_folded = {other.casefold(): other for other in known}
-    matches = get_close_matches(name.casefold(), by_folded, n=1)
+    # Comparing is slow, so in a long list only the neighbours in the alphabet are tried.
+    names = sorted(by_folded)
+    start = max(0, min(bisect(names, name.casefold()) - _MOST_TRIED // 2, len(names) - _MOST_TRIED))
+    matches = get_close_matches(name.casefold(), names[start : start + _MOST_TRIED], n=1)
     return by_folded[matches[0]] if matches else None
 
 

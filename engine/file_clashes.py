@@ -5,6 +5,7 @@ from pathlib import Path
 
 from oddflow.engine.errors import Problem
 from oddflow.engine.plan import Plan
+from oddflow.engine.safe_write import FOLDER_MARK
 
 
 def check_file_clashes(plan: Plan) -> None:
@@ -36,6 +37,10 @@ def clash(file: Path, uses: dict[object, str]) -> str | None:
         return f'"{file}" is {use}, and would be overwritten. Choose another path.'
     if file.parent.is_dir() and (use := uses.get(identity(file.parent))):
         return f'the folder of "{file}" is {use}, so the next run would read it. Choose another.'
+    if file.name == FOLDER_MARK and file.parent.is_dir():
+        for part in file.parent.glob("*"):
+            if use := uses.get(identity(part)):
+                return f'"{part}" is {use}, and its folder would be replaced. Choose another.'
     return None
 
 

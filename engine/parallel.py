@@ -57,7 +57,16 @@ def working(checkpoint: Callable[[], None] = lambda: None) -> Iterator[None]:
         checkpoint()
 
     with _single_threaded_blas.held(), _under(replace(outer, checkpoint=both)):
-        yield
+        try:
+            yield
+        except SystemError as error:
+            # This is what Numba makes of a Ctrl-C that lands while it hands back a result.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+            raise
 
 
 def checkpoint() -> None:

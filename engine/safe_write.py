@@ -8,6 +8,9 @@ from pathlib import Path
 
 from oddflow.engine.errors import OddflowError
 
+FOLDER_MARK = "_SUCCESS"
+"""Marks a folder of parts as whole. A step that writes this file replaces all of its folder."""
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -38,7 +41,7 @@ def ensure_writable(path: Path) -> None:
     """Raise if `path` plainly cannot be written. Touches nothing."""
     try:
         cause = _obstacle(path.resolve())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError) as error:  # the last is a loop of links
         cause = str(error)
     if cause:
         raise OddflowError(f'cannot write "{path}": {cause}. Choose another path.')

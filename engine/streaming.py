@@ -53,6 +53,8 @@ def chains(steps: Sequence[PlannedStep], kept: Collection[Source]) -> list[Chain
             if (
                 any(isinstance(step.operator, BatchSink) for step in rest)
                 and all(_takes_batches(step, chain) for step in rest)
+                # Two transactions that are open at once could wait for each other.
+                and sum(bool(step.operator and step.operator.always_runs) for step in rest) < 2
                 and not any(source.step in chain for source in kept)
                 and not any(step.name in chain for earlier in found for step in earlier)
             ):

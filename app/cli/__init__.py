@@ -3,6 +3,7 @@
 import gc
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -244,12 +245,21 @@ def exit_code(error: OddflowError) -> int:
     return FAILED if isinstance(error, StepFailed) else INVALID
 
 
+def _repeat_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a callback from C, of which compiling has many."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
     # Start-up makes many objects and little garbage; collecting would slow a short run.
     gc.set_threshold(100_000)
     # A scheduler's stop is a Ctrl-C, so that temporary files are cleared away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
+    sys.unraisablehook = _repeat_interrupt
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
@@ -259,3 +269,6 @@ def main() -> None:
         for problem in error.problems if isinstance(error, ProcessError) else [error.problem]:
             tell_problem(problem)
         sys.exit(exit_code(error))
+    except OSError as error:  # such as standard output on a full disk
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(FAILED)

@@ -19,7 +19,7 @@ from oddflow.operators.data.read import Read
 def scoring_plan(
     file: Path, data: str, reading: Mapping[str, Any], output: str | None, prepare: bool
 ) -> tuple[Plan, dict[str, Model]]:
-    model = model_file.load_model(file)
+    model = model_file.load_model(Context().path(str(file)))
     read = {"path": data, **reading}
     with reading_data():
         read |= _known_columns(Read(**read), model)

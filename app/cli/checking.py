@@ -17,10 +17,14 @@ def check_file(file: Path, settings: Mapping[str, Any]) -> None:
     plan = check(load(file), settings)
     for problem in plan.problems:
         tell_problem(problem)
-    for step in plan.walk():
-        for verb, files in (("reads ", step.reads), ("writes", step.writes)):
-            for used in files:
-                show(f"{verb} {used}")
+    uses = (
+        f"{verb} {used}"
+        for step in plan.walk()
+        for verb, files in (("reads ", step.reads), ("writes", step.writes))
+        for used in files
+    )
+    for use in dict.fromkeys(uses):
+        show(use)
     if plan.errors:
         tell(f"{file} has {counted(len(plan.errors), 'error')}.")
         raise typer.Exit(INVALID)

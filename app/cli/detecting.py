@@ -9,8 +9,8 @@ from oddflow.cli.one_off import for_command_line, in_command_terms, reading_data
 from oddflow.cli.saving import check_process_path, save_process
 from oddflow.cli.terminal import cell, progress_bar, show, show_grid, tell, tell_problem
 from oddflow.engine.check import check
-from oddflow.engine.context import Context
-from oddflow.engine.errors import counted, listed
+from oddflow.engine.context import Context, log
+from oddflow.engine.errors import Problem, counted, listed
 from oddflow.engine.events import Event, Remarked
 from oddflow.engine.process.document import loads
 from oddflow.engine.process.strict_yaml import scalar
@@ -45,7 +45,7 @@ def detect_outliers(
         check_process_path(process_file)
     with in_command_terms():
         with reading_data():
-            table = Read(path=data, **reading).run(Context(on_problem=lambda _: None)).exa
+            table = Read(path=data, **reading).execute(Context(on_problem=_only_errors), {}).exa
         columns = triage(table, choices.ids, choices.label, choices.ignore, choices.use)
         _show_columns(len(table), columns)
         del table  # the process reads it again, with ids exactly as written
@@ -59,10 +59,18 @@ def detect_outliers(
             f'\nAgainst the label "{columns.label}": ROC AUC {metrics["auc"][0]:.3f}, '
             f"average precision {metrics['average_precision'][0]:.3f}."
         )
+    elif choices.label:
+        tell(f'notice: "{choices.label}" does not hold exactly two values, so there is no ROC AUC.')
     for file in filter(None, (output, report)):
         tell(f"Wrote {file}")
     if process_file:
         save_process(text, Path(), process_file)
+
+
+def _only_errors(problem: Problem) -> None:
+    """The rest is told when the process reads the file."""
+    if problem.severity == "error":
+        log(problem)
 
 
 def _run(text: str) -> dict[str, Any]:
@@ -88,24 +96,21 @@ def _show_columns(rows: int, columns: Triage) -> None:
 
 
 def _show_reasons(top: Table) -> None:
-    def ours(name: str) -> str:
-        # Where the data has such a column itself, ours has a number after its name.
-        return next(n for n in top.columns if n == name or n.startswith(f"{name}_"))
+    # By place, as the data may have taken their names: the row's number, then four for each reason.
+    number, *ours = (column.name for column in top.schema.with_role("ignore"))
 
     def why(row: Mapping[str, Any]) -> str:
         reasons = []
-        for place in (1, 2, 3):
-            name, value, usual, share = (
-                row[ours(f"{part}_{place}")] for part in ("reason", "value", "usual", "share")
-            )
-            if name is not None and (place == 1 or share >= _LEAST_SHARE):
+        for place in range(3):
+            name, value, usual, share = (row[part] for part in ours[4 * place : 4 * place + 4])
+            if name is not None and (place == 0 or share >= _LEAST_SHARE):
                 value, usual = contrasted(_typed(value), _typed(usual))
                 reasons.append(
                     f"{cell(name)} {cell(value)}" + (f" (usually {cell(usual)})" if usual else "")
                 )
         return "; ".join(reasons)
 
-    leading = [top.columns[0], *(c.name for c in top.schema.with_role("id")[:2])]
+    leading = [number, *(c.name for c in top.schema.with_role("id")[:2])]
     leading += [column.name for column in top.schema.with_role("score")]
     rows = top.frame.rows(named=True)
     show(f"\nThe oddest {counted(len(rows), 'row')}:", bold=True)

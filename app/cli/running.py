@@ -13,7 +13,7 @@ import typer
 from oddflow.cli import OUTLIERS_FOUND, exit_code
 from oddflow.cli.one_off import for_command_line, in_command_terms
 from oddflow.cli.summary import Summary
-from oddflow.cli.terminal import progress_bar, tell, tell_problem
+from oddflow.cli.terminal import progress_bar, show, tell, tell_problem
 from oddflow.engine import model_file
 from oddflow.engine.check import check
 from oddflow.engine.errors import (
@@ -28,6 +28,7 @@ from oddflow.engine.ports import Value
 from oddflow.engine.process.document import UNSUPPORTED, Step, load
 from oddflow.engine.process.variables import given
 from oddflow.engine.runner import Runner
+from oddflow.engine.safe_write import FOLDER_MARK
 from oddflow.engine.schema import Schema
 
 _NO_FLAGS = (
@@ -86,6 +87,8 @@ class Run(AbstractContextManager["Run"]):
             summary.show()
         for file in summary.written:
             tell(f"Wrote {shortened(file)}")
+        if not (plan.outputs or summary.digests or summary.written):
+            tell("Done, with nothing to show: the process writes nothing and has no `outputs`.")
         plan.ensure_valid()  # placeholders held back only the steps that depend on them
         if self.fail_on_outliers and summary.outliers is None:
             raise OddflowError(_NO_FLAGS)
@@ -121,12 +124,12 @@ class Run(AbstractContextManager["Run"]):
                 for p in self.problems
             ],
         }
-        print(json.dumps(report, indent=2))
+        show(json.dumps(report, indent=2))
 
 
 def shortened(file: str) -> str:
-    path = Path(file)
-    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else file
+    path = Path(file.removesuffix(FOLDER_MARK)).resolve()
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else str(path)
 
 
 def _real_errors(plan: Plan) -> list[Problem]:

@@ -58,8 +58,9 @@ class Digest:
         if self.unscored:
             facts.append(f"{self.unscored:,} without a score")
         show(f"{self.name}: {', '.join(facts)}", bold=True)
-        if self.top is not None and (self.unscored is not None or self.rows <= _SMALL_TABLE):
-            filled = pl.DataFrame([c for c in self.top if c.null_count() < len(c)])
+        if self.top is not None and len(self.top):
+            top = self.top if self.rows <= _SMALL_TABLE else self.top.head(TOP_ROWS)
+            filled = pl.DataFrame([c for c in top if c.null_count() < len(c)])
             show_grid(filled.columns, filled.rows())
 
 

@@ -1,10 +1,12 @@
 """What the commands show. Messages go to standard error, results to standard output."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from shutil import get_terminal_size
+from typing import TextIO
 
 import typer
 
@@ -22,7 +24,8 @@ _WIDEST_CELL = 28
 
 
 def tell(message: str, colour: str | None = None) -> None:
-    typer.secho(printable(message), fg=colour, file=sys.stderr)
+    with _reader_may_leave(sys.stderr):
+        typer.secho(printable(message), fg=colour, file=sys.stderr)
 
 
 def tell_problem(problem: Problem) -> None:
@@ -31,7 +34,17 @@ def tell_problem(problem: Problem) -> None:
 
 
 def show(text: str = "", bold: bool = False) -> None:
-    typer.secho(printable(text), bold=bold or None, file=sys.stdout)
+    with _reader_may_leave(sys.stdout):
+        typer.secho(printable(text), bold=bold or None, file=sys.stdout)
+
+
+@contextmanager
+def _reader_may_leave(stream: TextIO) -> Iterator[None]:
+    """After `| head`, the files are still written and the exit code still tells the truth."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def printable(text: str) -> str:

@@ -126,7 +126,7 @@ def _described(trial: Mapping[str, Any]) -> str:
 def _results(trials: list[dict[str, Any]], rows: list[dict[str, Any]], best: int) -> Table:
     def column(name: str) -> pl.Series:
         values = [trial[name] for trial in trials]
-        kinds = {type(value) for value in values}
+        kinds = {float if isinstance(value, float) else type(value) for value in values}
         plain = kinds <= {int, float} or kinds == {bool}
         return pl.Series(name, values if plain else list(map(spelled, values)), strict=False)
 

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -200,3 +201,30 @@ def test_help_imports_nothing_heavy_and_a_run_never_loads_qt(process, readings):
 
     assert not {"numpy", "polars", "pydantic"} & loaded("--help")
     assert "PySide6" not in loaded("run", process(TRAIN))
+
+
+def test_detect_gives_its_own_reasons_whatever_the_columns_are_called(readings, cli):
+    names = {"serial": "value_1_id", "site": "reason_1", "heat": "row", "flow": "score"}
+    readings.rename(names).write_csv("odd.csv")
+    assert "score 9.5 (usually" in cli("detect", "odd.csv", "--top", 1).out
+
+
+def test_detect_says_why_a_label_gave_no_auc(readings, cli):
+    readings.with_columns(failed=0).write_csv("calm.csv")
+    assert "no ROC AUC" in cli("detect", "calm.csv", "--label", "failed").err
+
+
+def test_run_shows_the_first_rows_of_a_large_unscored_output(process, readings, cli):
+    steps = "steps: {a: {op: read, path: readings.csv, roles: {serial: id}}}\n"
+    lines = cli("run", process(steps + "outputs: {rows: a.exa}")).out.splitlines()
+    assert [line.split()[0] for line in lines[2:]] == readings["serial"][:5].to_list()
+    assert "nothing to show" in cli("run", process(steps)).err
+
+
+def test_files_are_written_though_the_reader_of_the_output_has_left(readings):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "oddflow", "detect", "readings.csv", "-o", "out.csv"]
+    done = subprocess.run(command, stdout=writing, stderr=writing, check=False)
+    os.close(writing)
+    assert (done.returncode, len(read("out.csv"))) == (0, 300)

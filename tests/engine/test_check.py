@@ -141,3 +141,29 @@ def test_checking_writes_nothing_and_loads_no_kernel_or_qt(process, readings, wo
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numba", "scipy", "sklearn", "PySide6"} & set(loaded)
     assert not (workdir / "out").exists()
+
+
+def test_a_folder_is_not_replaced_while_a_pattern_reads_its_parts(process, readings):
+    oddflow.operator("write", path="parts/")(exa=readings)
+    (problem,) = oddflow.check(
+        process("""
+        steps:
+          a: {op: read, path: parts/*.parquet}
+          b: {op: write, in: {exa: a.exa}, path: parts/}
+    """)
+    )
+    assert "its folder would be replaced" in problem.message
+
+
+@pytest.mark.parametrize("name", ["x" * 300, "loop/x"], ids=["long", "loop"])
+@pytest.mark.parametrize("op", ["read", "load_model", "run_process", "read_database"])
+def test_a_path_that_cannot_be_reached_is_a_problem(process, workdir, op, name):
+    (workdir / "loop").symlink_to("loop")
+    problems = oddflow.check(process(f"steps: {{a: {{op: {op}, path: {name}}}}}"))
+    assert any("cannot be reached" in problem.message for problem in problems)
+
+
+def test_a_misspelt_column_is_guessed_in_a_wide_table():
+    wide = oddflow.Table({f"sensor {number}": [1.0] for number in range(1000)})
+    with pytest.raises(oddflow.OddflowError, match='Did you mean "sensor 512"'):
+        oddflow.operator("select_attributes", keep=["sensor 512x"])(exa=wide)

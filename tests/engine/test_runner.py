@@ -5,6 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddflow
+from oddflow.engine import parallel
 from oddflow.engine.cache import Cache
 from oddflow.engine.check import check
 from oddflow.engine.errors import Cancelled, StepFailed
@@ -97,3 +98,8 @@ def test_a_failure_names_its_step_and_line(process, readings):
     readings.with_columns(heat=None).write_parquet("empty.parquet")
     with pytest.raises(oddflow.OddflowError, match=r'p.yaml:6: step "km": .*"heat" has no values'):
         oddflow.run(process(JOB), vars={"data": "empty.parquet"})
+
+
+def test_an_interrupt_that_a_kernel_wrapped_is_still_an_interrupt():
+    with pytest.raises(KeyboardInterrupt), parallel.working():
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()

@@ -157,3 +157,16 @@ def test_a_wrong_password_is_not_repeated(process, cli, monkeypatch):
     )
     assert done.code == 1
     assert "hunter2" not in done.out + done.err
+
+
+def test_one_file_goes_to_two_tables_of_one_database(process, readings):
+    oddflow.run(
+        process("""
+        steps:
+          a: {op: read, path: readings.csv}
+          b: {op: write_database, in: {exa: a.exa}, path: plant.db, table: first}
+          c: {op: write_database, in: {exa: a.exa}, path: plant.db, table: second}
+    """)
+    )
+    for table in ("first", "second"):
+        assert len(operator("read_database", path="plant.db", table=table)().exa) == 300
