@@ -217,6 +217,8 @@ def _flagged(wire: Wire, theirs: str, texts: tuple[str, str]) -> Wire:
 def _measure(t: Translation) -> tuple[str, bool]:
     """Our name for it, and whether it takes text too."""
     setting = t.settings.choice("measure_types", t.rule.measures, _MEASURES)
+    if setting.key == "divergence" and t.rule.op != "k_means":
+        setting = setting._replace(default="GeneralizedIDivergence")
     return t.settings.value(setting), setting.key == "mixed_measure"
 
 

@@ -226,6 +226,8 @@ def numerical_to_text(t: Translation) -> None:
 
 def generate_id(t: Translation) -> None:
     exa = t.take("exa")
+    if t.settings.flag("create_nominal_ids"):
+        t.differs('the ids are numbers, not text such as "id_1".')
     if earlier := [column.name for column in exa.schema.with_role("id")]:
         t.differs(f"the earlier id {listed(earlier)} is kept and ignored.")
         exa = with_roles(t, exa, dict.fromkeys(earlier, "ignore"), "earlier")

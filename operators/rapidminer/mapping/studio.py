@@ -79,7 +79,7 @@ STUDIO: dict[str, Rule] = {
         ignored=("concatenation_separator", "ignore_missing_attributes"),
     ),
     "generate_copy": Rule(build=preparing.generate_copy),
-    "generate_id": Rule(build=preparing.generate_id, only={"create_nominal_ids": "false"}),
+    "generate_id": Rule(build=preparing.generate_id),
     "parse_numbers": Rule(
         build=preparing.parse_numbers,
         ignored=(
