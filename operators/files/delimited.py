@@ -54,6 +54,7 @@ class Delimited(Source):
             self, [Row(line, [cell.strip() for cell in cells]) for line, cells in rows[:top]]
         )
         self.unnamed = self._layout.unnamed
+        self._refuse_quoted_lines(rows[:top])
         yield self._block([row for row in rows if row.line >= self._layout.first_line], done)
 
         def parse(run: tuple[bytes, float]) -> Parsed | None:
@@ -80,6 +81,22 @@ class Delimited(Source):
         # Where commas divide the fields, the convention is the English one.
         self.usual_decimal = "." if self._separator in ", " else None
         return head
+
+    def _refuse_quoted_lines(self, rows: Sequence[Row]) -> None:
+        """A spreadsheet that opened a CSV into one column saves each whole line in quotes."""
+        if len(self._layout.names) > 1 or self.options.separator:
+            return
+        below = [row.cells[0] for row in rows if row.line >= self._layout.first_line and row.cells]
+        for mark in ",;\t":
+            marks = self._layout.names[0].count(mark)
+            if marks and below and all(cell.count(mark) >= marks for cell in below):
+                raise self.refusal(
+                    self.place(self._layout.first_line),
+                    "each whole line is in quotes, so the file has one column. Split it with Text "
+                    "to Columns and save it again, or set `separator` if one column is right.",
+                    SetParameters("Read it as one column", {"separator": self._separator}),
+                    parameter="separator",
+                )
 
     def _decoded(self, chunk: bytes) -> str:
         try:

@@ -11,6 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oddflow import OddflowError
+
 TEXT = 'id,site,v\n1,São Paulo,20.5\n2,"Oslo, N",21.5\n'
 ROWS = [(1, "São Paulo", 20.5), (2, "Oslo, N", 21.5)]
 
@@ -173,3 +175,9 @@ def test_any_well_quoted_text_is_split_as_the_csv_module_wrote_it(
     out = io.StringIO()
     csv.writer(out, quoting=quoting).writerows([("t", "n"), *rows])
     assert files.read(out.getvalue()).frame.rows() == rows
+
+
+def test_lines_that_are_each_in_quotes_are_not_taken_for_decimals(files):
+    with pytest.raises(OddflowError, match="each whole line is in quotes"):
+        files.read('"a,b"\n"1,2"\n"3,4"\n')
+    assert files.read('"Heat, C"\n"1,2"\n"3,4"\n', separator=";")["Heat, C"] == [1.2, 3.4]
