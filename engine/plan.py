@@ -98,9 +98,17 @@ class PlannedStep:
 
     @property
     def has_effects(self) -> bool:
-        inner = self.body.steps.values() if self.body else ()
-        always = self.operator is not None and self.operator.always_runs
-        return always or bool(self.writes) or any(step.has_effects for step in inner)
+        return self.reaches_outside or any(step.writes for step in self.walk())
+
+    @property
+    def reaches_outside(self) -> bool:
+        """It uses something that is not a file, such as a database."""
+        return any(step.operator and step.operator.always_runs for step in self.walk())
+
+    def walk(self) -> Iterator["PlannedStep"]:
+        """This step, then those of its body."""
+        yield self
+        yield from self.body.walk() if self.body else ()
 
     def located(self, problem: Problem, *keys: str) -> Problem:
         """`problem` as this step's, on the line of `keys` or of its parameter."""
@@ -163,8 +171,7 @@ class Plan:
     def walk(self) -> Iterator[PlannedStep]:
         """Every step, bodies included."""
         for step in self.steps.values():
-            yield step
-            yield from step.body.walk() if step.body else ()
+            yield from step.walk()
 
     def find(self, path: StepPath) -> PlannedStep | None:
         return next((step for step in self.walk() if step.path == path), None)

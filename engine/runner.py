@@ -118,7 +118,9 @@ class Runner:
         cached = result is not None
         if result:
             for remark in result.remarks:
-                own = remark if len(remark.step) > len(step.path) else step.located(remark)
+                # The step may have been moved or renamed since.
+                path = (*step.path, *remark.step[len(step.path) :])
+                own = next((s for s in step.walk() if s.path == path), step).located(remark)
                 self.listener(Remarked(own.step, own))
         else:
             self.listener(Started(step.path))

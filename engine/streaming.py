@@ -43,6 +43,7 @@ class BatchSink(Protocol):
 def chains(steps: Sequence[PlannedStep], kept: Collection[Source]) -> list[Chain]:
     """The chains that can run in batches: they end in a writer, and nothing needs them whole."""
     found: list[Chain] = []
+    outward = [step.name for step in steps if step.reaches_outside]
     for start in steps:
         if isinstance(start.operator, BatchSource):
             chain = {start.name: start}
@@ -53,8 +54,8 @@ def chains(steps: Sequence[PlannedStep], kept: Collection[Source]) -> list[Chain
             if (
                 any(isinstance(step.operator, BatchSink) for step in rest)
                 and all(_takes_batches(step, chain) for step in rest)
-                # Two transactions that are open at once could wait for each other.
-                and sum(bool(step.operator and step.operator.always_runs) for step in rest) < 2
+                # Chains run last, so a later step could miss rows in a database, or be locked out.
+                and not any(name in chain for name in outward[:-1])
                 and not any(source.step in chain for source in kept)
                 and not any(step.name in chain for earlier in found for step in earlier)
             ):

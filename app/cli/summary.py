@@ -89,8 +89,7 @@ class Summary:
         elif isinstance(event, Finished) and len(event.step) == 1:
             step = self.plan.steps[event.step[0]]
             self.seconds[step.name] = event.result.seconds
-            inner = step.body.walk() if step.body else ()
-            self.written += [str(file) for writer in (step, *inner) for file in writer.writes]
+            self.written += [str(file) for writer in step.walk() for file in writer.writes]
             for port, value in event.result.outputs.items():
                 if isinstance(value, Table):
                     self._add(Source(step.name, port), value)

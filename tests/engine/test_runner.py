@@ -103,3 +103,24 @@ def test_a_failure_names_its_step_and_line(process, readings):
 def test_an_interrupt_that_a_kernel_wrapped_is_still_an_interrupt():
     with pytest.raises(KeyboardInterrupt), parallel.working():
         raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+
+def test_a_cached_remark_from_a_body_follows_its_step(process, workdir):
+    (workdir / "gap.csv").write_text("a,b\n1,2\n,3\n4,1\n2,2\n")
+    text = """
+        steps:
+          data: {op: read, path: gap.csv}
+          outer:
+            op: subprocess
+            in: {exa: data.exa}
+            body:
+              inputs: {exa: exa}
+              steps: {detect: {op: gaussian_detector, in: {exa: inputs.exa}}}
+    """
+    cache, events = Cache(), []
+    Runner(cache=cache).run(check(load(process(text))))
+    Runner(events.append, cache).run(
+        check(load(process(text.replace("outer:", "\n          moved:"))))
+    )
+    remark = [event.problem for event in events if isinstance(event, Remarked)][-1]
+    assert (remark.step, remark.line) == (("moved", "detect"), 10)

@@ -170,3 +170,15 @@ def test_one_file_goes_to_two_tables_of_one_database(process, readings):
     )
     for table in ("first", "second"):
         assert len(operator("read_database", path="plant.db", table=table)().exa) == 300
+
+
+def test_a_later_step_reads_the_rows_that_an_earlier_one_wrote(process, readings):
+    operator("write_database", path="plant.db", table="t")(exa=readings.head(1))
+    file = process("""
+        steps:
+          a: {op: read, path: readings.csv}
+          b: {op: write_database, in: {exa: a.exa}, path: plant.db, table: t, if_exists: replace}
+          c: {op: read_database, path: plant.db, table: t}
+        outputs: {back: c.exa}
+    """)
+    assert len(oddflow.run(file)["back"]) == 300
