@@ -143,6 +143,8 @@ def select_attributes(t: Translation) -> None:
 
 def selected(t: Translation, exa: Wire, selection: Selection, suffix: str = "") -> Wire:
     parameters = _by_name(exa, selection) if exa.schema.complete else _by_rule(exa, selection)
+    if exa.scored and exa.prepared and exa.spellings and parameters:
+        t.differs("a pattern, type or absent name brings back the columns before encoding or PCA.")
     return t.add("select_attributes", parameters, suffix, exa=exa)["exa"]
 
 
