@@ -143,9 +143,7 @@ def select_attributes(t: Translation) -> None:
 
 def selected(t: Translation, exa: Wire, selection: Selection, suffix: str = "") -> Wire:
     parameters = _by_name(exa, selection) if exa.schema.complete else _by_rule(exa, selection)
-    if exa.scored and exa.prepared and exa.spellings and parameters:
-        t.differs("a pattern, type or absent name brings back the columns before encoding or PCA.")
-    return t.add("select_attributes", parameters, suffix, exa=exa)["exa"]
+    return t.add("select_attributes", parameters | exa.as_calculated, suffix, exa=exa)["exa"]
 
 
 def _by_name(exa: Wire, selection: Selection) -> Data:

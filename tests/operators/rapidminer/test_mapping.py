@@ -139,10 +139,11 @@ def test_steps_after_a_detector_calculate_with_the_normalised_values(rmp, number
     assert result["heat"].to_list() == numbers.filter(pl.col("heat") < 640)["heat"].to_list()
 
 
-def test_a_stale_name_in_a_selection_does_not_undo_the_normalising(rmp, numbers):
+def test_a_stale_name_in_a_selection_does_not_undo_the_preparation(rmp, readings):
+    steps = [rmp.op("nominal_to_numerical"), rmp.op("normalize"), rmp.op(KNN)]
     drop = rmp.op(SELECT, subset("gone", invert_selection="true"))
-    result = rmp.result(numbers, rmp.op("normalize"), rmp.op(KNN), drop, where(rmp, "heat.lt.0"))
-    assert len(result) == 150
+    data = readings.select("site", "heat")
+    assert len(rmp.result(data, *steps, drop, where(rmp, "heat.lt.0"))) == 150
 
 
 def test_a_renamed_score_outlives_the_next_detector(rmp, numbers):
