@@ -177,6 +177,12 @@ class _Checker:
                 planned.outputs = planned.operator.check(ctx, planned.inputs)
         except OddflowError as error:
             self.report(planned, error)
+        if planned.problems:
+            # A column that troubles several steps is best mended at the first, for all of them.
+            before = self.plan.upstream(source.step for source in planned.sources.values())
+            said = {problem.message for step in before for problem in step.problems}
+            planned.echoes = [problem for problem in planned.problems if problem.message in said]
+            planned.problems = [p for p in planned.problems if p.message not in said]
 
     def key(self, planned: PlannedStep) -> str:
         operator = planned.operator

@@ -25,7 +25,8 @@ def check_numeric(ctx: Context, exa: Schema, port: str = "exa") -> None:
     for column in regular:
         role = role_by_name(column.name)
         if column.kind not in NUMERIC:
-            _refuse(ctx, column, role or "ignore", port)
+            may_be_id = column.kind == "text" and not role and not exa.with_role("id")
+            _refuse(ctx, column, ["ignore", "id"] if may_be_id else [role or "ignore"], port)
         elif role:
             ctx.hint(
                 f'column "{column.name}" looks like {"an id" if role == "id" else "a label"} but '
@@ -97,10 +98,10 @@ def usual_values(points: Points) -> Floats:
     return np.partition(sample, middle, axis=1)[:, middle]
 
 
-def _refuse(ctx: Context, column: Column, role: UserRole, port: str) -> None:
+def _refuse(ctx: Context, column: Column, roles: list[UserRole], port: str) -> None:
     name = column.name
     fixes = [
-        _give_role(name, role, port),
+        *(_give_role(name, role, port) for role in roles),
         InsertBefore(f"Drop {name}", "select_attributes", {"drop": [name]}, port),
     ]
     what, way_out = "not a number", "Give it a role or drop it."

@@ -6,8 +6,9 @@ the number of threads never changes a result.
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 PROCESSORS = (
     len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
+_LOOKAHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,26 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     for helper in started:
         helper.result()
     return results
+
+
+def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, with the next few results being worked out while the caller uses this one."""
+    terms = _terms.get()
+    if terms.threads == 1:
+        yield from map(work, items)
+        return
+    with _under(replace(terms, threads=1)):
+        context = copy_context()
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool().submit(context.copy().run, work, item))
+            if len(pending) > _LOOKAHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        wait([future for future in pending if not future.cancel()])
 
 
 def spans(length: int, size: int) -> list[slice]:

@@ -84,6 +84,8 @@ class PlannedStep:
     reads: list[Path] = field(default_factory=list)
     writes: list[Path] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    echoes: list[Problem] = field(default_factory=list)
+    """Problems that a step upstream has reported already."""
     key: str = ""
     """Changes whenever the step's results could."""
 
@@ -117,7 +119,7 @@ class PlannedStep:
 
     def hearing(self, pass_on: Callable[[Problem], None]) -> Callable[[Problem], None]:
         """For the run: an error stops it, and what checking did not already say is passed on."""
-        already_said = {problem.message for problem in self.problems}
+        already_said = {problem.message for problem in (*self.problems, *self.echoes)}
 
         def hear(problem: Problem) -> None:
             if problem.severity == "error":

@@ -10,9 +10,10 @@ from oddflow.engine.errors import SetParameters, counted
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
+from oddflow.engine.safe_write import FOLDER_MARK
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.files.folder_writer import MARKER, check_replaceable, writing_folder
+from oddflow.operators.files.folder_writer import check_replaceable, writing_folder
 from oddflow.operators.files.writing import SUFFIXES, Writer, check_suffix, writing
 
 
@@ -59,7 +60,9 @@ class Write(Operator, key="write", family="data"):
 
     def files(self, ctx: Context, mode: Literal["read", "write"]) -> list[Path]:
         """A folder is stood for by the marker that says it is complete."""
-        return [path / MARKER if self._is_folder else path for path in super().files(ctx, mode)]
+        return [
+            path / FOLDER_MARK if self._is_folder else path for path in super().files(ctx, mode)
+        ]
 
     @property
     def _is_folder(self) -> bool:

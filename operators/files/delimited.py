@@ -7,10 +7,8 @@ Runs of clean lines go to Polars. The head of the file, and any run that is not 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from threading import Lock
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -27,10 +25,6 @@ csv.field_size_limit(max(csv.field_size_limit(), 4 * text.LONGEST_ROW))
 
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 _MOST_TRAILING = 32
-_RUNS_AT_ONCE = 8
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Delimited(Source):
@@ -57,11 +51,13 @@ class Delimited(Source):
         self._refuse_quoted_lines(rows[:top])
         yield self._block([row for row in rows if row.line >= self._layout.first_line], done)
 
-        def parse(run: tuple[bytes, float]) -> Parsed | None:
+        def parse(run: tuple[bytes, float]) -> tuple[bytes, float, Parsed | None]:
             types = {name: wanted(name) or pl.String() for name in self._layout.names}
-            return parse_if_clean(run[0], self._separator, types)
+            return *run, parse_if_clean(run[0], self._separator, types)
 
-        for (chunk, done), parsed in _side_by_side(parse, chunks):
+        # A mere look at the file stops after one more run, so only then is work done ahead.
+        runs = chain(map(parse, islice(chunks, 1)), parallel.ahead(parse, chunks))
+        for chunk, done, parsed in runs:
             block = self._numbered(parsed, done)
             yield block or self._block(self._rows(self._decoded(chunk)), done)
         if self._unfinished:
@@ -193,21 +189,3 @@ class Delimited(Source):
 
 def _is_blank(row: Row) -> bool:
     return not "".join(row.cells).strip()
-
-
-def _side_by_side(
-    work: Callable[[Item], Result], items: Iterator[Item]
-) -> Iterator[tuple[Item, Result]]:
-    """Each item with its result, in order. One thread fetches while the others work."""
-    lock, numbered_items = Lock(), enumerate(items)
-
-    def fetch_and_work(_: int) -> list[tuple[int, Item, Result]]:
-        with lock:
-            fetched = list(islice(numbered_items, 1))
-        return [(place, item, work(item)) for place, item in fetched]
-
-    at_once = 1  # a mere look at the file stops after the first
-    while done := sorted(chain.from_iterable(parallel.each(fetch_and_work, range(at_once)))):
-        yield from ((item, result) for _, item, result in done)
-        at_once = _RUNS_AT_ONCE
-        del done

@@ -10,12 +10,11 @@ from pathlib import Path
 import polars as pl
 
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.safe_write import ensure_writable
+from oddflow.engine.safe_write import FOLDER_MARK, ensure_writable
 from oddflow.operators.files.writing import Writer, writing
 
-MARKER = "_SUCCESS"
 PART_ROWS = 1_000_000
-_OURS = re.compile(rf"part-\d{{5,}}\.parquet|{MARKER}")
+_OURS = re.compile(rf"part-\d{{5,}}\.parquet|{FOLDER_MARK}")
 
 
 class FolderWriter:
@@ -40,9 +39,11 @@ class FolderWriter:
 def check_replaceable(folder: Path) -> None:
     """Only an empty folder or an earlier output may be replaced, as all it holds will go."""
     ensure_writable(folder.resolve().parent / f"{folder.resolve().name}.partial")
-    ensure_writable(folder / MARKER)
+    ensure_writable(folder / FOLDER_MARK)
     entries = list(folder.iterdir()) if folder.exists() else []
-    is_ours = (folder / MARKER).exists() and all(_OURS.fullmatch(entry.name) for entry in entries)
+    is_ours = (folder / FOLDER_MARK).exists() and all(
+        _OURS.fullmatch(entry.name) for entry in entries
+    )
     if entries and not is_ours:
         raise OddflowError(
             f'cannot write the folder "{folder}": it holds files that are not an earlier output. '
@@ -61,7 +62,7 @@ def writing_folder(folder: Path) -> Iterator[FolderWriter]:
         partial.mkdir(parents=True)
         with ExitStack() as open_part:
             yield FolderWriter(partial, open_part)
-        (partial / MARKER).touch()
+        (partial / FOLDER_MARK).touch()
         check_replaceable(folder)
         if target.exists():
             target.rename(earlier)

@@ -14,7 +14,7 @@ from oddflow.operators.files.layout import HEAD_ROWS
 from oddflow.operators.files.source import Source, first_line
 
 HEAD_BYTES = 64 << 10
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 16 << 20
 LONGEST_ROW = 16 << 20
 
 

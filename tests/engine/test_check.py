@@ -167,3 +167,11 @@ def test_a_misspelt_column_is_guessed_in_a_wide_table():
     wide = oddflow.Table({f"sensor {number}": [1.0] for number in range(1000)})
     with pytest.raises(oddflow.OddflowError, match='Did you mean "sensor 512"'):
         oddflow.operator("select_attributes", keep=["sensor 512x"])(exa=wide)
+
+
+def test_a_column_that_troubles_several_steps_is_reported_at_the_first(process, readings):
+    file = process(
+        f"steps:\n  data: {{op: read, path: readings.csv, roles: {{serial: id}}}}\n{CLUSTER}"
+        "  x: {op: detect_outlier_clustering, in: {exa: km.exa, mod: km.clu}}\n"
+    )
+    assert [problem.step for problem in oddflow.check(file)] == [("km",), ("km",)]

@@ -42,7 +42,7 @@ ROW = st.tuples(
 @settings(max_examples=15)
 @given(rows=st.lists(ROW, min_size=1, max_size=5))
 def test_a_table_survives_writing_and_reading(tmp_path, suffix, rows):
-    frame = pl.DataFrame(rows, ["*", "^x.*$", "^a, (text$", "=ok", "^d.*$", "time"], orient="row")
+    frame = pl.DataFrame(rows, ["*", "^x.*", "^a, (text", "=ok", "^d.*", "time"], orient="row")
     back = read(write(tmp_path / f"out.{suffix}", frame))
     assert (back.columns, back.rows()) == (frame.columns, rows)
 
