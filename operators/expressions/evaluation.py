@@ -19,8 +19,14 @@ from oddflow.engine.frames import kind_of
 from oddflow.engine.schema import NUMERIC, Kind, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.expressions.functions import FUNCTIONS, Function
-from oddflow.operators.expressions.syntax import Expression, ExpressionError, called, quoted
-from oddflow.operators.files.dates import to_dates
+from oddflow.operators.expressions.syntax import (
+    Expression,
+    ExpressionError,
+    called,
+    is_text,
+    quoted,
+)
+from oddflow.operators.files.dates import spelling, to_dates
 from oddflow.operators.prepare.columns import numbered
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], pl.Series]] = {
@@ -48,7 +54,13 @@ _STAND_INS: dict[Kind, pl.DataType] = {
     "other": pl.Binary(),
 }
 _KIND_NAMES = {"number": "a number", "boolean": "true or false", "text": "text", "date": "a date"}
+_NOT_COLUMNS = {
+    **dict.fromkeys(("null", "nan", "na", "none"), "A gap is None, as in: x is None."),
+    **dict.fromkeys(("true", "false"), "Write true and false in lower case."),
+}
+_FROM_DATE = "Take a part of it, such as hour(...), or subtract another date."
 _WRITTEN_TEXT = ("PATTERN", "OLD", "NEW")
+_ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?$"
 _DAY = 86_400e6  # in microseconds
 
 
@@ -62,13 +74,14 @@ class Inputs(NamedTuple):
 
 def inputs_of(expression: Expression, schema: Schema) -> Inputs | None:
     """None if only the run can tell."""
+    _refuse_names_in_quotes(expression, schema)
     found = [schema.find(node.id) for node in expression.names]
     bare = [FUNCTIONS[called(call)] for call in expression.calls if not call.args]
     if not schema.complete and (bare or None in found):
         return None
     if None in found:
         node = expression.names[found.index(None)]
-        advice = suggest(node.id, map(quoted, schema.names))
+        advice = _NOT_COLUMNS.get(node.id.lower()) or suggest(node.id, map(quoted, schema.names))
         raise expression.error(node, f"there is no such column. {advice}")
     regular = (
         column.name
@@ -76,6 +89,18 @@ def inputs_of(expression: Expression, schema: Schema) -> Inputs | None:
         if any(column.kind in NUMERIC or not function.numeric for function in bare)
     )
     return Inputs(tuple(dict.fromkeys(column.name for column in found if column)), tuple(regular))
+
+
+def _refuse_names_in_quotes(expression: Expression, schema: Schema) -> None:
+    """As SQL would have it, "site" == "north" tests a column. Here it would be false throughout."""
+    for node in ast.walk(expression.tree):
+        match node:
+            case ast.Compare(left=first) | ast.BinOp(left=first) | ast.Call(args=[first, *_]):
+                column = schema.find(str(first.value)) if is_text(first) else None
+                if column and set(expression.names).isdisjoint(ast.walk(node)):
+                    raise expression.error(
+                        first, f"in quotes, this is text. The column is {quoted(column.name)}."
+                    )
 
 
 def without_rows(schema: Schema) -> Table:
@@ -184,6 +209,10 @@ class Evaluation:
             return left.is_null() ^ negated
         if type(op) not in _COMPARISONS:
             raise OddflowError('"is" only goes with None. Use == to compare values.')
+        if not isinstance(op, ast.Eq | ast.NotEq) and _spells_dates(left) and _spells_dates(right):
+            left, right = self._dates(left), self._dates(right)  # "31/01" comes before "01/02"
+        elif {left.dtype, right.dtype} == {pl.Float32, pl.Float64}:
+            left, right = left.cast(pl.Float32), right.cast(pl.Float32)  # so that 0.1 is 0.1
         return _COMPARISONS[type(op)](*self._alike(left, right))
 
     def _call(self, function: Function, nodes: Sequence[ast.expr]) -> pl.Series | pl.Expr:
@@ -232,13 +261,13 @@ class Evaluation:
         if wanted == "number" and kind in NUMERIC:
             return values.cast(pl.Float64)
         if wanted == "date" and kind == "text":
-            return to_dates(values, self.date_format)
+            return self._dates(values)
         if wanted == kind:
             return values
         if values.dtype == pl.Null:
             return values.cast(next(t for k, t in _STAND_INS.items() if k == wanted))
         way_out = {
-            "number": "Convert it with number(...)." if kind == "text" else "Take a part of it.",
+            "number": "Convert it with number(...)." if kind == "text" else _FROM_DATE,
             "text": "Convert it with text(...).",
             "boolean": "Compare it with something.",
         }.get(wanted, "Use a column of dates.")
@@ -261,9 +290,14 @@ class Evaluation:
         shared = pl.concat([c.clear().to_frame("") for c in typed], how="vertical_relaxed").dtypes
         return [column.cast(shared[0]) for column in columns]
 
+    def _dates(self, text: pl.Series) -> pl.Series:
+        """2024-03-01 is a date even where `date_format` has the others start with the day."""
+        iso = not (self.date_format or "%Y").startswith("%Y") and text.str.contains(_ISO_DATE).all()
+        return to_dates(text, None if iso else self.date_format)
+
     def _as_dates(self, columns: Sequence[pl.Series]) -> list[pl.Series]:
         """A time without a zone is taken to be in the zone of the others."""
-        dates = [to_dates(c, self.date_format) if c.dtype == pl.String else c for c in columns]
+        dates = [self._dates(c) if c.dtype == pl.String else c for c in columns]
         if len({column.dtype for column in dates}) == 1:
             return dates
         zone = next(filter(None, (getattr(c.dtype, "time_zone", None) for c in dates)), None)
@@ -283,6 +317,11 @@ def _tidy(values: pl.Series | pl.Expr) -> pl.Series:
     if values.dtype.is_float() and values.is_nan().any():
         return values.fill_nan(None)
     return values.cast(pl.String) if kind == "text" else values
+
+
+def _spells_dates(values: pl.Series) -> bool:
+    first = values.drop_nulls().first() if values.dtype == pl.String else None
+    return isinstance(first, str) and any(spelling(first.strip(), o) for o in ("day", "month"))
 
 
 def _described(values: pl.Series) -> str:

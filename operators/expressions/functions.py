@@ -21,6 +21,8 @@ class Function:
     """Takes a `pl.Series` for each column, and gives a series or an expression made from them."""
     window: bool = False
     """It looks at earlier rows. It takes an expression, so that it can be run for each group."""
+    across: bool = False
+    """It sums up the values of one row, where a spreadsheet would sum up a column."""
 
     @property
     def numeric(self) -> bool:
@@ -43,7 +45,7 @@ def _across(combine: Callable[[list[pl.Expr]], pl.Expr]) -> Function:
         values = [pl.lit(column).alias(str(place)) for place, column in enumerate(columns)]
         return pl.when(pl.any_horizontal(v.is_not_null() for v in values)).then(combine(values))
 
-    return Function("number...", compute)
+    return Function("number...", compute, across=True)
 
 
 def _rolling(statistic: Callable[[pl.Expr, int], pl.Expr]) -> Function:
@@ -112,7 +114,9 @@ FUNCTIONS: dict[str, Function] = {
     "max": _across(pl.max_horizontal),
     "median": _across(lambda values: pl.concat_list(values).list.median()),
     "std": _across(lambda values: pl.concat_list(values).list.std()),
-    "count": Function("value...", lambda *xs: pl.sum_horizontal(~_missing(x) for x in xs)),
+    "count": Function(
+        "value...", lambda *xs: pl.sum_horizontal(~_missing(x) for x in xs), across=True
+    ),
     # Gaps and conversions
     "missing": Function("value...", _missing),
     "coalesce": Function("alike...", lambda *xs: pl.coalesce(map(gaps_emptied, xs))),

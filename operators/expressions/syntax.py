@@ -5,6 +5,7 @@ import keyword
 import re
 import warnings
 from collections.abc import Iterator
+from typing import TypeGuard
 
 from oddflow.engine.errors import OddflowError, suggest
 from oddflow.operators.expressions.functions import FUNCTIONS
@@ -20,6 +21,7 @@ _OPERATORS = (
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
     *(ast.UAdd, ast.USub, ast.Not),
 )
+_CHOICE = 'Write a choice as "a if condition else b".'
 _ADVICE: dict[type, str] = {
     ast.BitAnd: 'Use "and".',
     ast.BitOr: 'Use "or".',
@@ -27,6 +29,29 @@ _ADVICE: dict[type, str] = {
     ast.BitXor: "Use ** for a power.",
     ast.Attribute: "Write lower(x), not x.lower(), and put a name with a dot in backticks.",
     ast.List: 'A list can only follow "in". Put an awkward column name in backticks.',
+    ast.Tuple: "Write a decimal with a point, as in 1.5.",
+}
+# What other languages write, and what to do here instead.
+_HABITS = {
+    rb"(?i)\bif\s*\([^()]*,|\?|\bthen\b": _CHOICE,
+    rb"&&|\|\||!(?!=)|\b(AND|OR|NOT)\b": 'Use "and", "or" and "not", in lower case.',
+    rb"^=": "Leave out the first =.",
+    rb"<>": "Use != to compare.",
+    rb"(?<![=!<>])=(?!=)": "Use == to compare.",
+    rb"\b0\d": 'Put a date or a code in quotes, as in "2024-03-01".',
+    rb"\w +\w|\b(class|from|lambda|yield|return|pass|global)\b": (
+        "Put a column name in backticks if it has spaces or signs, or is a word of Python's."
+    ),
+}
+_OTHER_NAMES = {
+    **dict.fromkeys(("isnull", "isna", "isnan", "isblank"), "missing"),
+    **dict.fromkeys(("ifnull", "fillna", "nvl"), "coalesce"),
+    **dict.fromkeys(("avg", "average"), "mean"),
+    "int": "floor",
+    "float": "number",
+    "str": "text",
+    "len": "length",
+    "shift": "lag",
 }
 
 
@@ -77,7 +102,7 @@ class Expression:
                 return ast.parse(source.decode(), mode="eval").body
         except SyntaxError as error:
             place = f"at character {error.offset}" if error.offset else "at the end"
-            raise ExpressionError(f"{place}: {error.msg}. {_advice(source)}") from error
+            raise ExpressionError(f"{place}: this cannot be read. {_advice(source)}") from error
         except (RecursionError, MemoryError) as error:
             raise ExpressionError(f"it is nested over {MAX_DEPTH} deep. Split it up.") from error
 
@@ -102,6 +127,9 @@ class Expression:
                         isinstance(test, ast.In | ast.NotIn) and right is node.comparators[-1]
                     )
                     listed = is_member and isinstance(right, ast.List | ast.Tuple | ast.Set)
+                    if is_member and is_text(right):
+                        # ("north") is no list, and would also hold "nor" and "".
+                        raise self.error(right, 'a list goes in square brackets: ["a", "b"].')
                     yield from getattr(right, "elts", []) if listed else [right]
             case ast.Call(func=ast.Name(), keywords=[]):
                 self._check_call(node)
@@ -121,9 +149,16 @@ class Expression:
     def _check_call(self, call: ast.Call) -> None:
         name = called(call)
         if name not in FUNCTIONS:
-            raise self.error(call.func, f"there is no such function. {suggest(name, FUNCTIONS)}")
+            advice = _CHOICE if name == "if" else suggest(_OTHER_NAMES.get(name, name), FUNCTIONS)
+            raise self.error(call.func, f"there is no such function. {advice}")
         if not FUNCTIONS[name].takes_as_many_as(len(call.args)):
             raise self.error(call, f"write it as {name}({FUNCTIONS[name].signature}).")
+        if FUNCTIONS[name].across and len(call.args) == 1:
+            raise self.error(
+                call,
+                f"{name}() works across the values of one row, as in {name}(a, b), and not down a "
+                "column. For that, use Normalize, Aggregate or a rolling window.",
+            )
 
     def _refusal(self, node: ast.expr, culprit: ast.AST) -> ExpressionError:
         advice = _ADVICE.get(type(culprit), "Use columns, numbers, text, operators and functions.")
@@ -135,6 +170,11 @@ def called(call: ast.Call) -> str:
     return call.func.id.lower()
 
 
+def is_text(node: ast.AST) -> TypeGuard[ast.Constant]:
+    """Whether `node` is text in quotes."""
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
 def quoted(name: str) -> str:
     """A column's name as an expression must spell it."""
     plain = name.isidentifier() and not keyword.iskeyword(name) and name not in _TRUTHS
@@ -142,10 +182,5 @@ def quoted(name: str) -> str:
 
 
 def _advice(source: bytes) -> str:
-    if re.search(rb"\bif\s*\([^()]*,", source):
-        return 'Write a choice as "a if condition else b".'
-    if re.search(rb"&&|\|\||!(?!=)", source):
-        return 'Use "and", "or" and "not".'
-    if re.search(rb"(?<![=!<>])=(?!=)", source):
-        return "Use == to compare."
-    return "Put a column name in backticks if it has spaces or signs, as in `flow rate`."
+    found = (advice for habit, advice in _HABITS.items() if re.search(habit, source))
+    return next(found, "Check the brackets, quotes and operators.")

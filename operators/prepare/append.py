@@ -1,7 +1,8 @@
 """Append."""
 
+from dataclasses import replace
 from functools import reduce
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 
 import polars as pl
 
@@ -9,7 +10,7 @@ from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, SetParameters, listed
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
-from oddflow.engine.schema import Column, Schema
+from oddflow.engine.schema import Column, Schema, UserRole
 from oddflow.engine.table import Table
 from oddflow.operators.prepare.columns import redefined
 from oddflow.operators.prepare.formulas import Formulas
@@ -20,7 +21,7 @@ _PORTS = ("exa", "exa_2", "exa_3", "exa_4")
 class Append(Operator, key="append"):
     """Put the rows of several tables one below the other.
 
-    Columns match by name, in any order, and take their roles from the first table that has them.
+    Columns match by name, in any order, and take the first role that any table gives them.
     Scored tables that were prepared differently come together in their original units.
     """
 
@@ -73,6 +74,8 @@ class Append(Operator, key="append"):
                         f'column "{column.name}" is {column.kind} at "{port}" but {known.kind} '
                         "before it. Convert one, or set `types` where it is read."
                     )
+                elif known.role == "regular" and column.role in get_args(UserRole):
+                    new.append(replace(known, role=column.role))  # a label must not be learned
             whole = whole.with_columns(new)
         for port, schema in schemas.items():
             absent = [name for name in whole.names if schema.complete and not schema.find(name)]
@@ -119,5 +122,5 @@ def _conformed(table: Table, whole: Schema, types: dict[str, pl.DataType]) -> Ta
     table = table.rename({c.name: name for name, c in found.items() if c and c.name != name})
     absent = [name for name, column in found.items() if column is None]
     empty = (pl.Series(name, dtype=types.get(name)).clear(len(table)) for name in absent)
-    table = table.with_columns(empty).with_roles({name: whole[name].role for name in absent})
-    return table.select(whole.names)
+    roles = {column.name: column.role for column in whole}
+    return table.with_columns(empty).with_roles(roles).select(whole.names)

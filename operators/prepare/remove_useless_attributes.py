@@ -31,7 +31,8 @@ class RemoveUselessAttributes(Operator, key="remove_useless_attributes"):
     min_deviation: Annotated[float, Field(ge=0)] = 0.0
     """Drop a column of numbers whose standard deviation is no more than this."""
     max_share: Share = 1.0
-    """Drop any other column in which one value has at least this share of the values."""
+    """Drop any other column in which one value has at least this share of the values. In text, a
+    blank counts as a value."""
     id_like: bool = False
     """Also drop text in which no value occurs twice."""
     columns: ColumnNames = ()
@@ -57,7 +58,10 @@ class RemoveUselessAttributes(Operator, key="remove_useless_attributes"):
         if kind == "number":
             summary = summarise(blocks(values))
             return summary.constant or summary.deviation <= self.min_deviation
-        counts = values.drop_nulls().unique_counts().to_numpy()
-        if not len(counts) or counts.max() >= self.max_share * counts.sum():
+        commonest = values.drop_nulls().unique_counts().to_numpy().max(initial=0)
+        if kind != "text":
+            return bool(commonest >= self.max_share * values.count())
+        # A blank is a category too: a column that is empty but for "ALARM" tells rows apart.
+        if max(commonest, values.null_count()) >= self.max_share * len(values):
             return True
-        return bool(self.id_like and kind == "text" and counts.max() == 1)
+        return bool(self.id_like and commonest == 1)

@@ -33,6 +33,8 @@ class SelectAttributes(Operator, key="select_attributes"):
     """Ids, labels and other columns with a role stay, unless `drop` names them."""
     ignore_absent: bool = False
     """Pass over names in `keep` and `drop` that the table does not have."""
+    original_values: bool = True
+    """On a scored table, choose among the columns that it shows, not the prepared ones."""
 
     class Out(NamedTuple):
         exa: Annotated[Table, "The columns that stay."]
@@ -60,7 +62,8 @@ class SelectAttributes(Operator, key="select_attributes"):
     def _goes_by_what_is_shown(self, schema: Schema) -> bool:
         """Whether the choice may be about columns that a scored table's preparation replaced."""
         absent = any(not schema.find(name) for name in (*self.keep, *self.drop))
-        return bool(absent or self.keep_pattern or self.drop_pattern or self.kinds)
+        by_rule = bool(self.keep_pattern or self.drop_pattern or self.kinds)
+        return self.original_values and (absent or by_rule)
 
     def _staying(self, schema: Schema) -> list[str]:
         kept = set(map(schema.find, self.keep)) | self._fitting(schema, "keep_pattern")

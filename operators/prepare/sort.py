@@ -13,7 +13,10 @@ from oddflow.operators.prepare.columns import ShownColumns, named, numbered
 
 
 class Sort(Operator, key="sort"):
-    """Order the rows by some columns. Gaps come last, and rows that tie keep their order."""
+    """Order the rows by some columns. Gaps come last, and rows that tie keep their order.
+
+    Text that holds only whole numbers, as ids often do, goes by their value: 9 before 10.
+    """
 
     by: ShownColumns
     """The columns to order by. Each breaks the ties of those before it."""
@@ -38,7 +41,7 @@ class Sort(Operator, key="sort"):
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
         shown = exa.shown(self.original_values)
         by, reverse = named(shown.schema, self.by), named(shown.schema, self.reverse)
-        keys = numbered(shown, (column.name for column in by))
+        keys = pl.DataFrame(list(map(_by_value, numbered(shown, (c.name for c in by)))))
         order = pl.arg_sort_by(
             keys.columns,
             descending=[self.descending != (column in reverse) for column in by],
@@ -46,3 +49,10 @@ class Sort(Operator, key="sort"):
             maintain_order=True,
         )
         return self.Out(exa.take(keys.select(order).to_series()))
+
+
+def _by_value(key: pl.Series) -> pl.Series:
+    if key.dtype != pl.String:
+        return key
+    whole = key.cast(pl.Int128, strict=False)
+    return whole if whole.null_count() == key.null_count() else key

@@ -86,6 +86,8 @@ def values(text, frame=FRAME, **parameters):
         ("month(written)", [1, 2, None]),
         ("t >= '2024-03-01'", [False, True, None]),
         ("utc == '2024-02-29 13:05'", [True] * 3),
+        ("written < '2024-02-01'", [True, False, None]),
+        ("s < 'a'", [True, True, None]),
         ("floor(t - d)", [2, 5, None]),
         ("lag(s)", [None, " Ab ", "12.5"]),
         ("diff(`flow rate`, 2)", [None, None, 20]),
@@ -104,6 +106,18 @@ def test_an_expression_means_what_it_says(text, expected):
         ("a == '1'", "mixes a number with text"),
         ("a and on", "not true or false"),
         ("a = 1", "Use =="),
+        ("a - mean(a)", "not down a column"),
+        ("count(s)", "not down a column"),
+        ('"s" == "north"', "in quotes, this is text. The column is s"),
+        ('missing("flow rate")', "The column is `flow rate`"),
+        ('s in ("north")', "square brackets"),
+        ("a <> 1", "Use !="),
+        ("on AND on", "in lower case"),
+        ("IF(on, 1, 0)", "a if condition else b"),
+        ("a == NULL", "A gap is None"),
+        ("a > 1,5", "with a point"),
+        ("t > 2024-03-01", "in quotes"),
+        ("len(s)", 'Did you mean "length"'),
         ("if(a, 1, 0)", "a if condition else b"),
         ("on && on", 'Use "and"'),
         ("flow rate", "backticks"),
@@ -136,7 +150,7 @@ def test_every_function_takes_the_arguments_that_it_declares(name):
     examples = {"number": "b", "text": "s", "date": "t", "PATTERN": "'a'", "OLD": "'a'"}
     examples |= {"NEW": "'b'", "value": "s", "alike": "a"}
     function = FUNCTIONS[name]
-    wanted = function.arguments(len(function.signature.split(", ")))
+    wanted = function.arguments(len(function.signature.split(", ")) + function.across)
     assert len(values(f"{name}({', '.join(examples.get(kind, '2') for kind in wanted)})")) == 3
 
 
@@ -173,6 +187,16 @@ def test_unclear_text_dates_need_a_format():
     with pytest.raises(oddflow.OddflowError, match="date_format"):
         values("month(day)", frame)
     assert values("month(day)", frame, date_format="%m/%d/%Y") == [1]
+
+
+def test_a_date_written_year_first_compares_with_text_dates_in_any_format():
+    frame = {"day": ["03/02/2024", "01/03/2023"]}
+    assert values("day > '2024-02-15'", frame, date_format="%m/%d/%Y") == [True, False]
+    assert values("day > '2024-02-15'", frame, date_format="%d/%m/%Y") == [False, False]
+
+
+def test_a_single_precision_column_equals_the_number_that_it_shows():
+    assert values("x <= 0.1", {"x": np.array([0.1, 0.2], np.float32)}) == [True, False]
 
 
 def test_only_steps_without_windows_can_run_in_batches():

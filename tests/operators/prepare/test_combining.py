@@ -35,6 +35,11 @@ def test_append_matches_columns_by_name(append):
     assert result.frame.rows() == [(1, "x"), (2.5, "y")]
 
 
+def test_a_label_stays_out_of_the_calculation_whichever_table_declared_it(append):
+    labelled = oddflow.Table({"x": [2], "y": [1]}, {"y": "label"})
+    assert append({"x": [1], "y": [0]}, labelled).roles == {"y": "label"}
+
+
 def test_append_refuses_other_columns_unless_told_to_leave_gaps(append):
     with pytest.raises(oddflow.OddflowError, match='"exa" has no column "b"'):
         append({"a": [1]}, {"a": [2], "b": ["y"]})

@@ -132,3 +132,23 @@ def test_a_scored_tables_columns_go_by_the_names_that_it_shows(step, machines, s
 def test_original_values_follow_their_rows_through_a_sample(step, machines, scored):
     result = step("sample", scored, rows=30, stratify="site").exa.to_polars().drop("score")
     assert result.equals(machines.frame.filter(pl.col("serial").is_in(result["serial"].implode())))
+
+
+def test_ids_read_as_text_are_sorted_by_their_value(step):
+    ids = step("sort", {"id": ["10", None, "9", "007"]}, by="id").exa["id"]
+    assert ids.to_list() == ["007", "9", "10", None]
+    assert step("sort", {"id": ["9", "10", "x"]}, by="id").exa["id"].to_list() == ["10", "9", "x"]
+
+
+def test_a_choice_among_prepared_columns_leaves_them_prepared(step, scored):
+    result = step("select_attributes", scored, keep_pattern="site=.*", original_values=False).exa
+    assert result["site=north"].equals(scored["site=north"])
+
+
+def test_a_mostly_blank_column_of_alarms_is_not_useless(step):
+    frame = {"alarm": [None, None, "E1"], "site": ["a"] * 3, "on": [True, None, True]}
+    assert step("remove_useless_attributes", frame).exa.columns == ["alarm"]
+
+
+def test_the_size_of_a_set_is_rounded_to_the_nearest_row(step):
+    assert list(map(len, step("split_data", {"x": range(10)}, train=0.58, val=0.2))) == [6, 2, 2]
