@@ -23,16 +23,32 @@ _LABEL_WORDS = {
     *("fraud", "fraudulent", "attack", "failed", "failure", "fault", "faulty", "defective"),
 }
 _LABEL_NAMES = {"label", "class", "target", "y"}
-_CODE_WORDS = {"no", "nr", "num", "number", "key", "code", "ref", "zip", "postcode", "phone", "sku"}
+_QUANTITY_WORDS = {
+    *("count", "total", "sum", "rate", "size", "duration", "of", "per"),
+    *("errors", "attempts", "logins", "current", "voltage"),
+}
+"""These make a measurement of any name: "id_count", "lines_of_code", "fault_current"."""
+_RECORD = (
+    "(order|invoice|account|acct|customer|cust|client|user|member|patient|employee|ticket|product"
+    "|item|part|case|record|sample|transaction|device|session|policy|card|batch|lot)"
+)
+_CODE_NAME = re.compile(
+    rf"\b({_RECORD} ?(id|no|nr|num|number|key|ref)|code|zip|zipcode|postcode|sku|pid|nr"
+    r"|phone( number)?|\w*nummer)$"
+)
+"""A number is a code only if it numbers a record: "invoice_number", but not "octane_number"."""
+_PLACE_NAMES = {"index", "row", "key"}
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
-_CLOCK_NAMES = {"time", "t", "timestamp", "ts", "date", "datetime", "epoch", "step"}
+_CLOCK_NAMES = {"time", "timestamp", "ts", "date", "datetime", "epoch", "step"}
 _CALENDARS = [
     (19000101, 21001231),  # written as yyyymmdd
     *((10**8 * 6 * unit, 10**9 * 4 * unit) for unit in (1, 10**3, 10**6, 10**9)),  # Unix time
 ]
 _WRITTEN_DATE = (
-    r"^\s*(\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}\b|\d{4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d(:\d\d)?$)"
+    r"^\s*(\d\d?[-/]\d\d?[-/]\d{2,4}\b|(\d\d?\.\d\d?\.\d\d|\d\d\.\d\d\.)\d\d(\s|$)"
+    r"|\d{4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d(:\d\d)?$)"
 )
+_WRITTEN_AMOUNT = r"^\s*[-+]?\d+([.,]\d+\s*\D{0,8}|\s+\D{1,8})$"
 
 
 class SetAside(NamedTuple):
@@ -123,7 +139,7 @@ def _guess(column: Column, values: pl.Series) -> SetAside | None:
 def _as_label(words: list[str], values: pl.Series) -> SetAside | None:
     """The name alone is not enough: "failed" may count failures, and "target" be a temperature."""
     named = " ".join(words) in _LABEL_NAMES
-    if not named and not _LABEL_WORDS.intersection(words):
+    if _QUANTITY_WORDS.intersection(words) or not (named or _LABEL_WORDS.intersection(words)):
         return None
     classes = values.n_unique()
     # "ticket_class" and "target_host" are ordinary categories.
@@ -141,6 +157,8 @@ def _from_text(name: str, values: pl.Series) -> SetAside | None:
     if glimpse.str.contains(_WRITTEN_DATE).sum() > 0.9 * len(glimpse):
         return SetAside("ignore", "is a date or time")
     distinct = values.n_unique() / len(values)
+    if distinct > 0.5 and glimpse.str.contains(_WRITTEN_AMOUNT).sum() > 0.5 * len(glimpse):
+        return SetAside("ignore", "mixes numbers with words or units; remove those to use it")
     if distinct > 0.5 and glimpse.str.count_matches(r"\S+").sum() >= _PROSE_WORDS * len(glimpse):
         return SetAside("ignore", "is free text")
     return SetAside("id", "differs in almost every row") if distinct > 0.9 else None
@@ -149,25 +167,27 @@ def _from_text(name: str, values: pl.Series) -> SetAside | None:
 def _from_numbers(name: str, words: list[str], values: pl.Series) -> SetAside | None:
     numbers = values.cast(pl.Float64).to_numpy()
     low, high, steps = numbers.min(), numbers.max(), numbers[1:] / 2 - numbers[:-1] / 2
-    on_calendar = any(first <= low and high <= last for first, last in _CALENDARS)
+    phrase = " ".join(words)
+    # Moments lie close together for their size, unlike a "cpu_time" in nanoseconds.
+    on_calendar = any(a <= low and high <= min(b, 2 * low) for a, b in _CALENDARS)
     rising = len(numbers) >= _LEAST_COUNTER_ROWS and steps.min() >= 0
-    if (on_calendar and _TIME_WORDS.intersection(words)) or (
-        rising and " ".join(words) in _CLOCK_NAMES
-    ):
+    clock = phrase in _CLOCK_NAMES or name == "t"  # T is a temperature
+    if (on_calendar and _TIME_WORDS.intersection(words)) or (rising and clock):
         return SetAside("ignore", "is a date or time")
     # Fractions are measured, whatever their name: "mach_number", or "id" for inner diameter.
-    if (numbers != numbers.round()).any():
+    if (numbers != numbers.round()).any() or _QUANTITY_WORDS.intersection(words):
         return None
-    if role_by_name(name) == "id":
-        return SetAside("id", "named like an id")
-    if len(numbers) >= _LEAST_COUNTER_ROWS and (steps == 0.5).all():
-        return SetAside("id", "counts the rows")
     distinct = values.n_unique()
+    unique = distinct == len(numbers)
+    if role_by_name(name) == "id" and (unique or phrase not in _PLACE_NAMES):
+        return SetAside("id", "named like an id")
+    if rising and low in (0, 1) and (steps == 0.5).all():
+        return SetAside("id", "counts the rows")
     if distinct <= _FEW_VALUES:
         return None
-    if words and words[-1] in _CODE_WORDS and words != ["no"]:  # NO alone is a gas.
+    if _CODE_NAME.search(phrase) or (unique and re.fullmatch(_RECORD, phrase)):
         return SetAside("id", "named like an id or a code")
-    if distinct == len(numbers) and high < low + 1.25 * distinct:
+    if unique and high < low + 1.25 * distinct:
         return SetAside("id", "numbers the rows")
     if steps[0] and (steps == steps[0]).all():
         return SetAside("id", "moves in even steps, like a counter")

@@ -22,6 +22,11 @@ def table(**columns):
     [
         ("customerId", WHOLE, "id"),
         ("invoice_no", WHOLE, "id"),
+        ("CUSTID", WHOLE, "id"),
+        ("Order Number", WHOLE, "id"),
+        ("invoice", rng.choice(10**6, ROWS, replace=False), "id"),
+        ("weight", [f"{value:.2f} kg" for value in MEASURED], "ignore"),
+        ("day", [f"0{row % 9 + 1}.02.24" for row in range(ROWS)], "ignore"),
         ("zip", WHOLE + 10_000, "id"),
         ("n", np.arange(ROWS), "id"),
         ("case", rng.permutation(ROWS) + 500, "id"),
@@ -60,6 +65,16 @@ def test_columns_that_measure_nothing_are_set_aside(name, values, role):
         ("mach_number", MEASURED / 50),
         ("number_of_items", WHOLE),
         ("NO", WHOLE),
+        ("octane_number", WHOLE),
+        ("v_ref", WHOLE),
+        ("lines_of_code", WHOLE),
+        ("serial_errors", WHOLE),
+        ("index", WHOLE % 30),
+        ("fault_count", FLAGS),
+        ("cpu_time", WHOLE * 3 * 10**6 + 7 * 10**8),
+        ("T", np.sort(MEASURED)),
+        ("firmware", [f"1.{number % 3}.10" for number in WHOLE]),
+        ("host", [f"10.1.11.{number % 5}" for number in WHOLE]),
         ("pipe_id", MEASURED),
         ("index", MEASURED),
         ("target", MEASURED),
@@ -72,6 +87,10 @@ def test_columns_that_measure_nothing_are_set_aside(name, values, role):
 )
 def test_measurements_and_categories_are_kept_whatever_they_resemble(name, values):
     assert triage(table(**{name: values})).used == ("pressure", name)
+
+
+def test_a_few_values_in_a_row_are_no_counter():
+    assert triage(oddflow.Table({"n": range(1, 6), "age": range(21, 26)})).used == ("age",)
 
 
 def test_what_the_user_says_wins():
