@@ -18,6 +18,8 @@ from oddflow.engine.plan import Plan, Scope
 from oddflow.engine.ports import Value
 from oddflow.engine.process import edit as edits
 from oddflow.engine.process.document import Process, loads
+from oddflow.gui import fixes
+from oddflow.gui.bodies import with_every_body
 from oddflow.gui.outcomes import Outcomes, StepStatus
 from oddflow.gui.run import Checked, Failed, Run
 from oddflow.gui.worker import Worker
@@ -92,7 +94,7 @@ class Document(QObject):
             self.refused.emit(str(error))
 
     def apply_fix(self, problem: Problem, fix: Fix) -> None:
-        self.attempt(fix.label, edits.apply_fix, problem.step, fix)
+        self.attempt(fix.label, edits.apply_fix, *fixes.placed(self.plan, problem.step, fix))
 
     def move_to(self, file: Path, text: str) -> None:
         """Go on as `file`, where the process has been saved as `text`."""
@@ -136,13 +138,18 @@ class Document(QObject):
         """From checking, and from runs whose outcome still holds."""
         return list(self.unreadable) or self._problems
 
+    @property
+    def checking(self) -> bool:
+        """Whether `plan` is still an outline, so that there may be more problems to come."""
+        return self.plan.scope.outline_only and not self.unreadable
+
     def problems(self, step: StepPath) -> list[Problem]:
         """Those of `step`, and of the steps in its body."""
         return [problem for problem in self._problems if problem.step[: len(step)] == step]
 
     def _adopt(self, plan: Plan) -> None:
-        self.plan = plan
-        self._outcomes.follow(plan)
+        self.plan = with_every_body(plan)
+        self._outcomes.follow(self.plan)
         self._gather_problems()
         self.changed.emit()
 

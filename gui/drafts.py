@@ -11,6 +11,9 @@ from oddflow.operators.data.read import Read
 from oddflow.operators.files.parts import FORMATS
 from oddflow.operators.quickstart import Triage, process_text, triage
 
+PROCESS_SUFFIXES = (".yaml", ".yml")
+OPENED_SUFFIXES = (*PROCESS_SUFFIXES, ".rmp")
+
 
 @dataclass(frozen=True)
 class Draft:

@@ -19,7 +19,6 @@ from oddflow.gui.document import Document
 from oddflow.gui.drafts import Draft
 from oddflow.gui.worker import Worker
 
-PROCESS_SUFFIXES = (".yaml", ".yml")
 _QUIET_MILLISECONDS = 300
 _DISK = "disk"
 
@@ -77,7 +76,7 @@ class Files(QObject):
             self._begin(edit.new_process())
 
     def choose(self) -> None:
-        self._choose("Open", {"Processes": (*PROCESS_SUFFIXES, ".rmp"), **drafts.data_kinds()})
+        self._choose("Open", {"Processes": drafts.OPENED_SUFFIXES, **drafts.data_kinds()})
 
     def choose_data(self) -> None:
         self._choose("Find the outliers in a file", drafts.data_kinds())
@@ -143,7 +142,7 @@ class Files(QObject):
 
     def save_as(self) -> bool:
         start = self.usual_folder() / self._document.path.name
-        kinds = {"Processes": PROCESS_SUFFIXES}
+        kinds = {"Processes": drafts.PROCESS_SUFFIXES}
         file = dialogs.ask_path(self._window, "Save As", start, kinds, saving=True)
         return file is not None and self._write(file.absolute())
 

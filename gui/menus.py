@@ -43,9 +43,8 @@ class Menus(QObject):
         self.undo = action("&Undo", document.undo_stack.undo, "undo", Key.Undo)
         self.redo = action("&Redo", document.undo_stack.redo, "redo", Key.Redo)
         self.run = action("&Run", document.run)
-        self.run.setShortcuts(
-            QKeySequence.listFromString("F5; Ctrl+R; F11")
-        )  # F11 as in RapidMiner
+        # F11 as in RapidMiner.
+        self.run.setShortcuts(QKeySequence.listFromString("F5; Ctrl+R; F11"))
         self.run.setIcon(icons.icon("run", lambda colours: colours.ok))
         self.stop = action("&Stop", document.stop, "stop", "Shift+F5")
         self.perspectives = self._perspectives()

@@ -12,9 +12,11 @@ from oddflow.engine.errors import Problem, Severity, counted
 from oddflow.gui import icons, widgets
 from oddflow.gui.document import Document
 
+CHECKING = "Checking…"
 _MOST_LISTED = 40
 _PLACE_WIDTH = 130
 _FIX_WIDTH = 210
+_ALL_CLEAR = "No problems. The process is checked after every edit."
 
 
 def summary(problems: Sequence[Problem]) -> str:
@@ -57,7 +59,8 @@ class ProblemList(QWidget):
         self._document = document
         self._shown: list[Problem] | None = None
         self._rows = widgets.column(gap=widgets.GAP)
-        content = widgets.column(self._rows, None, margin=widgets.MARGIN)
+        self._all_clear = widgets.label(kind="muted")
+        content = widgets.column(self._all_clear, self._rows, None, margin=widgets.MARGIN)
         self.setLayout(widgets.column(widgets.scrolling(widgets.panel(content))))
         document.changed.connect(self._refresh)
         document.running_changed.connect(self._refresh)
@@ -68,6 +71,8 @@ class ProblemList(QWidget):
     def _refresh(self) -> None:
         gravity = get_args(Severity).index
         problems = sorted(self._document.all_problems, key=lambda p: gravity(p.severity))
+        self._all_clear.setText(CHECKING if self._document.checking else _ALL_CLEAR)
+        self._all_clear.setVisible(not problems)
         if not self.isVisible() or problems == self._shown:
             return
         self._shown = problems
@@ -79,9 +84,6 @@ class ProblemList(QWidget):
             self._rows.addWidget(
                 widgets.label(f"and {len(problems) - _MOST_LISTED:,} more", "muted")
             )
-        if not problems:
-            text = "No problems. The process is checked after every edit."
-            self._rows.addWidget(widgets.label(text, "muted"))
 
     def _row(self, problem: Problem) -> QWidget:
         where = "/".join(problem.step) or (f"line {problem.line}" if problem.line else "process")

@@ -5,6 +5,19 @@ from collections.abc import Iterable
 
 from oddflow.engine.operator import Operator
 
+_ALIASES = {
+    "read": "retrieve csv excel",
+    "write": "csv excel",
+    "load_model": "retrieve",
+    "evaluate": "performance",
+    "evaluate_clusters": "distance performance",
+    "loop_parameters": "optimize grid",
+    "run_process": "execute",
+    "distance_table": "data to similarity",
+    "pca": "principal component analysis",
+}
+"""What people who know RapidMiner will type."""
+
 
 def matching(query: str, operators: Iterable[type[Operator]]) -> list[type[Operator]]:
     """Best first: by the start of the title, by words of the title, then by words of the help."""
@@ -16,7 +29,9 @@ def matching(query: str, operators: Iterable[type[Operator]]) -> list[type[Opera
         tests = (
             "".join(title) == letters,
             "".join(title).startswith(letters),
-            _starts_all(words, [*title, *_words(operator.key)]),
+            _starts_all(
+                words, [*title, *_words(operator.key), *_words(_ALIASES.get(operator.key, ""))]
+            ),
             letters in "".join(title),
             _starts_all(words, [*title, operator.family, *_words(operator.help())]),
         )

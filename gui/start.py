@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
-from PySide6.QtCore import QEvent, QMimeData, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QIcon, QShowEvent
 from PySide6.QtWidgets import QLayout, QPushButton, QSizePolicy, QWidget
 
@@ -74,7 +73,7 @@ class StartView(QWidget):
             )
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if _file_in(event.mimeData()):
+        if widgets.files_in(event.mimeData()):
             event.acceptProposedAction()
             widgets.set_kind(self._drop, "dropping")
 
@@ -84,7 +83,7 @@ class StartView(QWidget):
     def dropEvent(self, event: QDropEvent) -> None:
         widgets.set_kind(self._drop, "drop")
         event.acceptProposedAction()
-        self.file_chosen.emit(_file_in(event.mimeData()))
+        self.file_chosen.emit(widgets.files_in(event.mimeData())[0])
 
     def _invitation(self) -> QLayout:
         picture = widgets.Picture(icons.icon("export", lambda colours: colours.accent), 34)
@@ -133,7 +132,3 @@ class _Card(QPushButton):
 
     def minimumSizeHint(self) -> QSize:
         return self._content.minimumSize()
-
-
-def _file_in(data: QMimeData) -> Path | None:
-    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)

@@ -3,8 +3,9 @@
 import html
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from pathlib import Path
 
-from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtCore import QEvent, QMimeData, QSize, Qt
 from PySide6.QtGui import QIcon, QKeyEvent, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -48,6 +49,10 @@ def claims_undo(event: QEvent) -> bool:
     if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
         return event.matches(keys.Undo) or event.matches(keys.Redo)
     return False
+
+
+def files_in(dragged: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in dragged.urls() if url.isLocalFile()]
 
 
 def set_kind(widget: QWidget, kind: str) -> None:

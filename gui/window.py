@@ -132,7 +132,8 @@ class Window(QMainWindow):
         name = document.file.name if document.file else document.process.name or "Untitled"
         self.setWindowTitle(f"{name}[*] – oddflow")
         self.setWindowModified(self.files.modified)
-        self._verdict.setText(problems.summary(document.all_problems))
+        verdict = problems.summary(document.all_problems)
+        self._verdict.setText(problems.CHECKING if document.checking else verdict)
 
     def _follow_run(self, running: bool) -> None:
         self._busy.setVisible(running)

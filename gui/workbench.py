@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
 
 from oddflow.engine.errors import Problem, StepPath
+from oddflow.engine.events import Finished
 from oddflow.engine.plan import Source
 from oddflow.engine.table import Table
 from oddflow.gui import widgets
@@ -19,6 +20,7 @@ from oddflow.gui.parameters.panel import ParameterPanel
 from oddflow.gui.preview import Preview, has_preview
 from oddflow.gui.problems import ProblemList
 from oddflow.gui.results.panel import ResultsPanel
+from oddflow.gui.run import News
 from oddflow.gui.yaml_pane import YamlPane
 
 Perspective = Literal["design", "both", "results"]
@@ -31,6 +33,8 @@ class Workbench(QSplitter):
         super().__init__()
         self._document = document
         self._suggested: tuple[StepPath, str] | None = None
+        self._made: set[StepPath] = set()
+        """The steps that the latest run worked out afresh."""
         self._never_parsed = False
         self.operators = Palette()
         self.canvas = Canvas(document)
@@ -57,7 +61,7 @@ class Workbench(QSplitter):
         self.tabs.setTabVisible(self.tabs.indexOf(self.preview), False)
         self._design = _split(QSplitter(), {self.operators: 250, self.canvas: 780}, self.canvas)
         self._stack = _split(
-            QSplitter(Qt.Orientation.Vertical), {self._design: 320, self.tabs: 360}
+            QSplitter(Qt.Orientation.Vertical), {self._design: 295, self.tabs: 385}
         )
         _split(self, {self._stack: 1040, self.parameters: 320}, self._stack)
 
@@ -65,10 +69,12 @@ class Workbench(QSplitter):
         self.operators.pointed.connect(self.parameters.explain)
         self.canvas.selection_changed.connect(self._follow_selection)
         self.canvas.port_clicked.connect(self._show_port)
+        self.results.step_chosen.connect(self.canvas.select)
         self.problems.chosen.connect(self._go_to)
         document.opened.connect(self._start_afresh)
         document.changed.connect(self._follow_document)
         document.running_changed.connect(self._follow_run)
+        document.heard.connect(self._note_made)
 
     @property
     def splitters(self) -> dict[str, QSplitter]:
@@ -150,26 +156,33 @@ class Workbench(QSplitter):
         self._syntax.withdraw("syntax")
         for problem in self._document.unreadable:
             self._syntax.say("syntax", widgets.sentence(str(replace(problem, file=None))), {})
-        count = len(self._document.all_problems)
+        count = sum(problem.severity != "notice" for problem in self._document.all_problems)
         title = f"Problems ({count})" if count else "Problems"
         self.tabs.setTabText(self.tabs.indexOf(self.problems), title)
 
     def _follow_run(self, running: bool) -> None:
         self._follow_document()
-        if running:
-            return
         document, results = self._document, self.results
-        # A port that the user chose stays on show.
+        if running:
+            self._made.clear()
+            return
+        # A port that the user chose stays on show, unless the run's news is all further on.
         exists = document.plan.find(results.step or ())
-        chosen = exists and (results.step, results.port) != self._suggested
+        telling = self._most_telling_port()
+        passed_by = telling and telling[0] in self._made and results.step not in self._made
+        chosen = exists and (results.step, results.port) != self._suggested and not passed_by
         if not chosen:
-            self._suggested = self._most_telling_port()
+            self._suggested = telling
             if self._suggested:
                 results.show_port(*self._suggested)
         if self._fell_short(watched=results.step if chosen else None):
             self.reveal(self.problems)
         elif self.tabs.isHidden() or self.tabs.currentWidget() in (self.preview, self.problems):
             self.reveal(results)
+
+    def _note_made(self, news: News) -> None:
+        if isinstance(news, Finished) and not news.cached:
+            self._made.add(news.step)
 
     def _fell_short(self, watched: StepPath | None) -> bool:
         """Whether errors kept the run from making what the user is waiting for."""

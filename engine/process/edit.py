@@ -31,7 +31,7 @@ from oddflow.engine.process.draft import (
 )
 from oddflow.engine.process.layout import Point
 from oddflow.engine.process.step_ports import declared_ports, known_operator, ports_of
-from oddflow.engine.process.variables import escaped
+from oddflow.engine.process.variables import escaped, literal
 from oddflow.engine.process.writer import dump, plain
 from oddflow.engine.table import Table
 
@@ -351,7 +351,7 @@ def _insert_before(text: str, step: StepPath, fix: InsertBefore) -> str:
     ports = registry.operator_class(fix.op).declared_ports()
     wire = draft.before.steps[consumer].wires.get(fix.port)
     wires = {next(iter(ports.inputs)): wire} if wire and ports.inputs else {}
-    name = _add(draft, fix.op, fix.parameters, wires, before={consumer})
+    name = _add(draft, fix.op, literal(fix.parameters), wires, before={consumer})
     draft.wire(consumer, fix.port, f"{name}.{next(iter(ports.outputs))}")
     if place := draft.before.layout.get(consumer):
         draft.place({**layout.making_room(draft.before, place, consumer), name: place})

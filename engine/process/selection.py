@@ -1,8 +1,11 @@
 """Edits of several steps at once: copy, paste, duplicate and group."""
 
+import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from oddflow.engine import graph
@@ -12,10 +15,12 @@ from oddflow.engine.ports import PORT_TYPES
 from oddflow.engine.process import layout
 from oddflow.engine.process.document import INPUTS, VERSION, Process, loads
 from oddflow.engine.process.draft import Data, Draft, unused_name
-from oddflow.engine.process.edit import note_entry
+from oddflow.engine.process.edit import note_entry, rebase_paths
 from oddflow.engine.process.layout import Point
 from oddflow.engine.process.step_ports import ports_of
 from oddflow.engine.process.writer import dump
+
+_ORIGIN = "# Paths start at "
 
 
 class Pasted(NamedTuple):
@@ -40,6 +45,22 @@ def copy(text: str, at: StepPath, names: Collection[str], notes: Collection[int]
         "layout": {name: [round(value) for value in places[name]] for name in steps},
     }
     return dump({"oddflow": VERSION} | {key: value for key, value in sections.items() if value})
+
+
+def with_origin(copied: str, folder: Path) -> str:
+    """If what was copied has relative paths, a comment above it says where they start."""
+    if rebase_paths(copied, folder, folder / "elsewhere") == copied:
+        return copied
+    return f"{_ORIGIN}{json.dumps(folder.as_posix())}\n{copied}"
+
+
+def seen_from(copied: str, folder: Path) -> str:
+    """What was copied `with_origin`, with paths that lead to the same files from `folder`."""
+    if copied.startswith(_ORIGIN):
+        with suppress(ValueError, TypeError, OddflowError):  # pasting refuses what is no process
+            origin = json.loads(copied.partition("\n")[0].removeprefix(_ORIGIN))
+            return rebase_paths(copied, Path(origin), folder)
+    return copied
 
 
 def paste(

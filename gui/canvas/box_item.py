@@ -1,13 +1,13 @@
 """A step as a box. It paints its own ports and badge, so that a large process has few items."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
-from oddflow.engine.errors import Problem, counted
+from oddflow.engine.errors import Problem, Severity, counted
 from oddflow.engine.process import layout
 from oddflow.engine.process.document import INPUTS
 from oddflow.gui import icons, theme
@@ -25,7 +25,6 @@ _PADDING = 10
 _PORT_RADIUS = 5
 _BADGE_RADIUS = 11
 _FOOTER = layout.FOOTER_HEIGHT - 6
-_BY_GRAVITY = ("error", "warning", "hint", "notice")
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,11 @@ class _Type(NamedTuple):
     brief: bool
 
 
-_TYPES = (_Type(0.8, 13, 11, brief=False), _Type(0.22, 19, 16, brief=True))
+_TYPES = (
+    _Type(0.8, 13, 11, brief=False),
+    _Type(0.62, 18, 15, brief=True),
+    _Type(0.22, 22, 18, brief=True),
+)
 
 
 class State(NamedTuple):
@@ -173,10 +176,10 @@ class BoxItem(QGraphicsItem):
         words = box.title
         if (
             box.subject
-            and drawing.width_of(f"{words}: {box.subject}", sizes.text - 2) < title.width()
+            and drawing.width_of(f"{words}: {box.subject}", min(sizes.text - 2, 14)) < title.width()
         ):
             words = f"{words}: {box.subject}"
-        draw_line(painter, title, words, colours.muted, min(sizes.text, 14))
+        draw_line(painter, title, words, colours.muted, min(sizes.text, 16))
 
     def _paint_state(self, painter: QPainter, sizes: _Type) -> None:
         colours, status, footer = theme.current(), self.look.status, self.footer
@@ -276,7 +279,9 @@ class BoxItem(QGraphicsItem):
 
     def _paint_badge(self, painter: QPainter) -> None:
         colours, centre = theme.current(), self.frame.topRight()
-        worst = min((problem.severity for problem in self.look.problems), key=_BY_GRAVITY.index)
+        worst = min(
+            (problem.severity for problem in self.look.problems), key=get_args(Severity).index
+        )
         colour, radius = colours.severity(worst), _BADGE_RADIUS
         painter.setPen(pen(colour, 1.5))
         painter.setBrush(colour if worst == "error" else colours.surface)

@@ -83,10 +83,6 @@ class Canvas(QWidget):
     def add_operator(self, key: str) -> None:
         self.prompts.add(key)
 
-    def add_file(self, file: Path) -> None:
-        """Add a Read, or a Load Model, for `file`."""
-        self.editor.add_files([file], self.prompts.free_place())
-
     def fit(self) -> None:
         self.view.fit()
 

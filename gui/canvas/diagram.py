@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from oddflow.engine.check import check_in
 from oddflow.engine.composite import Composite
 from oddflow.engine.errors import StepPath
 from oddflow.engine.plan import Plan, PlannedStep, Source
@@ -68,9 +67,7 @@ class Diagram:
             step = self.plan.steps.get(name)
             if step is None or not _holds_body(step):
                 break
-            # A step that is bypassed or set wrongly has no checked body, yet it can be edited.
-            scope = replace(self.plan.scope, path=step.path, settings={})
-            self.plan = step.body or check_in(scope, step.step.body or Process(), {})
+            self.plan = step.body or Plan(Process(), self.plan.scope)
             self.at = step.path
         self.process = self.plan.process
         self.positions = layout.positions(self.process)

@@ -1,19 +1,18 @@
 """Operators from the palette, and files from the desktop, dropped on the canvas."""
 
-from pathlib import Path
-
 from PySide6.QtCore import QEvent, QMimeData, QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QDropEvent
 
 from oddflow.engine.process import layout
 from oddflow.engine.process.step_ports import known_operator
+from oddflow.gui import widgets
 from oddflow.gui.canvas.editor import UNWIRED
 from oddflow.gui.canvas.gestures import light_splice, snapped
 from oddflow.gui.canvas.matching import new_ports
 from oddflow.gui.canvas.view import View
+from oddflow.gui.drafts import OPENED_SUFFIXES
 from oddflow.gui.palette import OPERATOR_MIME
 
-_PROCESS_SUFFIXES = (".yaml", ".yml", ".rmp")
 _WIRE_REACH = 30
 
 
@@ -44,7 +43,7 @@ class Drops(QObject):
         if not isinstance(event, QDropEvent):
             return False
         data, point = event.mimeData(), self._view.mapToScene(event.position().toPoint())
-        operator, files = known_operator(_operator_key(data)), _files(data)
+        operator, files = known_operator(_operator_key(data)), widgets.files_in(data)
         if not (operator or files):
             event.ignore()
             return True
@@ -59,7 +58,7 @@ class Drops(QObject):
             self._view.setFocus()
             if operator:
                 self._editor.add(operator.key, corner_around(point), splice or UNWIRED)
-            elif files[0].suffix.lower() in _PROCESS_SUFFIXES:
+            elif files[0].suffix.lower() in OPENED_SUFFIXES:
                 self.process_dropped.emit(files[0])
             else:
                 self._editor.add_files(files, corner_around(point))
@@ -68,7 +67,3 @@ class Drops(QObject):
 
 def _operator_key(data: QMimeData) -> str:
     return bytes(data.data(OPERATOR_MIME).data()).decode(errors="replace")
-
-
-def _files(data: QMimeData) -> list[Path]:
-    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]

@@ -205,7 +205,9 @@ class Editor(QObject):
 
     @_refusable
     def copy(self) -> None:
-        QGuiApplication.clipboard().setText(self._copied())
+        QGuiApplication.clipboard().setText(
+            selection.with_origin(self._copied(), self.document.folder)
+        )
 
     def cut(self) -> None:
         self.copy()
@@ -213,7 +215,8 @@ class Editor(QObject):
 
     @_refusable
     def paste(self, place: Point) -> None:
-        self._paste("Paste", QGuiApplication.clipboard().text(), place, keep_feeds=False)
+        copied = selection.seen_from(QGuiApplication.clipboard().text(), self.document.folder)
+        self._paste("Paste", copied, place, keep_feeds=False)
 
     @_refusable
     def duplicate(self) -> None:
@@ -257,7 +260,5 @@ class Editor(QObject):
 
 def _relative(file: Path, folder: Path) -> str:
     """So that the process and its data can move together."""
-    same_drive = file.absolute().drive == folder.drive
-    return Path(
-        os.path.relpath(file.resolve(), folder.resolve()) if same_drive else file
-    ).as_posix()
+    file, folder = file.resolve(), folder.resolve()  # which can turn a drive letter into a share
+    return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from oddflow.engine.composite import Composite
+from oddflow.engine.model import Model
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Port, Ports, PortType
 from oddflow.engine.process.document import Process, Step
@@ -65,7 +66,9 @@ def _from_box(
 ) -> dict[str, str]:
     wires: dict[str, str] = {}
     for source in diagram.boxes[box].sockets(outputs=True):
-        needed = [port for port in inputs if not port.optional and port.name not in wires]
+        # Without its optional model, a threshold could not be stored nor a report explain.
+        wanted = (port for port in inputs if not port.optional or issubclass(port.type, Model))
+        needed = [port for port in wanted if port.name not in wires]
         if source not in used and (port := _input_for(needed, diagram.port(source).type)):
             wires[port.name] = str(source)
     return {port.name: wires[port.name] for port in inputs if port.name in wires}

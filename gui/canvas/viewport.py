@@ -15,7 +15,8 @@ from oddflow.gui.canvas.scene import Scene
 
 LEAST_ZOOM, MOST_ZOOM = 0.02, 3.0
 ZOOM_STEP = 1.2
-_MARGIN = 24
+_MARGIN, _FIT_MARGIN = 24, 8
+_READABLE_ZOOM = 0.5
 _REACH = 10**6
 _DOT_PITCH = 20
 _DOTS_FROM_ZOOM = 0.6
@@ -49,13 +50,14 @@ class Viewport(QGraphicsView):
         return self.viewport().mapToGlobal(self.mapFromScene(point))
 
     def fit(self) -> None:
-        area, room = self._scene.itemsBoundingRect(), self.viewport().rect()
-        if area.isEmpty():
-            area = QRectF(0, 0, 1, 1)
-        across = (room.width() - 2 * _MARGIN) / area.width()
-        self._set_zoom(min(across, (room.height() - 2 * _MARGIN) / area.height(), 1))
-        self.centerOn(area.center())
+        self._set_zoom(self._fitting_zoom())
+        self.centerOn(self._scene.itemsBoundingRect().center())
         self.follows_size = True
+
+    def _fitting_zoom(self) -> float:
+        area, room = self._scene.itemsBoundingRect(), self.viewport().rect()
+        across = (room.width() - 2 * _FIT_MARGIN) / max(area.width(), 1)
+        return min(across, (room.height() - 2 * _FIT_MARGIN) / max(area.height(), 1), 1)
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
         """`about` is the point of the widget that stays still; by default its middle."""
@@ -73,7 +75,12 @@ class Viewport(QGraphicsView):
             bar.setValue(bar.value() + round(way * self.zoom))
 
     def reveal(self, area: QRectF) -> None:
-        if not self.visible_area().contains(area):
+        """By showing the whole process while that can be read, and otherwise by panning."""
+        if self.visible_area().contains(area):
+            return
+        if self.zoom <= 1 and self._fitting_zoom() >= _READABLE_ZOOM:
+            self.fit()
+        else:
             self.follows_size = False
             self.ensureVisible(area, _MARGIN, _MARGIN)
 

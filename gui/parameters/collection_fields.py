@@ -1,7 +1,7 @@
 """Fields for lists and mappings."""
 
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
@@ -81,6 +81,11 @@ class TicksField(Field):
         self.report(others + values if ticked else others)
 
 
+def _is_wide(cell: Field, place: int) -> bool:
+    """A name to pick, or a value to type."""
+    return isinstance(cell, TextField if place else SuggestingField)
+
+
 class _Entry(QWidget):
     def __init__(self, cells: list[Field], remove: Callable[["_Entry"], None]) -> None:
         super().__init__()
@@ -89,7 +94,7 @@ class _Entry(QWidget):
         widgets.keep_room(self.remove)
         layout = widgets.row(*cells, self.remove, gap=4)
         for place, cell in enumerate(cells):
-            layout.setStretch(place, 3 if place and isinstance(cell, TextField) else 2)
+            layout.setStretch(place, 3 if _is_wide(cell, place) else 2)
         self.setLayout(layout)
         self.setFocusProxy(cells[0])
 
@@ -131,7 +136,8 @@ class EntriesField(Field):
         if not self._mapping:
             return [TextField(types, "Add…")]
         key = SuggestingField([str], "Add…") if self.options else TextField([str], "Add…")
-        return [key, ChoiceField() if self._parameter.choices else TextField(types, "value")]
+        hint = "such as 2, 4, 8" if get_origin(types[0]) is tuple else "value"
+        return [key, ChoiceField() if self._parameter.choices else TextField(types, hint)]
 
     def _remove(self, entry: _Entry) -> None:
         self.entries.remove(entry)

@@ -10,9 +10,10 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, Q
 from oddflow.engine.parameters import spelled
 from oddflow.engine.process.document import MOST_BYTES
 from oddflow.gui import widgets
-from oddflow.gui.parameters.typed_text import text_of, value_of
+from oddflow.gui.parameters.typed_text import choice_text, text_of, value_of
 
 UNSET = "automatic"
+_WIDEST_LIST = 480
 
 
 class Field(QWidget):
@@ -113,6 +114,11 @@ class _Menu(QComboBox):
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
+    def showPopup(self) -> None:
+        listing = self.view()
+        listing.setMinimumWidth(min(listing.sizeHintForColumn(0) + 24, _WIDEST_LIST))
+        super().showPopup()
+
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # scrolling the panel must not change a value on the way
 
@@ -120,9 +126,11 @@ class _Menu(QComboBox):
 class ChoiceField(Field):
     """One of the options. A value that is none of them is listed too."""
 
-    def __init__(self) -> None:
+    def __init__(self, prose: str = "") -> None:
+        """`prose` is the help, which knows how the options are spelled."""
         self.menu = _Menu()
         super().__init__(self.menu)
+        self._prose = prose
         self.menu.setPlaceholderText("choose")
         self._listed: list[Any] = []
         self.menu.activated.connect(self._choose)
@@ -131,9 +139,14 @@ class ChoiceField(Field):
         known = self.value is None or self.value in self.options
         self._listed = self.options if known else [*self.options, self.value]
         self.menu.clear()
-        self.menu.addItems([UNSET if v is None else spelled(v) for v in self._listed])
+        self.menu.addItems([self._caption(value) for value in self._listed])
         listed = self.value in self._listed
         self.menu.setCurrentIndex(self._listed.index(self.value) if listed else -1)
+
+    def _caption(self, value: Any) -> str:
+        if value is None:
+            return UNSET
+        return choice_text(spelled(value), self._prose) if value in self.options else spelled(value)
 
     def _choose(self, place: int) -> None:
         self.report(self._listed[place])
@@ -146,12 +159,13 @@ class SuggestingField(Field):
         self.menu = _Menu()
         super().__init__(self.menu)
         self._types = types
-        line = QLineEdit(placeholderText=placeholder)
+        line = _Line(placeholderText=placeholder)
         self.menu.setLineEdit(line)
         self.menu.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         if completer := self.menu.completer():
             completer.setCompletionMode(completer.CompletionMode.PopupCompletion)
             completer.setFilterMode(Qt.MatchFlag.MatchContains)
+        self._line = line
         self.menu.activated.connect(self._finish)
         line.editingFinished.connect(self._finish)
 
@@ -160,7 +174,9 @@ class SuggestingField(Field):
         self.menu.addItems([text_of(option) for option in self.options])
         self.menu.setCurrentIndex(self.menu.findText(text_of(self.value)))
         self.menu.setEditText(text_of(self.value))
+        self.menu.setToolTip(widgets.tooltip(text_of(self.value)))
 
     def _finish(self) -> None:
+        self._line.setModified(False)
         if self.menu.currentText() != text_of(self.value):
             self.report(value_of(self.menu.currentText(), self._types))

@@ -1,5 +1,6 @@
 """One parameter in the panel: its name, range, field and problems."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,7 @@ from oddflow.gui.problems import ProblemNotes
 
 _MOST_ENTRIES = 40
 """Past this, a row of widgets for each entry would stall the window."""
+_BY_DEFAULT = re.compile(r"By default[^.]*\.")
 _SIGNS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 
 
@@ -78,8 +80,10 @@ class ParameterRow(QWidget):
         self.field.show_value(value, columns if kind is EntriesField else options)
         widgets.set_kind(self.name, "" if given is None else "changed")
         self.reset.setVisible(given is not None and not parameter.required)
-        self._meaning.setText(f"= {text_of(meaning)}")
-        self._meaning.setVisible(meaning != given)
+        # An empty list of ticks can stand for every column, which only the help can say.
+        unticked = _BY_DEFAULT.search(parameter.help) if kind is TicksField and not value else None
+        self._meaning.setText(unticked[0] if unticked else f"= {text_of(meaning)}")
+        self._meaning.setVisible(bool(unticked) or meaning != given)
         self.notes.show_problems(problems)
 
     def enterEvent(self, event: QEvent) -> None:
@@ -102,6 +106,8 @@ class ParameterRow(QWidget):
         field: Field
         if kind is EntriesField:
             field = EntriesField(parameter)
+        elif kind is ChoiceField:
+            field = ChoiceField(parameter.help)
         elif kind is TextField or kind is SuggestingField:
             unset = UNSET if parameter.nullable else ""
             field = kind(parameter.types, "required" if parameter.required else unset)

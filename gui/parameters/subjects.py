@@ -1,5 +1,6 @@
 """What the panel edits: a step, or the process itself. Both look the same to it."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -14,6 +15,8 @@ from oddflow.engine.parameters import Columns, Multiline, Parameter, Seed, Verba
 from oddflow.engine.plan import PlannedStep
 from oddflow.engine.ports import Spec, spec_of
 from oddflow.engine.process import edit
+from oddflow.engine.process.document import Step
+from oddflow.engine.process.step_ports import known_operator
 from oddflow.engine.process.variables import escaped, substituted
 from oddflow.engine.schema import Schema
 from oddflow.gui.document import Document
@@ -132,12 +135,16 @@ class StepSubject:
         return self.document.problems(self.step.path)
 
     def columns(self, parameter: Parameter) -> list[str]:
-        """The columns to offer: the input's, or for a step that reads a table, its own."""
+        """The columns to offer: the input's, or for a step that reads a table, its own. For a
+        mapping of a step with a body, such as a loop's grid, the settings that it can name."""
         mark = parameter.mark(Columns)
         if mark:
             schema = self._arrived(mark.port)
         elif parameter.container is dict and hasattr(self.operator, "preview"):
             schema = next(iter(self.step.outputs.values()))
+        elif parameter.container is dict and self.step.step.body:
+            variables = self.document.process.vars
+            return [*_settings_in(self.step.step.body.steps.values()), *variables]
         else:
             return []
         kinds = mark.kinds if mark else ()
@@ -158,6 +165,15 @@ class StepSubject:
 
 
 Subject = ProcessSubject | StepSubject
+
+
+def _settings_in(steps: Iterable[Step]) -> Iterator[str]:
+    """As `step.parameter`: those that apply, and hold a single value."""
+    for step in steps:
+        operator = known_operator(step.op)
+        for parameter in operator.applicable(step.parameters) if operator else ():
+            if not parameter.container:
+                yield f"{step.name}.{parameter.name}"
 
 
 def _undeclared(name: str, value: Any) -> Parameter:

@@ -75,7 +75,7 @@ class Histogram(QWidget):
         self._advice = Line(kind="muted")
         self._advice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.keep = button("Flag these", self._choose, "fix")
-        self.keep.setToolTip("Add Generate Outlier Flag with this threshold")
+        self.keep.setToolTip("Put this threshold in the process, as Generate Outlier Flag")
         self.line = pg.InfiniteLine(movable=True, bounds=(-0.015, 1.015))
         self.line.addMarker("<|>", position=0.97, size=9)
         self.line.setCursor(Qt.CursorShape.SizeHorCursor)

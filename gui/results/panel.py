@@ -4,7 +4,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import (
     QPushButton,
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 
 class ResultsPanel(QWidget):
+    step_chosen = Signal(object)
+    """The path of a step that was added or changed from here, and is to be built on."""
+
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
@@ -149,6 +152,7 @@ class ResultsPanel(QWidget):
         self._document.run([self.step])
 
     def _show_flags(self, step: StepPath) -> None:
+        self.step_chosen.emit(step)
         self.show_port(step, "exa")
         self._owed = step
         self._run_owed()

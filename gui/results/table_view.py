@@ -21,7 +21,7 @@ from oddflow.gui.results.parts import Line, bar, side_by_side, stack, tabs
 from oddflow.gui.results.reasons import ReasonStrip
 from oddflow.gui.results.scatter import Scatter
 from oddflow.gui.results.statistics import Statistics
-from oddflow.gui.widgets import button, label, panel, rule, sentence, tooltip
+from oddflow.gui.widgets import button, label, panel, rule, sentence, set_kind, tooltip
 from oddflow.gui.worker import Worker
 
 _TYPING_MILLISECONDS = 200
@@ -66,13 +66,15 @@ class TableView(QWidget):
         self._connect()
 
     def _lay_out(self) -> None:
-        self.filter.setMinimumWidth(110)
-        self.filter.setMaximumWidth(300)
-        top = bar(self.filter, self.only_outliers, self.unbox, None, self.count, bottom=4)
-        top.setStretchFactor(self.filter, 9)
-        rows = panel(stack(top, self.mistake, self.grid, grow=2))
+        # The filters share the line of the tabs, as a small screen has few lines to spare.
+        self.filter.setFixedWidth(160)
+        set_kind(self.filter, "slim")
+        self._narrowed = panel(bar(self.count, self.unbox, None, top=3, bottom=3))
+        rows = panel(stack(self._narrowed, self.mistake, self.grid, grow=2))
         self.sheets = tabs({"Rows": rows, "Statistics": self.statistics})
-        self.sheets.setCornerWidget(panel(bar(self.prepared, top=0, bottom=5)))
+        self.sheets.setCornerWidget(
+            panel(bar(self.filter, self.only_outliers, self.prepared, top=1, bottom=2))
+        )
         self.plots = tabs({"Scores": self.histogram, "Scatter": self.scatter})
         self._foot = panel(stack(rule(), self.reasons))
         self.setLayout(stack(side_by_side((self.sheets, 3), (self.plots, 2)), self._foot, grow=0))
@@ -135,6 +137,7 @@ class TableView(QWidget):
         self.mistake.hide()
         some = f"{len(order):,} of {counted(len(table), 'row')}"
         self.count.setText(some if len(order) < len(table) else "")
+        self._narrowed.setVisible(len(order) < len(table) or self._arrangement.boxed is not None)
         if wanted is not None:
             self.grid.pick(wanted)
         elif len(order) and table.schema.with_role("score"):
@@ -154,6 +157,7 @@ class TableView(QWidget):
 
     def _filter(self) -> None:
         self._typing.stop()
+        self.sheets.setCurrentIndex(0)  # the statistics are of every row
         self._arrange(query=self.filter.text(), only_outliers=self.only_outliers.isChecked())
 
     def _clear_filters(self) -> None:

@@ -58,9 +58,9 @@ def test_switching_the_algorithm_reveals_exactly_its_parameters(panel):
     cmgos |= {"times_to_remove_outlier"}
     panel.show_step(("detect",))
     assert visible(panel) == always | {"alpha", "beta", "use_cluster_size_as_weighting_factor"}
-    pick(panel.rows["algorithm"].field, "cmgos")
+    pick(panel.rows["algorithm"].field, "CMGOS")
     assert visible(panel) == always | cmgos | {"limit_computations"}
-    pick(panel.rows["covariance_estimation"].field, "mcd")
+    pick(panel.rows["covariance_estimation"].field, "MCD")
     mcd = {"h_non_outlier_instances", "iterations", "threshold_for_fastmcd", "number_of_subsets"}
     assert visible(panel) == always | cmgos | mcd
 
