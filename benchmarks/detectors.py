@@ -20,15 +20,16 @@ BINS = 10
 
 
 def jobs(options: Options) -> Iterator[Job]:
-    measures = {
-        "gaussian per-feature": partial(gaussian, False),
-        "gaussian multivariate": partial(gaussian, True),
-        "hbos": hbos,
-        "isolation forest": forest,
-    }
-    for what, measure in measures.items():
-        for name in ["synthetic", "cover", "shuttle", *SHAPES]:
+    # A Gaussian does the same work whatever the values are, so only the shape varies for it.
+    for what, measure, shapes in [
+        ("gaussian per-feature", partial(gaussian, False), SHAPES[:2]),
+        ("gaussian multivariate", partial(gaussian, True), SHAPES[:2]),
+        ("hbos", hbos, SHAPES),
+    ]:
+        for name in ["synthetic", "cover", "shuttle", *shapes]:
             yield options.job(what, name, measure)
+    for name in ["synthetic", "cover", "shuttle", *SHAPES]:
+        yield options.job("isolation forest", name, forest, 100_000 if name in SHAPES else 10**6)
 
 
 def scored(key: str, rows: Floats, **parameters: Any) -> Timing:

@@ -1,6 +1,6 @@
 """k-Means with ten starts, labelling every row. A peer counts if its sum of squares (SS) is at
-most 0.5% above scikit-learn's, and ours must be too. faiss is given float32; tuned, it uses
-k-means++ and 4,096 rows for each centre.
+most 0.5% above scikit-learn's, and ours must be too, also as a mean over five seeds. faiss is
+given float32; tuned, it uses k-means++ and 4,096 rows for each centre.
 """
 
 from collections.abc import Iterator
@@ -18,18 +18,24 @@ from oddflow.engine.points import Floats
 
 GATE = 0.005
 STARTS = 10
+SEEDS = range(1, 6)
 
 
 def jobs(options: Options) -> Iterator[Job]:
     for name in ["synthetic", "cover", "http", "shuttle", "mnist", *SHAPES]:
         yield options.job("k=8", name, partial(measure, k=8))
-    yield options.job("k=2", "synthetic", partial(measure, k=2))
-    yield options.job("k=50", "synthetic", partial(measure, k=50), most=250_000)
+    yield options.job("k=8", "cover", partial(measure, k=8), most=3000)
+    yield options.job("k=2", "synthetic", partial(measure, k=2), most=250_000)
+    yield options.job("k=50", "synthetic", partial(measure, k=50), most=50_000)
 
 
 def measure(rows: Floats, k: int) -> Cells:
     frame = frame_of(rows)
-    ours = timed(lambda: operator("k_means", k=k, max_runs=STARTS)(exa=frame).clu.centroids)
+
+    def centroids(**seed: int) -> Any:
+        return operator("k_means", k=k, max_runs=STARTS, **seed)(exa=frame).clu.centroids
+
+    ours = timed(centroids)
     libraries = {"scikit-learn": "sklearn", "intelex": "sklearnex"}
     peers = time_peers(rows, {name: partial(lloyd, home, k) for name, home in libraries.items()})
     variants = {"faiss": partial(faiss, k, False), "faiss tuned": partial(faiss, k, True)}
@@ -39,7 +45,10 @@ def measure(rows: Floats, k: int) -> Cells:
         if (excess := found / squares["scikit-learn"] - 1) > GATE:
             peers[name] = f"{peers[name]} (out: SS {excess:+.1%})"
     target = 8 if len(rows) >= 250_000 and rows.shape[1] < 100 else 2.5
-    return compare(ours, peers, target, as_tight(rows, ours.result, squares["scikit-learn"]))
+    reference = squares["scikit-learn"]
+    usual = np.mean([sum_of_squares(rows, centroids(seed=seed)) for seed in SEEDS]) / reference - 1
+    steady = Check(bool(usual <= GATE), f"mean {usual:+.2%}")
+    return compare(ours, peers, target, as_tight(rows, ours.result, reference), steady)
 
 
 def sum_of_squares(rows: Floats, centroids: Floats) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.data import SHAPES, Options
+from benchmarks.data import Options
 from benchmarks.detectors import scored
 from benchmarks.timing import Cells, Job, agreement, compare, ran, time_peers
 from oddflow import operator
@@ -20,8 +20,13 @@ LIBRARIES = {"scikit-learn": "sklearn", "intelex": "sklearnex"}
 
 
 def jobs(options: Options) -> Iterator[Job]:
-    for method in ("knn", "lof"):
-        for name in ["synthetic", "cover", "shuttle", "mnist", *SHAPES]:
+    # Both make the same search, so they share the tables out between them.
+    tables = {
+        "knn": ["cover", "mnist", "3 columns", "100 columns", "duplicates"],
+        "lof": ["synthetic", "cover", "shuttle", "mnist", "100 columns", "sorted"],
+    }
+    for method, names in tables.items():
+        for name in names:
             most = 20_000 if name == "100 columns" else 50_000
             yield options.job(method, name, partial(measure, method), most)
 

@@ -6,8 +6,10 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+
+import polars as pl
 
 from benchmarks.data import Options, frame_of, mixture
 from benchmarks.timing import Cells, Job, Skipped, duration, verdict
@@ -43,6 +45,11 @@ def jobs(options: Options) -> Iterator[Job]:
         yield f"{step}; {count:,} x 16", partial(measure, step, count)
 
 
+@cache
+def rows(count: int) -> pl.DataFrame:
+    return frame_of(mixture(count)[0])
+
+
 def measure(step: str, count: int) -> Cells:
     lines = ["oddflow: 1", "inputs: {exa: exa}", "steps:"]
     wires = "exa: inputs.exa"
@@ -50,7 +57,7 @@ def measure(step: str, count: int) -> Cells:
         lines.append("  clusters: {op: k_means, in: {exa: inputs.exa}}")
         wires += ", mod: clusters.clu"
     Path("stop.yaml").write_text("\n".join([*lines, f"  slow: {{op: {step}, in: {{{wires}}}}}"]))
-    frame = frame_of(mixture(count)[0])
+    frame = rows(count)
     wait_after(3600, Table(frame.head(500)))  # loads the kernels
     waits = {}
     for moment in MOMENTS:

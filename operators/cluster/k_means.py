@@ -15,7 +15,7 @@ from oddflow.engine.features import check_magnitudes
 from oddflow.engine.model import NO_CLUSTER
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Count, Seed
-from oddflow.engine.points import Ints, Points
+from oddflow.engine.points import Floats, Ints, Points
 from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
@@ -24,8 +24,8 @@ from oddflow.operators.cluster.centroids import CentroidModel, Clustered, number
 from oddflow.operators.maths.centres import nearest
 from oddflow.operators.maths.k_means import Clustering, k_means
 
-# The fit ends with an assignment of the training rows, which the next steps ask for again.
-_assigned: WeakKeyDictionary[Points, Clustering] = WeakKeyDictionary()
+# The latest centres that some rows were given to, and their labels: the next step asks again.
+_assigned: WeakKeyDictionary[Points, tuple[Floats, Ints]] = WeakKeyDictionary()
 
 
 class KMeansModel(CentroidModel, kind="k_means"):
@@ -37,7 +37,7 @@ class KMeansModel(CentroidModel, kind="k_means"):
 
     @classmethod
     def of(cls, rows: Rows, found: Clustering) -> Self:
-        _assigned[rows.points] = found
+        _assigned[rows.points] = found.centres, found.labels
         return cls(
             basis=rows.basis,
             names=numbered(len(found.centres)),
@@ -49,10 +49,11 @@ class KMeansModel(CentroidModel, kind="k_means"):
     def assign(self, table: Table, ctx: Context) -> Ints:
         rows = self.basis.rows(table, ctx)
         known = _assigned.get(rows.points)
-        if known is not None and np.array_equal(known.centres, self.centroids):
-            return rows.spread(known.labels, NO_CLUSTER)
-        labels, _ = nearest(rows.points, self.centroids)
-        return rows.spread(labels, NO_CLUSTER)
+        if known is None or not np.array_equal(known[0], self.centroids):
+            labels, _ = nearest(rows.points, self.centroids)
+            labels.flags.writeable = False
+            known = _assigned[rows.points] = self.centroids, labels
+        return rows.spread(known[1], NO_CLUSTER)
 
 
 class CentreSearch(Operator, family="cluster"):

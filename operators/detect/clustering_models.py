@@ -18,8 +18,8 @@ from oddflow.engine.parameters import Probability
 from oddflow.engine.points import Bools, Floats, Ints, Points
 from oddflow.engine.record import Shape
 from oddflow.engine.table import Table
-from oddflow.operators.maths.centres import Measure, hosts_of
-from oddflow.operators.maths.cmgos import host_scores, rows_by_cluster
+from oddflow.operators.maths.centres import Measure, grouped, hosts_of
+from oddflow.operators.maths.cmgos import host_scores
 from oddflow.operators.maths.mahalanobis import Ellipsoid
 
 
@@ -138,11 +138,9 @@ class CmgosModel(HostedModel, kind="detect_outlier_clustering.cmgos"):
         return host_scores(points, hosts, self._shapes(), self.probability)
 
     def reasons(self, points: Points, hosts: Ints) -> Reasons:
-        terms, usual = np.empty((2, points.d, points.n))
-        shapes = self._shapes()
-        for host, rows in rows_by_cluster(hosts):
-            terms[:, rows], usual[:, rows] = shapes[host].terms(points.matrix(rows))
-        return Reasons(terms, usual)
+        shapes, (groups, places) = self._shapes(), grouped(points, hosts)
+        parts = [shapes[host].terms(rows) for host, rows in groups.items()]
+        return Reasons(*np.concatenate([np.empty((2, points.d, 0)), *parts], axis=2)[..., places])
 
     def _shapes(self) -> dict[int, Ellipsoid]:
         estimates = zip(np.flatnonzero(self.large), self.means, self.covariances, strict=True)

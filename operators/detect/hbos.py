@@ -56,9 +56,12 @@ class HbosModel(MixedModel, kind="detect_outlier_hbos"):
 
     def score(self, table: Table, ctx: Context) -> Floats:
         rows = self._rows(table, ctx)
-        scores = rows.points.map_rows(lambda b: total(self.histograms.terms(b, self.ranked)))
+        totals = rows.points.map_rows(lambda b: total(self.histograms.terms(b, self.ranked)))
+        return rows.spread(self.scores_from(totals))
+
+    def scores_from(self, totals: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return rows.spread(finite(scores if self.log_scale or self.ranked else 10**scores))
+            return finite(totals if self.log_scale or self.ranked else 10**totals)
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
         rows = self._rows(table, ctx)
@@ -114,13 +117,13 @@ class DetectOutlierHbos(
                 "Give it a role or drop it.",
                 InsertBefore(f"Make {name} the id", "set_role", {"roles": {name: "id"}}),
             )
-        points = training_rows(ctx, numbered(exa, basis, categories)).points
+        rows = training_rows(ctx, numbered(exa, basis, categories))
         values = {basis.names.index(known.name): len(known.values) for known in categories}
-        bins = self._histograms(points, basis.names, values)
+        bins = self._histograms(rows.points, basis.names, values)
         model = HbosModel(
             basis=basis,
             categories=categories,
-            usual=usual_values(points),
+            usual=usual_values(rows.points),
             sizes=bins.sizes,
             starts=bins.starts,
             ends=bins.ends,
@@ -129,7 +132,10 @@ class DetectOutlierHbos(
             ranked=self.ranked,
             log_scale=self.log_scale,
         )
-        return Scored(model.apply(exa, ctx), model)
+        if not bins.counted:
+            return Scored(model.apply(exa, ctx), model)
+        scores = rows.spread(model.scores_from(bins.counted_totals(self.ranked)))
+        return Scored(model.with_scores(exa, scores, ctx), model)
 
     def _histograms(self, points: Points, names: list[str], values: dict[int, int]) -> Histograms:
         """`values` gives each text column's number of categories, by its place."""

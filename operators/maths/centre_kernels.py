@@ -5,7 +5,6 @@ first-level cache. They check no index. They subtract before they square, since 
 |x|² − 2·x·c + |c|² loses small gaps between large values.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,9 @@ from oddflow.operators.maths.compiled import kernel
 from oddflow.operators.maths.lanes import (
     LANES,
     Lanes,
+    column_at,
+    fold,
+    gather,
     inlined,
     least,
     load,
@@ -30,28 +32,8 @@ from oddflow.operators.maths.lanes import (
     zeros,
 )
 
-EUCLIDEAN, SQUARED_EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(4)
-
 TILE_ROWS = 2 * LANES
 _PREFETCH_ROWS = 64
-_LARGEST = float(np.finfo(np.float64).max)
-
-
-@primitive
-def column_at(_: Any, address: Any) -> Any:
-    """The column that lies at an address, as an array of unknown length.
-
-    So one kernel reads any number of columns in place. A tuple of arrays would be compiled anew
-    for each width, and gathering them into a matrix costs as much as the work itself.
-    """
-    column = types.Array(types.float64, 1, "C")
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        array = context.make_array(column)(context, builder)
-        array.data = builder.inttoptr(arguments[0], array.data.type)
-        return array._getvalue()
-
-    return column(address), emit
 
 
 @primitive
@@ -146,14 +128,15 @@ def assign(
             store(found, row, label)
             store(found, TILE_ROWS + row, shortest)
         for row in range(count):
-            weight = weights[first + row] if len(weights) else 1.0
+            at = np.uint64(first + row)
+            weight = weights[at] if len(weights) else 1.0
             sum_of_squares += weight * found[TILE_ROWS + row]
-            old, new = labels[first + row], int(found[row])
+            old, new = labels[at], int(found[row])
             if len(pull) and new != old:
                 add_row(tile, row, weight, centres, new, pull)
                 if old >= 0:
                     add_row(tile, row, -weight, centres, old, pull)
-            labels[first + row] = new
+            labels[at] = new
     return sum_of_squares
 
 
@@ -176,6 +159,39 @@ def add_up(
 
 
 @kernel
+def take_places(labels: Ints, free: Ints, places: Ints) -> None:
+    """Give each row its group's next free place."""
+    for row in range(len(labels)):
+        group = np.uint64(labels[row])
+        places[row] = free[group]
+        free[group] += 1
+
+
+@kernel
+def scatter(columns: Ints, start: int, stop: int, _: Floats, places: Ints, out: Floats) -> None:
+    """Copy each row to its place in the (d, rows) matrix `out`."""
+    for column in range(len(columns)):
+        values, target = column_at(columns[column]), out[column]
+        for row in range(np.uint64(start), np.uint64(stop)):
+            target[np.uint64(places[row])] = values[row]
+
+
+@inlined
+def to_centres(
+    tile: Floats, row: int, alone: bool, centres: Floats, picks: Ints, first: int, measure: int
+) -> Lanes:
+    """From LANES rows, or one `alone`, to the centres in `picks[first:]`. `centres` is (d, k)."""
+    total = zeros(tile)
+    for column in range(len(tile)):
+        at = column * TILE_ROWS + row
+        values = repeat(tile, at) if alone else load(tile, at)
+        total = fold(
+            total, values, gather(centres, column * centres.shape[1], picks, first), measure
+        )
+    return total
+
+
+@kernel
 def find_hosts(
     columns: Ints,
     start: int,
@@ -186,26 +202,27 @@ def find_hosts(
     large: Bools,
     candidates: Ints,
     measure: int,
+    found: Floats,
     hosts: Ints,
     distances: Floats,
 ) -> None:
+    """`candidates`, `hosts` and `distances` are padded to a multiple of LANES, and `found` is room
+    for one row's distances to the candidates."""
     for first in range(start, stop, TILE_ROWS):
-        for row in range(fill_tile(columns, first, stop, tile)):
-            own = labels[first + row]
-            shortest = np.inf
-            for choice in range(1 if large[own] else len(candidates)):
-                j = np.uint64(own if large[own] else candidates[choice])
-                # One loop for all measures compiles much faster than one each, and runs as fast.
-                squares = sizes = widest = 0.0
-                for column in range(len(tile)):
-                    gap = abs(tile[column, row] - centres[j, column])
-                    squares += gap * gap
-                    sizes += gap
-                    widest = gap if gap > widest else widest
-                total = (
-                    widest if measure == CHEBYSHEV else sizes if measure == MANHATTAN else squares
-                )
-                total = total if total < _LARGEST else _LARGEST
-                if total < shortest:
-                    hosts[first + row], shortest = j, total
-            distances[first + row] = math.sqrt(shortest) if measure == EUCLIDEAN else shortest
+        count = fill_tile(columns, first, stop, tile)
+        for row in range(count):
+            at = np.uint64(first + row)
+            hosts[at] = labels[at]
+            if not large[np.uint64(labels[at])]:
+                for some in range(0, len(candidates), LANES):
+                    store(
+                        found, some, to_centres(tile, row, True, centres, candidates, some, measure)
+                    )
+                best, shortest = 0, found[0]
+                for choice in range(len(candidates)):
+                    best = choice if found[choice] < shortest else best
+                    shortest = found[choice] if found[choice] < shortest else shortest
+                hosts[at] = candidates[best]
+        for row in range(0, count, LANES):
+            lanes = to_centres(tile, row, False, centres, hosts, first + row, measure)
+            store(distances, first + row, lanes)

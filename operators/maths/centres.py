@@ -7,14 +7,14 @@ from collections.abc import Callable
 from functools import cache
 from types import ModuleType
 from typing import Literal, NamedTuple, TypeVar, get_args
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from oddflow.engine import parallel
 from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.operators.maths.compiled import addresses
 from oddflow.operators.maths.locations import read_only
-from oddflow.operators.maths.mahalanobis import FLOOR
+from oddflow.operators.maths.mahalanobis import FLOOR, LARGEST
 
 Measure = Literal["euclidean", "squared_euclidean", "manhattan", "chebyshev"]
 Result = TypeVar("Result")
@@ -25,9 +25,6 @@ NOWHERE = -1
 _CHUNK_VALUES = 2**18
 _CHUNK_WORK = 2**27  # About 20 ms, so that Stop is quick however many centres there are.
 _UNWEIGHTED, _NO_PULL = np.empty(0), np.empty((0, 0))
-
-# Each table's contiguous columns, kept alive for as long as their addresses are known.
-_pinned: WeakKeyDictionary[Points, tuple[Ints, list[Floats]]] = WeakKeyDictionary()
 
 
 class _Chunk(NamedTuple):
@@ -41,7 +38,7 @@ class _Chunk(NamedTuple):
 
 def squared_distances(points: Points, centres: Floats) -> Floats:
     """From every centre to every row, (k, n)."""
-    out = np.empty((len(centres), points.n + -points.n % _kernels().LANES))
+    out = np.empty((len(centres), _padded(points.n)))
     centres = _matrix(centres, points)
     _map(points, len(centres), lambda chunk: _kernels().squared_distances(*chunk, centres, out))
     return out[:, : points.n]
@@ -91,6 +88,16 @@ def group_means(points: Points, labels: Ints, groups: int) -> tuple[Ints, Floats
     return pull[:, -1].astype(np.int64), origins + pull[:, :-1] / np.maximum(pull[:, -1:], 1)
 
 
+def grouped(points: Points, labels: Ints) -> tuple[dict[int, Floats], Ints]:
+    """The (d, rows) matrix of each group that has rows, and each row's place in them end to end."""
+    sizes, places = np.bincount(labels), np.empty(points.n, np.int64)
+    ends = np.cumsum(sizes)
+    _kernels().take_places(_labels(labels), ends - sizes, places)
+    out = np.empty((points.d, points.n))
+    _map(points, 1, lambda chunk: _kernels().scatter(*chunk, places, out))
+    return {j: out[:, ends[j] - sizes[j] : ends[j]] for j in np.flatnonzero(sizes).tolist()}, places
+
+
 def first_rows(labels: Ints, groups: int) -> Ints:
     """The row at which each group first appears, or the number of rows if it never does."""
     first = np.full(groups, len(labels))
@@ -108,11 +115,22 @@ def hosts_of(
 
     The host is the row's own cluster if that is large, and otherwise the nearest large one.
     """
-    found = np.empty(points.n, np.int64), np.empty(points.n)
-    candidates, code = np.flatnonzero(large), get_args(Measure).index(measure)
-    given = _matrix(centres, points), _labels(labels), np.array(large), candidates, code
-    _map(points, len(candidates), lambda chunk: _kernels().find_hosts(*chunk, *given, *found))
-    return found
+    hosts, distances = np.empty(_padded(points.n), np.int64), np.empty(_padded(points.n))
+    hosts[points.n :] = 0
+    candidates = np.resize(np.flatnonzero(large), _padded(np.count_nonzero(large)))
+    by_column, code = _matrix(centres, points).T.copy(), get_args(Measure).index(measure)
+    given = by_column, _labels(labels), np.array(large), candidates, code
+
+    def work(chunk: _Chunk) -> None:
+        _kernels().find_hosts(*chunk, *given, np.empty(len(candidates)), hosts, distances)
+        found = distances[chunk.start : chunk.stop]
+        if not found.max(initial=0) < LARGEST:
+            np.fmin(found, LARGEST, out=found)
+        if measure == "euclidean":
+            np.sqrt(found, out=found)
+
+    _map(points, len(candidates), work)
+    return hosts[: points.n], distances[: points.n]
 
 
 def distances_to_own(
@@ -149,13 +167,10 @@ def _map(
     points: Points, centres: int, work: Callable[[_Chunk], Result], least_rows: int = 0
 ) -> list[Result]:
     """Call `work` on each chunk of rows, side by side."""
-    if points not in _pinned:
-        columns = [np.ascontiguousarray(column, np.float64) for column in points.columns]
-        _pinned.setdefault(points, (np.array([c.ctypes.data for c in columns], np.int64), columns))
-    addresses, tile_rows = _pinned[points][0], _kernels().TILE_ROWS
+    columns, tile_rows = addresses(points), _kernels().TILE_ROWS
 
     def run(rows: slice) -> Result:
-        return work(_Chunk(addresses, rows.start, rows.stop, np.zeros((points.d, tile_rows))))
+        return work(_Chunk(columns, rows.start, rows.stop, np.zeros((points.d, tile_rows))))
 
     rows = max(min(_CHUNK_VALUES, _CHUNK_WORK // centres) // points.d, least_rows)
     if points.n <= rows:
@@ -169,6 +184,11 @@ def _assign(
     numbers, found = np.arange(float(len(centres))), np.empty(2 * _kernels().TILE_ROWS)
     weights = _UNWEIGHTED if weights is None else weights
     return float(_kernels().assign(*chunk, centres, numbers, found, weights, labels, pull))
+
+
+def _padded(length: int) -> int:
+    """Kernels read and write whole lanes."""
+    return int(length + -length % _kernels().LANES)
 
 
 def _matrix(centres: Floats, points: Points) -> Floats:

@@ -4,15 +4,15 @@ This is CMGOS (Goldstein 2014): a row's score is D² from its host, over the chi
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
 
 import numpy as np
 
 from oddflow.engine import parallel
 from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.operators.maths.centres import grouped
 from oddflow.operators.maths.mahalanobis import (
     LARGEST,
     Ellipsoid,
@@ -97,15 +97,11 @@ def members_of(
     points: Points, labels: Ints, large: Bools, most: int | None, rng: np.random.Generator
 ) -> list[Points]:
     """The rows of each large cluster, or a random sample of them if there are over `most`."""
-    groups = [rows for cluster, rows in rows_by_cluster(labels) if large[cluster]]
-    if most is not None:
-        groups = [
-            rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
-            for rows in groups
-        ]
-    grouped = points.take(np.concatenate(groups))
-    edges = accumulate(map(len, groups), initial=0)
-    return [grouped.take(slice(start, stop)) for start, stop in pairwise(edges)]
+    groups = [rows for cluster, rows in grouped(points, labels)[0].items() if large[cluster]]
+    for place, rows in enumerate(groups):
+        if most is not None and rows.shape[1] > most:
+            groups[place] = rows[:, np.sort(rng.choice(rows.shape[1], most, replace=False))]
+    return [Points(rows) for rows in groups]
 
 
 def host_scores(
@@ -116,24 +112,17 @@ def host_scores(
     scores = np.empty(points.n)
 
     def work(span: slice) -> None:
-        for host, rows in rows_by_cluster(hosts[span]):
-            for part in parallel.spans(len(rows), points.block_rows):
-                at = rows[part] + span.start
-                scores[at] = shapes[host].squared_distances(points.matrix(at)) / limits[host]
+        groups, places = grouped(points.take(span), hosts[span])
+        found = [
+            shapes[host].squared_distances(rows[:, part]) / limits[host]
+            for host, rows in groups.items()
+            for part in parallel.spans(rows.shape[1], points.block_rows)
+        ]
+        np.concatenate(found).take(places, out=scores[span], mode="clip")
 
     with np.errstate(all="ignore"):
         parallel.each(work, parallel.spans(points.n, _ROWS_PER_HOST * min(len(shapes), 32)))
     return np.fmin(scores, LARGEST, out=scores)
-
-
-def rows_by_cluster(labels: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each cluster that has rows, with their positions."""
-    sizes = np.bincount(labels)
-    # NumPy sorts small integers by radix, in linear time.
-    order = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")
-    ends = np.cumsum(sizes)
-    for cluster in np.flatnonzero(sizes).tolist():
-        yield cluster, order[ends[cluster] - sizes[cluster] : ends[cluster]]
 
 
 def _consistent(members: Points, kept: Bools, share: float, rank: int) -> Moments:

@@ -7,10 +7,11 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import Any, Generic, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from oddflow.engine.points import Points
+from oddflow.engine.points import Floats, Ints, Points
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -23,6 +24,8 @@ _OPTIONS: dict[str, Any] = {
 }
 _loading = threading.Lock()
 _dispatchers: list[Any] = []
+# Each table's contiguous columns, kept alive for as long as their addresses are known.
+_pinned: WeakKeyDictionary[Points, tuple[Ints, list[Floats]]] = WeakKeyDictionary()
 
 
 class kernel(Generic[Arguments, Result]):
@@ -57,6 +60,14 @@ class kernel(Generic[Arguments, Result]):
                 _dispatchers.append(compiled)
                 self._compiled = compiled
         return self._compiled
+
+
+def addresses(points: Points) -> Ints:
+    """Where the columns lie, for a kernel's `column_at`. They hold while `points` lives."""
+    if points not in _pinned:
+        columns = [np.ascontiguousarray(column, np.float64) for column in points.columns]
+        _pinned.setdefault(points, (np.array([c.ctypes.data for c in columns], np.int64), columns))
+    return _pinned[points][0]
 
 
 def warm_up() -> None:

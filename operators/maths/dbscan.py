@@ -1,4 +1,4 @@
-"""DBSCAN (Ester, Kriegel, Sander and Xu 1996) on scikit-learn's k-d tree.
+"""DBSCAN (Ester, Kriegel, Sander and Xu 1996) on SciPy's k-d tree.
 
 A core row has at least `min_points` rows within ε, itself included. Core rows within ε of each
 other share a cluster, and any other row joins its nearest core row if that is within ε.
@@ -68,19 +68,19 @@ def clusters_of(points: Points, cores: Cores, noise: int) -> Ints:
 
     def assign(rows: Floats) -> Ints:
         distances, nearest = tree.query(np.clip(rows, -_FARTHEST, _FARTHEST))
-        return np.where(distances <= cores.epsilon, cores.clusters[nearest], noise)[:, 0]
+        return np.where(distances <= cores.epsilon, cores.clusters[nearest], noise)
 
     return _in_pieces(assign, row_major(points), tree).astype(np.int64)
 
 
 def _tree(rows: Floats) -> Any:
-    from sklearn.neighbors import KDTree
+    from scipy.spatial import KDTree
 
-    return KDTree(rows)
+    return KDTree(rows, leafsize=32, balanced_tree=False)
 
 
 def _piece_rows(tree: Any) -> int:
-    return min(max(_QUERY_WORK // int(tree.data.size), 64), 4096)
+    return min(max(_QUERY_WORK // int(tree.data.size), 16), 4096)
 
 
 def _in_pieces(query: Callable[[Floats], Any], rows: Floats, tree: Any) -> Floats:
@@ -90,7 +90,7 @@ def _in_pieces(query: Callable[[Floats], Any], rows: Floats, tree: Any) -> Float
 
 def _reach(tree: Any, copies: Ints, min_points: int, rows: Floats) -> Floats:
     """The least ε that makes each row a core row."""
-    distances, nearest = tree.query(rows, min(min_points, len(copies)))
+    distances, nearest = tree.query(rows, np.arange(min(min_points, len(copies))) + 1)
     enough = np.cumsum(copies[nearest], axis=1) >= min_points
     reach: Floats = np.where(enough, distances, np.inf).min(axis=1)
     return reach
@@ -115,7 +115,7 @@ def _pairs(tree: Any, rows: Floats, epsilon: float) -> float:
 def _survey(tree: Any, rows: Floats, epsilon: float) -> Floats:
     """How many neighbours each of a few evenly spaced rows has."""
     surveyed = rows[:: -(-len(rows) // _SURVEYED_ROWS)]
-    return _in_pieces(partial(tree.query_radius, r=epsilon, count_only=True), surveyed, tree)
+    return _in_pieces(partial(tree.query_ball_point, r=epsilon, return_length=True), surveyed, tree)
 
 
 def _connect(tree: Any, cores: Floats, epsilon: float) -> Ints:
@@ -129,9 +129,9 @@ def _connect(tree: Any, cores: Floats, epsilon: float) -> Ints:
     radius = np.nextafter(epsilon, np.inf)
 
     def links(piece: slice) -> Ints:
-        neighbours = tree.query_radius(cores[piece], radius)
-        own = np.repeat(groups[piece], [len(found) for found in neighbours])
-        other = groups[np.concatenate(neighbours)]
+        nearby = tree.indices[piece]  # The tree's own order keeps a piece compact.
+        pairs = _tree(cores[nearby]).sparse_distance_matrix(tree, radius, output_type="ndarray")
+        own, other = groups[nearby[pairs["i"]]], groups[pairs["j"]]
         return np.stack([own[own != other], other[own != other]])
 
     fitting = int(_PAIRS_AT_ONCE / _survey(tree, cores, radius).max()) + 1

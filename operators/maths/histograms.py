@@ -1,13 +1,15 @@
 """Histogram-based outlier scores (Goldstein and Dengel 2012): a value in a low bin is odd."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddflow.engine import parallel
 from oddflow.engine.points import Floats, Ints, Points
+from oddflow.operators.maths.combining import total
 from oddflow.operators.maths.mahalanobis import LARGEST
 from oddflow.operators.maths.spread import FLAT
 
@@ -28,6 +30,8 @@ class Histograms:
     counts: Ints
     equal: bool
     """A column's bins have one width, so a value's bin is found by dividing."""
+    counted: Sequence[NDArray[np.integer]] = ()
+    """If known, the bins of the rows that were counted, in (d, rows) blocks."""
 
     @classmethod
     def of_equal_width(
@@ -38,17 +42,16 @@ class Histograms:
         starts = np.repeat(lows, sizes) + places * np.repeat((ends - lows) / sizes, sizes)
         empty = cls(sizes, starts, ends, np.zeros(len(starts), np.int64), equal=True)
         # Long enough that a task's counts cost less than its rows.
-        task_rows = max(points.block_rows, 16 * int(sizes.max()))
+        task_rows = max(points.block_rows, 4 * int(sizes.max()))
 
-        def count(rows: slice) -> Ints:
-            blocks = Points([column[rows] for column in points.columns]).map_blocks(
-                lambda block, _: empty.bins(block).ravel()
-            )
-            bins = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-            return np.bincount(bins, minlength=len(starts))
+        def count(rows: slice) -> tuple[Ints, NDArray[np.integer]]:
+            bins = empty.bins(points.matrix(rows))
+            counts = np.bincount(bins.ravel(), minlength=len(starts))
+            return counts, bins.astype(np.min_scalar_type(len(starts)))
 
-        counts = np.sum(parallel.each(count, parallel.spans(points.n, task_rows)), axis=0)
-        return cls(sizes, starts, ends, counts, equal=True)
+        found = parallel.each(count, parallel.spans(points.n, task_rows))
+        counts, counted = zip(*found, strict=True)
+        return replace(empty, counts=np.sum(counts, axis=0), counted=counted)
 
     @classmethod
     def of_columns(cls, columns: Sequence[tuple[Floats, Ints]]) -> "Histograms":
@@ -128,6 +131,12 @@ class Histograms:
             worst = np.nanmax(table[self._span(column)])
             terms[column, stray] = worst + np.log10(2 + self._gaps(column, values[stray]))
         return terms
+
+    def counted_totals(self, ranked: bool = False) -> Floats:
+        """The sum of the terms of each row that was counted, without finding its bins again."""
+        table = self.ranks if ranked else self.log_ratios
+        totals = parallel.each(lambda bins: total(table.take(bins, mode="clip")), self.counted)
+        return np.concatenate(totals)
 
     def _span(self, column: int) -> slice:
         return slice(self.firsts[column], self.firsts[column] + self.sizes[column])

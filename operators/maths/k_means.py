@@ -20,6 +20,8 @@ from oddflow.operators.maths.mahalanobis import typical_row
 _LEAST_SAMPLE_ROWS = 4096
 _SAMPLE_ROWS_PER_CENTRE = 160
 _JUDGING_FACTOR = 8  # Restarts are compared on a sample this much larger than their own.
+_JUDGED_RUNS = 3
+_RELOCATIONS = 4
 _DRAW_ROWS = 2**16
 _EXACT_RESTART_ROWS = 1000  # Up to here, every run goes on until no centre moves,
 _EXACT_ROWS = 10_000  # and up to here, the best one does.
@@ -48,6 +50,13 @@ class _Rows(NamedTuple):
     weights: Floats | None = None
 
 
+class _Run(NamedTuple):
+    sum_of_squares: float
+    steps: int
+    centres: Floats
+    sizes: Floats
+
+
 def k_means(
     points: Points,
     k: int,
@@ -65,13 +74,27 @@ def k_means(
 
     candidates = trial.points.matrix().T
 
-    def restart(rng: np.random.Generator) -> tuple[float, int, Floats]:
-        run = _Lloyd(trial, _starting_centres(trial, candidates, k, rng, spread_starts))
+    def run_from(start: tuple[np.random.Generator, Floats]) -> _Run:
+        run = _Lloyd(trial, _starting_centres(trial, candidates, k, spread_starts, *start))
         taken = run.improve(steps, _RESTART_GAIN if points.n > _EXACT_RESTART_ROWS else 0)
-        _, sum_of_squares = nearest(judging.points, run.centres, judging.weights)
-        return sum_of_squares, taken, run.centres
+        return _Run(run.sum_of_squares, taken, run.centres, run.sizes)
 
-    _, taken, centres = min(parallel.each(restart, rng.spawn(runs)), key=lambda run: run[0])
+    def judged(run: _Run) -> _Run:
+        _, sum_of_squares = nearest(judging.points, run.centres, judging.weights)
+        return run._replace(sum_of_squares=sum_of_squares)
+
+    def finalists(kept: list[Floats]) -> list[_Run]:
+        """The most promising of the runs that start from each set of centres, judged."""
+        found = parallel.each(run_from, zip(rng.spawn(len(kept)), kept, strict=True))
+        return parallel.each(judged, sorted(found, key=_tightness)[:_JUDGED_RUNS])
+
+    best = min(finalists([np.empty((0, points.d))] * runs), key=_tightness)
+    if sampled and k > 2:
+        # A sample can miss the best arrangement by one misplaced centre. Try those elsewhere.
+        spared = _least_needed(best)[: min(_RELOCATIONS, runs - 1)]
+        relocated = finalists([np.delete(best.centres, j, axis=0) for j in spared])
+        best = min([best, *relocated], key=_tightness)
+    _, taken, centres, _ = best
     if judging.points is not points:
         _Lloyd(judging, centres).improve(steps, _JUDGING_GAIN)
     final = _Lloyd(table, centres)
@@ -82,6 +105,21 @@ def k_means(
     else:
         final.improve(steps, _FINAL_GAIN)
     return final.finish()
+
+
+def _tightness(run: _Run) -> float:
+    return run.sum_of_squares
+
+
+def _least_needed(run: _Run) -> Ints:
+    """The centres in order of what merging each into another would cost (Ward 1963)."""
+
+    def cost(j: int) -> float:
+        merged = run.sizes[j] * run.sizes / np.maximum(run.sizes[j] + run.sizes, _EMPTY)
+        costs = merged * np.square(run.centres - run.centres[j]).sum(axis=1)
+        return float(np.partition(costs, 1)[1])
+
+    return np.argsort(parallel.each(cost, range(len(run.centres))), kind="stable")
 
 
 class _Lloyd:
@@ -96,13 +134,15 @@ class _Lloyd:
         self.labels = np.full(rows.points.n, NOWHERE)
         self.sizes = np.zeros(len(centres))
         self.pull = np.zeros(centres.shape)
+        self.sum_of_squares = math.inf
 
     def improve(self, steps: int, least_gain: float) -> int:
         """Assign and move, at most `steps` times. Returns the number of steps that gained."""
         for step in range(steps):
             parallel.checkpoint()
-            sum_of_squares = self.assign()
-            if self._move() <= least_gain * sum_of_squares:
+            before, gain = self.assign(), self._move()
+            self.sum_of_squares = before - gain
+            if gain <= least_gain * before:
                 return step
         return steps
 
@@ -161,29 +201,31 @@ class _Lloyd:
 
 
 def _starting_centres(
-    rows: _Rows, candidates: Floats, k: int, rng: np.random.Generator, spread: bool
+    rows: _Rows, candidates: Floats, k: int, spread: bool, rng: np.random.Generator, kept: Floats
 ) -> Floats:
     """k distinct rows, drawn uniformly or by greedy k-means++ (Arthur and Vassilvitskii 2007).
 
     k-means++ draws a few rows in proportion to their squared distance from the centres so far,
-    and keeps the one that lowers the sum of squares most. If distinct rows run out, the last
-    centre is repeated, and its copies stay empty. `candidates` holds the rows as (n, d).
+    and keeps the one that lowers the sum of squares most. If distinct rows run out, a centre
+    is repeated, and its copies stay empty. `candidates` holds the rows as (n, d). Any
+    `kept` centres come first.
     """
     points = rows.points
     weights = np.ones(points.n) if rows.weights is None else rows.weights
     tries = 2 + int(math.log(k)) + min(k // 10, 5) if spread else 1
-    centres = np.empty((k, points.d))
-    distances, chances = np.full(points.n, np.inf), weights
-    for j in range(k):
-        cumulative = chances.cumsum()
+    centres = np.resize(kept, (k, points.d))
+    distances = np.full(points.n, np.inf)
+    for some in parallel.spans(len(kept), 16):
+        np.minimum(distances, squared_distances(points, kept[some]).min(axis=0), out=distances)
+    for j in range(len(kept), k):
+        cumulative = (weights * (distances if spread and j else distances > 0)).cumsum()
         if cumulative[-1] == 0:
             break
         drawn = cumulative.searchsorted((1 - rng.random(tries if j else 1)) * cumulative[-1])
         outcomes = squared_distances(points, candidates[drawn])
-        outcomes = np.minimum(outcomes, distances)
+        np.minimum(outcomes, distances, out=outcomes)
         best = (outcomes @ weights).argmin()
         centres[j:], distances = candidates[drawn[best]], outcomes[best]
-        chances = weights * (distances if spread else distances > 0)
     return centres
 
 

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 16
+EUCLIDEAN, SQUARED_EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(4)
 
 Lanes = Any
 """In annotations: a vector of LANES floats."""
@@ -62,6 +63,23 @@ def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any) 
 
 
 @primitive
+def column_at(_: Any, address: Any) -> Any:
+    """The column that lies at an address, as an array of unknown length.
+
+    So one kernel reads any number of columns in place. A tuple of arrays would be compiled anew
+    for each width, and gathering them into a matrix costs as much as the work itself.
+    """
+    column = types.Array(types.float64, 1, "C")
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array = context.make_array(column)(context, builder)
+        array.data = builder.inttoptr(arguments[0], array.data.type)
+        return array._getvalue()
+
+    return column(address), emit
+
+
+@primitive
 def load(_: Any, array: Any, at: Any) -> Any:
     """The LANES values from flat position `at` of a contiguous array."""
 
@@ -94,6 +112,23 @@ def repeat(_: Any, array: Any, at: Any) -> Any:
         return builder.shuffle_vector(first, blank, zeros)
 
     return _LanesType(array.dtype)(array, types.intp), emit
+
+
+@primitive
+def gather(_: Any, array: Any, at: Any, offsets: Any, first: Any) -> Any:
+    """In each lane, the value at flat position `at + offsets[first + lane]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = _address(context, builder, signature, arguments)
+        places = context.make_array(offsets)(context, builder, arguments[2]).data
+        places = builder.gep(places, [arguments[3]])
+        lanes = ir.Constant(context.get_value_type(signature.return_type), None)
+        for lane in map(cgutils.int32_t, range(LANES)):
+            value = builder.load(builder.gep(values, [builder.load(builder.gep(places, [lane]))]))
+            lanes = builder.insert_element(lanes, value, lane)
+        return lanes
+
+    return _LanesType(array.dtype)(array, types.intp, offsets, types.intp), emit
 
 
 @primitive
@@ -154,3 +189,12 @@ minus = _lane_by_lane(lambda code, a, b: code.fsub(a, b))
 times = _lane_by_lane(lambda code, a, b: code.fmul(a, b))
 least = _lane_by_lane(lambda code, a, b: code.select(code.fcmp_ordered("<", a, b), a, b))
 greatest = _lane_by_lane(lambda code, a, b: code.select(code.fcmp_ordered(">", a, b), a, b))
+
+
+@inlined
+def fold(total: Lanes, one: Lanes, other: Lanes, measure: int) -> Lanes:
+    """Add one column to some distances. Euclidean ones stay squared."""
+    gap = minus(one, other)
+    if measure < MANHATTAN:
+        return plus(total, times(gap, gap))
+    return plus(total, magnitude(gap)) if measure == MANHATTAN else greatest(total, magnitude(gap))

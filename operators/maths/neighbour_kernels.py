@@ -14,13 +14,16 @@ import numpy as np
 from oddflow.engine.points import Floats, Ints
 from oddflow.operators.maths.compiled import kernel
 from oddflow.operators.maths.lanes import (
+    EUCLIDEAN,
     LANES,
+    MANHATTAN,
+    SQUARED_EUCLIDEAN,
     Lanes,
+    fold,
     greatest,
     inlined,
     least,
     load,
-    magnitude,
     minus,
     plus,
     repeat,
@@ -32,7 +35,6 @@ from oddflow.operators.maths.lanes import (
 )
 from oddflow.operators.maths.screen import Screened
 
-EUCLIDEAN, SQUARED_EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(4)
 TILE = 4  # locations measured at once: their sums fill the vector registers
 
 _WORK_PER_CALL = 2**24  # vector operations; then a search returns, so that it can be stopped
@@ -102,21 +104,12 @@ def distance(left: Floats, one: int, right: Floats, other: int, measure: int) ->
 
 
 @inlined
-def _fold(total: Lanes, query: Lanes, other: Lanes, measure: int) -> Lanes:
-    """Add one column to distances on the screen, where Euclidean ones stay squared."""
-    gap = minus(query, other)
-    if measure < MANHATTAN:
-        return plus(total, times(gap, gap))
-    return plus(total, magnitude(gap)) if measure == MANHATTAN else greatest(total, magnitude(gap))
-
-
-@inlined
 def _to_box(packet: Screened, lows: Screened, highs: Screened, node: int, measure: int) -> Lanes:
     d, total = len(packet), zeros(packet)
     for column in range(d):
         query, at = load(packet, column * LANES), node * d + column
         closest = least(greatest(query, repeat(lows, at)), repeat(highs, at))
-        total = _fold(total, query, closest, measure)
+        total = fold(total, query, closest, measure)
     return total
 
 
@@ -128,10 +121,10 @@ def _to_tile(index: Index, packet: Screened, squares: Lanes, first: int) -> tupl
     if not index.expanded:
         for column in range(d):
             query, at = load(packet, column * LANES), first * d + column
-            a = _fold(a, query, repeat(screen, at), measure)
-            b = _fold(b, query, repeat(screen, at + d), measure)
-            c = _fold(c, query, repeat(screen, at + 2 * d), measure)
-            e = _fold(e, query, repeat(screen, at + 3 * d), measure)
+            a = fold(a, query, repeat(screen, at), measure)
+            b = fold(b, query, repeat(screen, at + d), measure)
+            c = fold(c, query, repeat(screen, at + 2 * d), measure)
+            e = fold(e, query, repeat(screen, at + 3 * d), measure)
         return a, b, c, e
     for column in range(d):
         query, at = load(packet, column * LANES), first * d + column
@@ -151,7 +144,7 @@ def _to_tile(index: Index, packet: Screened, squares: Lanes, first: int) -> tupl
 def _squares(packet: Screened) -> Lanes:
     total = zeros(packet)
     for column in range(len(packet)):
-        total = _fold(total, load(packet, column * LANES), zeros(packet), EUCLIDEAN)
+        total = fold(total, load(packet, column * LANES), zeros(packet), EUCLIDEAN)
     return total
 
 
