@@ -137,6 +137,9 @@ def _refuse_other_fits(
     own = {fitted.fit for fitted in preparation}
     if all(fitted.fit in own for fitted in table.history):
         return
+    found = [column.name for c in columns if (column := table.schema.find(c.name))]
+    if len(found) == len(columns) and {f.fit for f in behind(table.history, found)} == own:
+        return  # They are already made just as in training; no other step bears on them.
     used = {loose(c.name) for c in (*columns, *(c for f in preparation for c in f.needs))}
     redone = {(f.transform.kind, loose(name)) for f in preparation for name in f.transform.writes}
     read_later: set[str] = set()

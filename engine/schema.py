@@ -61,6 +61,10 @@ class Schema:
         """The regular columns that come from the source under these names."""
         return [column.name for column in self.with_role("regular") if not column.derived]
 
+    @property
+    def is_scored(self) -> bool:
+        return any(column.role in ("score", "outlier") for column in self)
+
     def with_role(self, role: Role) -> list[Column]:
         return [column for column in self if column.role == role]
 
@@ -84,7 +88,7 @@ class Schema:
     def shown(self, original_values: bool = True) -> "Schema":
         """What is certain of the table that `Table.shown` gives."""
         derived = {column.name for column in self if column.derived}
-        if original_values and derived and self.with_role("score"):
+        if original_values and derived and self.is_scored:
             return replace(self.drop(derived), complete=False)
         return self
 

@@ -90,8 +90,7 @@ class Table:
 
     def shown(self, original_values: bool = True) -> "Table":
         """The table that `to_polars` gives, with its roles."""
-        scored = any(column.role == "score" for column in self.schema)
-        return self.in_original_units() if scored and original_values else self
+        return self.in_original_units() if self.schema.is_scored and original_values else self
 
     def in_original_units(self) -> "Table":
         """Each prepared column gives way to those it was made from."""

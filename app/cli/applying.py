@@ -49,7 +49,9 @@ def _known_columns(read: Read, model: Model) -> dict[str, Any]:
     types = {
         column.name: column.kind
         for name, kind in expected.items()
-        if (column := found.find(name)) and column.kind == kind and loose(name) not in asked
+        if (column := found.find(name))
+        and column.kind == kind != "boolean"
+        and loose(name) not in asked
     }
     roles = {
         column.name: known.role

@@ -104,10 +104,7 @@ def _show_reasons(top: Table) -> None:
         for place in range(3):
             name, value, usual, share = (row[part] for part in ours[4 * place : 4 * place + 4])
             if name is not None and (place == 0 or share >= _LEAST_SHARE):
-                value, usual = contrasted(_typed(value), _typed(usual))
-                reasons.append(
-                    f"{cell(name)} {cell(value)}" + (f" (usually {cell(usual)})" if usual else "")
-                )
+                reasons.append(f"{cell(name)} {_beside_usual(value, usual)}")
         return "; ".join(reasons)
 
     leading = [number, *(c.name for c in top.schema.with_role("id")[:2])]
@@ -119,6 +116,13 @@ def _show_reasons(top: Table) -> None:
     )
 
 
-def _typed(value: object) -> object:
-    """Reasons of mixed kinds share one text column."""
-    return scalar(value) if isinstance(value, str) and "." in value else value
+def _beside_usual(value: object, usual: object) -> str:
+    # Reasons of mixed kinds share one text column.
+    typed, typed_usual = (scalar(v) if isinstance(v, str) else v for v in (value, usual))
+    if isinstance(typed_usual, float) and type(typed) is int:
+        # A whole number, such as a year, is best compared with one.
+        value, usual = typed, round(typed_usual) if abs(typed_usual) >= 100 else typed_usual
+    elif isinstance(typed_usual, float):
+        value, usual = typed, typed_usual
+    shown, shown_usual = map(cell, contrasted(value, usual))
+    return shown if shown_usual in ("", shown) else f"{shown} (usually {shown_usual})"

@@ -1,6 +1,7 @@
 """What a run produced, gathered from its events without keeping its tables."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -9,6 +10,7 @@ from oddflow.cli.terminal import show, show_grid
 from oddflow.engine.errors import Problem, counted
 from oddflow.engine.events import Event, Finished, Remarked, Streamed
 from oddflow.engine.plan import Plan, Source
+from oddflow.engine.schema import Schema
 from oddflow.engine.streaming import BatchSink
 from oddflow.engine.table import Table
 
@@ -80,6 +82,9 @@ class Summary:
         for step in self.plan.steps.values():
             if isinstance(step.operator, BatchSink) and "exa" in step.sources:
                 self._names.setdefault(self._before_writers(step.sources["exa"]), step.name)
+        if not self._names:  # as in a process that was only ever looked at in the editor
+            tables = (Source(name, "exa") for name in reversed(self.plan.steps))
+            self._names = {s: s.step for s in islice(filter(self._is_scored, tables), 1)}
 
     def listen(self, event: Event) -> None:
         if isinstance(event, Remarked):
@@ -129,6 +134,11 @@ class Summary:
         if step and isinstance(step.operator, BatchSink) and "exa" in step.sources:
             return self._before_writers(step.sources["exa"])
         return source
+
+    def _is_scored(self, source: Source) -> bool:
+        step = self.plan.steps[source.step]
+        schema = step.outputs.get(source.port)
+        return isinstance(schema, Schema) and schema.is_scored
 
     def _is_new(self, source: Source) -> bool:
         step = self.plan.steps.get(source.step)

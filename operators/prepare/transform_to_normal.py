@@ -27,7 +27,7 @@ class TransformToNormal(Operator, key="transform_to_normal", title="Transform to
 
     method: Literal["best", "log", "square_root", "box_cox", "yeo_johnson"] = "best"
     """best: for each column, the simplest that does clearly better than the rest, or none.
-    box_cox and yeo_johnson learn a power for each column."""
+    Box-Cox and Yeo-Johnson learn a power for each column."""
     columns: Annotated[tuple[str, ...], Columns(("number",))] = ()
     """The columns to transform. By default, every regular column of numbers."""
 

@@ -230,4 +230,6 @@ def _called(name: str, arguments: list[Term]) -> Term:
     if name not in _RENAMED or not arguments:
         raise Unsupported(f"oddflow has nothing for {name}() as it is used here.")
     listed = ", ".join(argument.text for argument in arguments)
+    if len(arguments) == 1 and _RENAMED[name] in ("sum", "mean", "min", "max"):
+        listed += ", None"  # alone, an argument is refused as a likely mistake
     return Term(f"{_RENAMED[name]}({listed})", is_text=_RENAMED[name] in _GIVE_TEXT)

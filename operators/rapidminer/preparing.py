@@ -181,7 +181,8 @@ def generate_aggregation(t: Translation) -> None:
     if names == []:
         raise Unsupported("it selects no column of numbers.")
     columns = ", ".join(map(quoted, names or ()))
-    formula = f"{settings.choice('aggregation_function', 'sum', _ACROSS)}({columns})"
+    function = settings.choice("aggregation_function", "sum", _ACROSS)
+    formula = f"{function}({columns}{', None' * (len(names or ()) == 1)})"  # one alone is refused
     if not settings.flag("ignore_missings", True):
         formula = f"None if missing({columns}) else {formula}"
     exa = exa.making_way_for(settings.text("attribute_name"))

@@ -228,3 +228,16 @@ def test_files_are_written_though_the_reader_of_the_output_has_left(readings):
     done = subprocess.run(command, stdout=writing, stderr=writing, check=False)
     os.close(writing)
     assert (done.returncode, len(read("out.csv"))) == (0, 300)
+
+
+def test_apply_takes_a_model_that_uses_a_true_or_false_column(readings, cli):
+    readings.with_columns(hot=pl.col("heat") > 640).write_csv("readings.csv")
+    cli("detect", "readings.csv", "--save-process", "p.yaml")
+    cli("run", "p.yaml", "--out", "out")
+    assert cli("apply", "out/model.oddmodel", "readings.csv", "-o", "o.csv").code == 0
+    assert read("o.csv")["score"].equals(read("out/scored.csv")["score"])
+
+
+def test_a_process_without_outputs_still_shows_its_oddest_rows(process, readings, cli):
+    done = cli("run", process(TRAIN.partition("    outputs:")[0]))
+    assert "flag: 300 rows, 1 outlier" in done.out

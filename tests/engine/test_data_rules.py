@@ -202,3 +202,18 @@ def test_masked_values_are_gaps_and_complex_ones_are_refused():
     assert found["score"].is_null().to_list() == [False, True, False, False]
     with pytest.raises(OddflowError, match="complex"):
         Table(np.ones((3, 2)) * 1j)
+
+
+def test_a_prepared_column_may_be_overwritten_before_training(readings):
+    raw = readings.select("heat", "flow")
+    scaled = operator("normalize", columns=["heat"])(exa=raw).exa
+    derived = operator("generate_attributes", attributes={"heat": "flow + 1"})(exa=scaled).exa
+    found = operator("gaussian_detector")(exa=derived)
+    assert scores(raw, found.mod) == found.exa["score"].to_list()
+
+
+def test_flags_without_their_scores_still_leave_in_original_units(readings):
+    raw = readings.select("heat", "flow")
+    found = operator("gaussian_detector")(exa=operator("normalize")(exa=raw).exa).exa
+    flagged = operator("select_attributes", drop=["score"])(exa=found).exa
+    assert_frame_equal(flagged.to_polars().drop("outlier"), raw)
