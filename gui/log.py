@@ -21,6 +21,12 @@ class Log(QPlainTextEdit):
         self.setAccessibleName("Log")
         self.document().setDocumentMargin(widgets.MARGIN)
         document.heard.connect(self._hear)
+        document.opened.connect(self._rule_off)
+
+    def _rule_off(self) -> None:
+        """What follows is about another process."""
+        if not self.document().isEmpty():
+            self.appendPlainText("")
 
     def add(self, message: str) -> None:
         self.appendPlainText(f"{datetime.now():%H:%M:%S}   {message}")

@@ -1,6 +1,7 @@
 """Problems with their one-click fixes: under a parameter, and all together in a list."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import get_args
 
@@ -8,7 +9,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 
-from oddflow.engine.errors import Problem, Severity, counted
+from oddflow.engine.errors import Problem, Severity, StepPath, counted
 from oddflow.gui import icons, widgets
 from oddflow.gui.document import Document
 
@@ -23,6 +24,12 @@ def summary(problems: Sequence[Problem]) -> str:
     """Such as "1 error, 2 hints"."""
     counts = {kind: sum(p.severity == kind for p in problems) for kind in get_args(Severity)}
     return ", ".join(counted(n, kind) for kind, n in counts.items() if n) or "No problems"
+
+
+def seen_from(problem: Problem, step: StepPath) -> Problem:
+    """A problem inside the body of `step` says where."""
+    inside = "/".join(problem.step[len(step) :])
+    return replace(problem, message=f"in {inside}: {problem.message}") if inside else problem
 
 
 class ProblemNotes(QWidget):
@@ -123,6 +130,8 @@ def _fix_buttons(document: Document, problem: Problem) -> list[QPushButton]:
 
 def _short_button(text: str, width: int, clicked: partial[None], kind: str) -> QPushButton:
     made = widgets.button(text, clicked, kind)
+    # It is about to go, and would pass the keyboard on to whatever happens to come next.
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     short = made.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, width)
     if short != text:
         made.setText(widgets.caption(short))

@@ -69,7 +69,7 @@ class Window(QMainWindow):
         start.file_chosen.connect(files.open)
         start.example_chosen.connect(files.open_example)
         files.told.connect(self.tell)
-        files.converted.connect(self.bench.show_log)
+        files.converted.connect(self._show_conversion)
         files.saved_changed.connect(self._describe)
         files.drafting_changed.connect(self._busy.setVisible)
         document.opened.connect(self.show_start)
@@ -123,6 +123,10 @@ class Window(QMainWindow):
         for error in broken:
             self.tell(widgets.sentence(str(error)))
         self.operators_loaded.emit()
+
+    def _show_conversion(self) -> None:
+        self.bench.reveal(self.bench.log)
+        self._flash("Converted, and not saved yet. The log lists what differs from RapidMiner.")
 
     def _flash(self, message: str) -> None:
         self.statusBar().showMessage(widgets.sentence(message), _MESSAGE_MILLISECONDS)

@@ -61,7 +61,7 @@ class Workbench(QSplitter):
         self.tabs.setTabVisible(self.tabs.indexOf(self.preview), False)
         self._design = _split(QSplitter(), {self.operators: 250, self.canvas: 780}, self.canvas)
         self._stack = _split(
-            QSplitter(Qt.Orientation.Vertical), {self._design: 295, self.tabs: 385}
+            QSplitter(Qt.Orientation.Vertical), {self._design: 310, self.tabs: 370}
         )
         _split(self, {self._stack: 1040, self.parameters: 320}, self._stack)
 
@@ -94,9 +94,6 @@ class Workbench(QSplitter):
         if lower:
             self.tabs.setCurrentWidget(page)
 
-    def show_log(self) -> None:
-        self.reveal(self.log)
-
     def set_perspective(self, perspective: Perspective) -> None:
         self._design.setVisible(perspective != "results")
         self.parameters.setVisible(perspective != "results")
@@ -108,7 +105,7 @@ class Workbench(QSplitter):
         self.canvas.setFocus()
 
     def _follow_selection(self, steps: list[StepPath]) -> None:
-        path = steps[0] if len(steps) == 1 else ()
+        path = steps[0] if len(steps) == 1 else self.canvas.at
         self.parameters.show_step(path)
         self.preview.show_step(path)
         previewed = has_preview(self._document.plan.find(path))

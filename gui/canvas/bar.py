@@ -30,7 +30,9 @@ class Bar(QWidget):
         row.setContentsMargins(6, 2, 6, 2)
         row.setSpacing(0)
         row.addLayout(self._trail)
-        row.addStretch()
+        self.advice = widgets.Elided(kind="muted")
+        self.advice.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        row.addWidget(self.advice, 1)
         for action in (commands.zoom_out, None, commands.zoom_in, commands.fit, commands.tidy):
             button = QToolButton() if action else self._zoom
             if action:

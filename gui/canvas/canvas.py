@@ -146,6 +146,8 @@ class Canvas(QWidget):
     def _show(self, at: StepPath) -> None:
         self._shown_text = self.document.text
         self.scene.reconcile(at)
+        sealed = self.at and not self.scene.diagram.process.outputs
+        self.bar.advice.setText("Right-click a port to mark it as an output." if sealed else "")
         trail = (self.document.process.name or "Process", self.at)
         if trail != self._trail:
             self._trail = trail

@@ -15,6 +15,7 @@ from oddflow.gui import icons, widgets
 from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.diagram import Socket, Wire
 from oddflow.gui.canvas.wire_item import WireItem
+from oddflow.gui.problems import seen_from
 
 if TYPE_CHECKING:
     from oddflow.gui.canvas.canvas import Canvas
@@ -130,11 +131,10 @@ class Menus:
             _add(menu, carried.noun.capitalize(), partial(self._editor.add_input, kind))
 
     def _fill_problems(self, menu: QMenu, item: BoxItem) -> None:
-        problems, depth = item.look.problems, len(self._scene.diagram.at) + 1
+        problems, step = item.look.problems, self._scene.diagram.path(item.box.name)
         for problem in sorted(problems, key=lambda p: p.severity != "error")[:_MOST_PROBLEMS]:
-            inside = "/".join(problem.step[depth:])
             menu.addSeparator()
-            _say(menu, f"In {inside}: " * bool(inside) + problem.message, problem.severity)
+            _say(menu, seen_from(problem, step).message, problem.severity)
             if problem.file in (None, self._scene.document.process.file):
                 for fix in problem.fixes:
                     _add(

@@ -18,7 +18,7 @@ from oddflow.gui.parameters.help import operator_help, parameter_help, prose
 from oddflow.gui.parameters.row import ParameterRow
 from oddflow.gui.parameters.subjects import ProcessSubject, StepSubject, Subject
 from oddflow.gui.parameters.typed_text import text_of
-from oddflow.gui.problems import ProblemNotes
+from oddflow.gui.problems import ProblemNotes, seen_from
 
 _NO_OPERATOR = (
     "This step has no operator that can run, and holds up only the steps that depend on it. Its "
@@ -39,11 +39,11 @@ class ParameterPanel(QSplitter):
         self._title, self._subtitle = widgets.Elided(kind="heading"), widgets.Elided(kind="muted")
         names = widgets.column(self._title, self._subtitle, gap=0)
         header = widgets.row(self._icon, names, gap=10, margin=widgets.MARGIN, grow=1)
-        self._notes = ProblemNotes(document)
+        self._notes, self._notices = ProblemNotes(document), ProblemNotes(document)
         self._nothing = widgets.label("This operator has no parameters.", "muted")
         self._form = widgets.column(gap=widgets.GAP)
         content = widgets.column(
-            self._notes, self._nothing, self._form, None, margin=widgets.MARGIN
+            self._notes, self._nothing, self._form, self._notices, None, margin=widgets.MARGIN
         )
         self._content = widgets.panel(content)
         self._scroll = widgets.scrolling(self._content)
@@ -106,7 +106,10 @@ class ParameterPanel(QSplitter):
         shown = {p.name for p in operator.applicable(meanings)} if operator else set()
         shown |= values.keys()
         own = [p for p in subject.problems if p.step == self._path and p.parameter in shown]
-        self._notes.show_problems([problem for problem in subject.problems if problem not in own])
+        others = [seen_from(p, self._path) for p in subject.problems if p not in own]
+        # A notice asks for nothing, so it does not push the parameters out of sight.
+        self._notes.show_problems([p for p in others if p.severity != "notice"])
+        self._notices.show_problems([p for p in others if p.severity == "notice"])
         self._nothing.setVisible(operator is not None and not shown)
         for name, row in self.rows.items():
             if name in shown:

@@ -120,6 +120,8 @@ def _summary(value: Any) -> str:
         return value.transform.title
     if isinstance(value, Record):
         return value.kind or type(value).__name__
+    if is_dataclass(value):
+        return type(value).__name__
     if isinstance(value, tuple | dict):
         return verbatim(", ".join(map(_summary, islice(value, 20)))) or "none"
     return "not set" if value is None else readable(value, 6)

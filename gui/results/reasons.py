@@ -58,7 +58,7 @@ class ReasonStrip(QWidget):
         scores, ids = table.result("score"), table.result("id")
         assert scores is not None
         number = f"Row {row + 1:,}"
-        name = number if ids is None else verbatim(ids[row]) or number
+        name = number if ids is None or ids[row] is None else f"{ids.name} {verbatim(ids[row])}"
         if scores[row] is None:
             self._subject = name, "no score"
             return self._set([], "This row has no score, most likely because a value is missing.")

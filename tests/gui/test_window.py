@@ -5,7 +5,7 @@ import sys
 import polars as pl
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from PySide6.QtGui import QAction, QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QAction, QContextMenuEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -331,12 +331,14 @@ def test_a_new_loop_is_built_from_the_inside_and_its_grid_picked(building, edito
     user, panel, document = building, editor.bench.parameters, editor.document
     user.add("optimize")
     user.key(Key.Key_Return)
+    assert "grid" in panel.rows
+    assert "output" in editor.bench.canvas.bar.advice.text()
     user.key(Key.Key_Right)
     user.add("kmeans")
     for fix in ("Make serial the id", "Ignore site"):
         press(panel, fix)
     assert "k" in panel.rows
-    user.key(Key.Key_2, CTRL)
+    assert user.view.hasFocus()
     user.add("distance performance")
     inside = ("loop_parameters",)
     document.attempt("Mark", edit.set_output, inside, "per", "evaluate_clusters.per")
@@ -415,3 +417,23 @@ def test_a_threshold_chosen_on_new_rows_changes_the_model_that_scored_them(
     assert finished(editor, qtbot) == {"done"}
     assert list(document.process.steps) == steps
     assert document.result(("apply_model",), "mod").threshold == chosen
+
+
+def test_a_detector_for_each_group_is_built_on_the_canvas(building, editor, press, choose, qtbot):
+    user, panel = building, editor.bench.parameters
+    user.add("for each")
+    user.click(panel.rows["column"].field)
+    user.type("site")
+    user.key(Key.Key_Escape)
+    user.key(Key.Key_2, CTRL)
+    user.key(Key.Key_Return)
+    user.key(Key.Key_Right)
+    user.add("knn")
+    press(panel, "Make serial the id")
+    port = user.port("knn", "mod", True)
+    right_click = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, port, port)
+    QApplication.sendEvent(user.view.viewport(), right_click)
+    choose("Mark as Output")
+    user.key(Key.Key_F5)
+    assert finished(editor, qtbot) == {"done"}
+    assert editor.document.result(("for_each_group",), "exa")["score"].arg_max() == 7
