@@ -22,6 +22,7 @@ PROCESSORS = (
     len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
 _LOOKAHEAD = 2
+_PATIENCE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     terms = _terms.get()
 
     def drain() -> None:
-        # Nested calls stay on their thread: waiting for the pool from inside it would deadlock.
+        # Nested calls stay on their thread, as the others have work of their own.
         with _under(replace(terms, threads=1)):
             try:
                 for index, item in _popped(pending):
@@ -106,22 +107,36 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
 
 def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, with the next few results being worked out while the caller uses this one."""
-    terms = _terms.get()
-    if terms.threads == 1:
+    if _terms.get().threads == 1:
         yield from map(work, items)
         return
-    with _under(replace(terms, threads=1)):
-        context = copy_context()
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(_pool().submit(context.copy().run, work, item))
+            pending.append(_pool().submit(copy_context().run, work, item))
             if len(pending) > _LOOKAHEAD:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         wait([future for future in pending if not future.cancel()])
+
+
+def abandonable(work: Callable[[], Result]) -> Result:
+    """Wait for a call that cannot be interrupted. On Stop it is left to finish unobserved."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    checkpoint()
+    threading.Thread(target=run, name="oddflow-abandonable", daemon=True).start()
+    while not wait([outcome], _PATIENCE_SECONDS).done:
+        checkpoint()
+    return outcome.result()
 
 
 def spans(length: int, size: int) -> list[slice]:

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oddflow.engine.errors import OddflowError
 
+_FLUSH_SECONDS = 0.1
 FOLDER_MARK = "_SUCCESS"
 """Marks a folder of parts as whole. A step that writes this file replaces all of its folder."""
 
@@ -23,9 +26,8 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.touch()
         if target.exists():
             shutil.copymode(target, partial)
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
+        with _flushed(partial):
+            yield partial
         partial.replace(target)
     except OSError as error:
         raise OddflowError(
@@ -35,6 +37,25 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def _flushed(file: Path) -> Iterator[None]:
+    """Get `file` onto the disk. Starting as it is written leaves little to wait for after."""
+    finished = threading.Event()
+
+    def keep_flushing() -> None:
+        while not finished.wait(_FLUSH_SECONDS):
+            os.fsync(stream.fileno())
+
+    with file.open("rb+") as stream, ThreadPoolExecutor(1) as thread:
+        flushing = thread.submit(keep_flushing)
+        try:
+            yield
+        finally:
+            finished.set()
+        flushing.result()
+        os.fsync(stream.fileno())
 
 
 def ensure_writable(path: Path) -> None:

@@ -96,7 +96,8 @@ def stream(runner: "Runner", plan: Plan, chain: Chain, values: Mapping[Source, V
             ctx = stack.enter_context(runner.attending(plan, step))
             writers[step.name] = stack.enter_context(step.operator.sink(ctx))
         batches = start.operator.batches(stack.enter_context(runner.attending(plan, start)))
-        for tables, problems in (runner.cluster.map if runner.cluster else map)(work, batches):
+        spread = runner.cluster.map if runner.cluster else parallel.ahead
+        for tables, problems in spread(work, batches):
             remarks.add(problems)
             for step in sinks:
                 with runner.attending(plan, step):

@@ -67,6 +67,7 @@ def cli(workdir, monkeypatch, capsys):
 
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("gc.set_threshold", lambda *_: None)
+    monkeypatch.setattr("gc.freeze", lambda: None)
 
     def call(*arguments):
         monkeypatch.setattr("sys.argv", ["oddflow", *map(str, arguments)])

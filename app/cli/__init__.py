@@ -272,3 +272,5 @@ def main() -> None:
     except OSError as error:  # such as standard output on a full disk
         print(f"error: {error}", file=sys.stderr)
         sys.exit(FAILED)
+    finally:
+        gc.freeze()  # or Python spends a tenth of a second sweeping memory on its way out
