@@ -203,7 +203,6 @@ def with_flags(scored: Table, flags: Bools, ctx: Context) -> Table:
     """Add the outlier column. A row without a score is not known to be normal, and stays empty."""
     scores = scored.result("score")
     assert scores is not None
-    scores = scores.cast(pl.Float64).fill_nan(None)
-    return scored.with_result(
-        "outlier", pl.Series(flags).scatter(scores.is_null().arg_true(), None), ctx
-    )
+    gaps = np.flatnonzero(np.isnan(scores.cast(pl.Float64).to_numpy()))
+    column = pl.Series(flags)
+    return scored.with_result("outlier", column.scatter(gaps, None) if len(gaps) else column, ctx)

@@ -14,8 +14,9 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Result = TypeVar("Result")
 
-_BLOCK_VALUES = 2**17  # 1 MB: stays in cache, yet dwarfs the cost of a Python call
-_LEAST_BLOCK_ROWS = 256
+# Threads hand the GIL over at every column, so columns must be long for a second core to help.
+_BLOCK_VALUES = 2**19  # 4 MB, which stays in the last-level cache
+_LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 256, 2**15
 
 
 class Points:
@@ -29,7 +30,8 @@ class Points:
         self.columns = list(columns)
         self.d = len(self.columns)
         self.n = len(self.columns[0])
-        self.block_rows = max(_BLOCK_VALUES // self.d // _LEAST_BLOCK_ROWS, 1) * _LEAST_BLOCK_ROWS
+        fitting = max(_BLOCK_VALUES // self.d // _LEAST_BLOCK_ROWS, 1) * _LEAST_BLOCK_ROWS
+        self.block_rows = min(fitting, _MOST_BLOCK_ROWS)
 
     def matrix(self, rows: slice | Ints | Bools = slice(None)) -> Floats:
         """A fresh (d, rows) copy, free to overwrite."""

@@ -13,6 +13,7 @@ from numba import types
 from numba.core import cgutils
 
 from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.operators.maths.centres import EMPTY
 from oddflow.operators.maths.compiled import kernel
 from oddflow.operators.maths.lanes import (
     LANES,
@@ -138,6 +139,93 @@ def assign(
                     add_row(tile, row, -weight, centres, old, pull)
             labels[at] = new
     return sum_of_squares
+
+
+@kernel
+def settle(
+    columns: Ints,
+    start: int,
+    stop: int,
+    tile: Floats,
+    centres: Floats,
+    numbers: Floats,
+    found: Floats,
+    weights: Floats,
+    labels: Ints,
+    pull: Floats,
+    sum_of_squares: float,
+    steps: int,
+    least_gain: float,
+) -> tuple[int, float, bool]:
+    k, d = centres.shape
+    for step in range(steps):
+        if step:
+            given = centres, numbers, found, weights, labels, pull
+            sum_of_squares = assign(columns, start, stop, tile, *given)
+            for j in range(k):
+                if pull[j, d] <= EMPTY:
+                    return step, sum_of_squares, False
+        gain = 0.0
+        for j in range(k):
+            for column in range(d):
+                move = pull[j, column] / pull[j, d] if pull[j, d] > EMPTY else 0.0
+                gain += move * pull[j, column]
+                centres[j, column] += move
+                pull[j, column] = 0.0
+        if gain <= least_gain * sum_of_squares:
+            return step, sum_of_squares - gain, True
+        sum_of_squares -= gain
+    return steps, sum_of_squares, False
+
+
+@kernel
+def add_centres(
+    columns: Ints,
+    start: int,
+    stop: int,
+    tile: Floats,
+    weights: Floats,
+    distances: Floats,
+    spread: bool,
+    draws: Floats,
+    tried: Floats,
+    outcomes: Floats,
+    centres: Floats,
+) -> None:
+    """`weights` and `distances` are padded with zeros to a multiple of LANES. `tried` is room for
+    the rows that one row of `draws` picks, and `outcomes` for all distances from them."""
+    (tries, width), running = outcomes.shape, outcomes[0]
+    for j in range(len(centres)):
+        total = 0.0
+        for row in range(stop):
+            distance = distances[row]
+            total += weights[row] * (distance if spread and distance < np.inf else distance > 0)
+            running[row] = total
+        if total == 0:
+            return
+        for attempt in range(tries):
+            low, high, mark = 0, stop - 1, (1 - draws[j, attempt]) * total
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if running[middle] < mark else (low, middle)
+            for column in range(len(columns)):
+                tried[attempt, column] = column_at(columns[column])[low]
+        squared_distances(columns, start, stop, tile, tried, outcomes)
+        best, least_left = 0, np.inf
+        for attempt in range(tries):
+            sums, left = zeros(tile), 0.0
+            for row in range(0, width, LANES):
+                nearer = least(load(outcomes, attempt * width + row), load(distances, row))
+                sums = plus(sums, times(nearer, load(weights, row)))
+            store(tile, 0, sums)
+            for lane in range(LANES):
+                left += tile[0, lane]
+            if left < least_left:
+                best, least_left = attempt, left
+        for row in range(0, width, LANES):
+            store(distances, row, least(load(outcomes, best * width + row), load(distances, row)))
+        for column in range(len(columns)):
+            centres[j, column] = tried[best, column]
 
 
 @inlined

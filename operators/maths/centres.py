@@ -3,6 +3,7 @@
 Centres are (k, d) matrices, and labels are row numbers in them that must lie in range.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from types import ModuleType
@@ -21,6 +22,9 @@ Result = TypeVar("Result")
 
 NOWHERE = -1
 """The label of a row that has not joined a cluster yet."""
+
+EMPTY = 1e-3
+"""A cluster's weight when it has no rows: less than a row's, more than rounding leaves behind."""
 
 _CHUNK_VALUES = 2**18
 _CHUNK_WORK = 2**27  # About 20 ms, so that Stop is quick however many centres there are.
@@ -47,28 +51,76 @@ def squared_distances(points: Points, centres: Floats) -> Floats:
 def nearest(points: Points, centres: Floats, weights: Floats | None = None) -> tuple[Ints, float]:
     """Each row's nearest centre, and the sum of squares. Ties go to the lowest number."""
     labels, centres = np.empty(points.n, np.int64), _matrix(centres, points)
-    sums = _map(
-        points, len(centres), lambda chunk: _assign(chunk, centres, weights, labels, _NO_PULL)
-    )
+    given = _assignment(centres, weights, labels)
+    sums = _map(points, len(centres), lambda chunk: _kernels().assign(*chunk, *given(), _NO_PULL))
     return labels, sum(sums)
 
 
 def reassign(
-    points: Points, weights: Floats | None, centres: Floats, labels: Ints
-) -> tuple[Floats, Floats, float]:
-    """Update `labels` to the nearest centres, adding up only the rows that change.
+    points: Points, weights: Floats | None, centres: Floats, labels: Ints, pull: Floats
+) -> float:
+    """Update `labels` to the nearest centres, and return the sum of squares.
 
-    Returns the weight that each cluster gained, the sum of the weighted offsets from its centre
-    that it gained, and the sum of squares of all rows.
+    The rows that change are moved in `pull`, (k, d + 1): for each cluster, the sum of its rows'
+    weighted offsets from its centre, and then of their weights.
     """
+    given = _assignment(centres, weights, labels)
 
     def work(chunk: _Chunk) -> tuple[Floats, float]:
-        pull = np.zeros((len(centres), points.d + 1))
-        return pull, _assign(chunk, centres, weights, labels, pull)
+        change = np.zeros(pull.shape)
+        return change, _kernels().assign(*chunk, *given(), change)
 
-    pulls, sums = zip(*_map(points, len(centres), work), strict=True)
-    pull = sum(pulls[1:], start=pulls[0])
-    return pull[:, -1], pull[:, :-1], sum(sums)
+    changes, sums = zip(*_map(points, len(centres), work), strict=True)
+    pull += sum(changes)
+    return float(sum(sums))
+
+
+def settle(
+    points: Points,
+    weights: Floats | None,
+    centres: Floats,
+    labels: Ints,
+    pull: Floats,
+    sum_of_squares: float,
+    steps: int,
+    least_gain: float,
+) -> tuple[int, float, bool]:
+    """After `reassign`, move each centre to its members' mean.
+
+    A table too small to share out goes on to assign and move, until a cluster empties or for at
+    most `steps` moves. That spares the GIL, so that several runs can go side by side. Returns the
+    moves that gained over the share `least_gain`, the sum of squares, and whether one did not.
+    """
+    alone = len(_spans(points, len(centres))) == 1
+    steps = min(steps, _fitting(points, len(centres)) if alone else 1)
+    given = *_assignment(centres, weights, labels)(), pull, sum_of_squares, steps, float(least_gain)
+    found: tuple[int, float, bool] = _kernels().settle(*_chunk(points, slice(0, points.n)), *given)
+    return found
+
+
+def add_centres(
+    points: Points, weights: Floats | None, kept: Floats, draws: Floats, spread: bool
+) -> Floats:
+    """The `kept` centres, and one more for each row of uniform `draws`.
+
+    Each draw picks a row that is no centre yet, with `spread` in proportion to its squared
+    distance from them. The pick that lowers the sum of squares most is kept. If distinct rows run
+    out, the remaining centres repeat the first.
+    """
+    tries = draws.shape[1]
+    padded_weights, distances = np.zeros((2, _padded(points.n)))
+    padded_weights[: points.n], distances[: points.n] = 1 if weights is None else weights, np.inf
+    for some in parallel.spans(len(kept), 16):
+        found = squared_distances(points, kept[some]).min(axis=0)
+        np.minimum(distances[: points.n], found, out=distances[: points.n])
+    added = np.full((len(draws), points.d), np.nan)
+    room = np.empty((tries, points.d)), np.empty((tries, len(distances)))
+    for some in parallel.spans(len(draws), _fitting(points, tries)):
+        parallel.checkpoint()
+        given = padded_weights, distances, spread, draws[some], *room, added[some]
+        _kernels().add_centres(*_chunk(points, slice(0, points.n)), *given)
+    centres = np.concatenate([kept, added])
+    return np.where(np.isnan(centres), centres[0], centres)
 
 
 def group_means(points: Points, labels: Ints, groups: int) -> tuple[Ints, Floats]:
@@ -167,23 +219,37 @@ def _map(
     points: Points, centres: int, work: Callable[[_Chunk], Result], least_rows: int = 0
 ) -> list[Result]:
     """Call `work` on each chunk of rows, side by side."""
-    columns, tile_rows = addresses(points), _kernels().TILE_ROWS
-
-    def run(rows: slice) -> Result:
-        return work(_Chunk(columns, rows.start, rows.stop, np.zeros((points.d, tile_rows))))
-
-    rows = max(min(_CHUNK_VALUES, _CHUNK_WORK // centres) // points.d, least_rows)
-    if points.n <= rows:
-        return [run(slice(0, points.n))]
-    return parallel.each(run, parallel.spans(points.n, (rows // tile_rows + 1) * tile_rows))
+    spans = _spans(points, centres, least_rows)
+    if len(spans) == 1:
+        return [work(_chunk(points, spans[0]))]
+    return parallel.each(lambda rows: work(_chunk(points, rows)), spans)
 
 
-def _assign(
-    chunk: _Chunk, centres: Floats, weights: Floats | None, labels: Ints, pull: Floats
-) -> float:
-    numbers, found = np.arange(float(len(centres))), np.empty(2 * _kernels().TILE_ROWS)
-    weights = _UNWEIGHTED if weights is None else weights
-    return float(_kernels().assign(*chunk, centres, numbers, found, weights, labels, pull))
+def _spans(points: Points, centres: int, least_rows: int = 0) -> list[slice]:
+    """One chunk, or an even number of equal ones, each of whole tiles."""
+    most = max(min(_CHUNK_VALUES, _CHUNK_WORK // centres) // points.d, least_rows, 1)
+    if points.n <= most:
+        return [slice(0, points.n)]
+    rows = math.ceil(points.n / (2 * math.ceil(points.n / most / 2)))
+    return parallel.spans(points.n, rows + -rows % _kernels().TILE_ROWS)
+
+
+def _chunk(points: Points, rows: slice) -> _Chunk:
+    tile = np.zeros((points.d, _kernels().TILE_ROWS))
+    return _Chunk(addresses(points), rows.start, rows.stop, tile)
+
+
+def _fitting(points: Points, centres: int) -> int:
+    """How many passes over all rows make one chunk's work."""
+    return max(_CHUNK_WORK // (points.n * points.d * centres), 1)
+
+
+def _assignment(
+    centres: Floats, weights: Floats | None, labels: Ints
+) -> Callable[[], tuple[Floats, Floats, Floats, Floats, Ints]]:
+    """Makes what `assign` takes after a chunk, each time with room of its own."""
+    numbers, weights = np.arange(float(len(centres))), _UNWEIGHTED if weights is None else weights
+    return lambda: (centres, numbers, np.empty(2 * _kernels().TILE_ROWS), weights, labels)
 
 
 def _padded(length: int) -> int:

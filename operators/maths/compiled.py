@@ -4,13 +4,14 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, Generic, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from oddflow.engine import parallel
 from oddflow.engine.points import Floats, Ints, Points
 
 Arguments = ParamSpec("Arguments")
@@ -57,6 +58,8 @@ class kernel(Generic[Arguments, Result]):
                 # If no cache folder can be written, the kernel is compiled in every run.
                 with suppress(RuntimeError):
                     compiled._cache = _quick_cache(self._function)
+                # Numba calls this for new argument types. It can take longer than Stop may.
+                compiled._compile_for_args = partial(_abandonably, compiled._compile_for_args)
                 _dispatchers.append(compiled)
                 self._compiled = compiled
         return self._compiled
@@ -79,6 +82,10 @@ def warm_up() -> None:
     found = k_means(points, 2, np.random.default_rng(0))
     _, means = group_means(points, found.labels, 2)
     distances_to_own(points, found.labels, means)
+
+
+def _abandonably(compile_for: Callable[..., Result], *arguments: Any) -> Result:
+    return parallel.abandonable(partial(compile_for, *arguments))
 
 
 def _quick_cache(function: Callable[..., Any]) -> Any:

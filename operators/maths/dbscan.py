@@ -39,7 +39,7 @@ class Cores(NamedTuple):
 def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
     """The distinct core rows and their clusters."""
     (rows, copies, _), _ = distinct_rows(points)
-    tree = _tree(rows)
+    tree = _large_tree(rows)
     reach = _in_pieces(partial(_reach, tree, copies, min_points), rows, tree)
     if epsilon is None:
         epsilon = _automatic_epsilon(tree, rows, reach)
@@ -51,7 +51,7 @@ def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
             f"Raise epsilon{least} or lower min_points.",
             parameter="epsilon" if least else "min_points",
         )
-    tree = _tree(cores)
+    tree = _large_tree(cores)
     if (pairs := _pairs(tree, cores, epsilon)) > MOST_PAIRS:
         raise OddflowError(
             f"about {pairs:.0e} pairs of rows lie within epsilon, and DBSCAN visits at most "
@@ -64,7 +64,7 @@ def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
 
 def clusters_of(points: Points, cores: Cores, noise: int) -> Ints:
     """The cluster of each row's nearest core row, or `noise` if that is beyond ε."""
-    tree = _tree(cores.rows)
+    tree = _large_tree(cores.rows)
 
     def assign(rows: Floats) -> Ints:
         distances, nearest = tree.query(np.clip(rows, -_FARTHEST, _FARTHEST))
@@ -77,6 +77,10 @@ def _tree(rows: Floats) -> Any:
     from scipy.spatial import KDTree
 
     return KDTree(rows, leafsize=32, balanced_tree=False)
+
+
+def _large_tree(rows: Floats) -> Any:
+    return parallel.abandonable(partial(_tree, rows))
 
 
 def _piece_rows(tree: Any) -> int:

@@ -8,11 +8,14 @@ import numpy as np
 from oddflow.engine import parallel
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.operators.maths.centres import (
+    EMPTY,
     NOWHERE,
+    add_centres,
     distances_to_own,
     first_rows,
     nearest,
     reassign,
+    settle,
     squared_distances,
 )
 from oddflow.operators.maths.mahalanobis import typical_row
@@ -30,8 +33,6 @@ _EXACT_ROWS = 10_000  # and up to here, the best one does.
 _RESTART_GAIN = 3e-4
 _JUDGING_GAIN = 1e-5
 _FINAL_GAIN = 1e-3
-
-_EMPTY = 1e-3  # Less than any row weighs, and more than rounding leaves behind.
 
 
 class Clustering(NamedTuple):
@@ -72,10 +73,8 @@ def k_means(
     sampled = points.n > sample_size
     trial, judging = _samples(points, sample_size, rng) if sampled else (table, table)
 
-    candidates = trial.points.matrix().T
-
     def run_from(start: tuple[np.random.Generator, Floats]) -> _Run:
-        run = _Lloyd(trial, _starting_centres(trial, candidates, k, spread_starts, *start))
+        run = _Lloyd(trial, _starting_centres(trial, k, spread_starts, *start))
         taken = run.improve(steps, _RESTART_GAIN if points.n > _EXACT_RESTART_ROWS else 0)
         return _Run(run.sum_of_squares, taken, run.centres, run.sizes)
 
@@ -115,7 +114,7 @@ def _least_needed(run: _Run) -> Ints:
     """The centres in order of what merging each into another would cost (Ward 1963)."""
 
     def cost(j: int) -> float:
-        merged = run.sizes[j] * run.sizes / np.maximum(run.sizes[j] + run.sizes, _EMPTY)
+        merged = run.sizes[j] * run.sizes / np.maximum(run.sizes[j] + run.sizes, EMPTY)
         costs = merged * np.square(run.centres - run.centres[j]).sum(axis=1)
         return float(np.partition(costs, 1)[1])
 
@@ -132,27 +131,28 @@ class _Lloyd:
     def __init__(self, rows: _Rows, centres: Floats) -> None:
         self.rows, self.centres = rows, centres
         self.labels = np.full(rows.points.n, NOWHERE)
-        self.sizes = np.zeros(len(centres))
-        self.pull = np.zeros(centres.shape)
+        self.pull = np.zeros((len(centres), rows.points.d + 1))
         self.sum_of_squares = math.inf
+
+    @property
+    def sizes(self) -> Floats:
+        return self.pull[:, -1]
 
     def improve(self, steps: int, least_gain: float) -> int:
         """Assign and move, at most `steps` times. Returns the number of steps that gained."""
-        for step in range(steps):
+        taken, settled = 0, False
+        while taken < steps and not settled:
             parallel.checkpoint()
-            before, gain = self.assign(), self._move()
-            self.sum_of_squares = before - gain
-            if gain <= least_gain * before:
-                return step
-        return steps
+            state = *self.rows, self.centres, self.labels, self.pull, self.assign()
+            more, self.sum_of_squares, settled = settle(*state, steps - taken, least_gain)
+            taken += more
+        return taken
 
     def assign(self) -> float:
         """Give each row to its nearest centre, and return the sum of squares."""
         while True:
-            weight, pull, sum_of_squares = reassign(*self.rows, self.centres, self.labels)
-            self.sizes += weight
-            self.pull += pull
-            if self.sizes.min() > _EMPTY or not self._refill():
+            sum_of_squares = reassign(*self.rows, self.centres, self.labels, self.pull)
+            if self.sizes.min() > EMPTY or not self._refill():
                 return sum_of_squares
 
     def finish(self) -> Clustering:
@@ -162,12 +162,11 @@ class _Lloyd:
         order = self._appearance()
         while True:
             np.argsort(order).take(self.labels, out=self.labels, mode="clip")
-            self.centres, self.sizes = self.centres[order], self.sizes[order]
-            self.pull = self.pull[order]
+            self.centres, self.pull = self.centres[order], self.pull[order]
             sum_of_squares = self.assign()
             order = self._appearance()
             if np.array_equal(order, np.arange(len(order))):
-                used = self.sizes > _EMPTY
+                used = self.sizes > EMPTY
                 sizes = self.sizes[used].astype(np.int64)
                 self.labels.flags.writeable = False
                 return Clustering(self.centres[used], self.labels, sizes, sum_of_squares)
@@ -175,18 +174,10 @@ class _Lloyd:
     def _appearance(self) -> Ints:
         return np.argsort(first_rows(self.labels, len(self.centres)), kind="stable")
 
-    def _move(self) -> float:
-        """Move each centre to its members' mean, and return the fall in the sum of squares."""
-        step = self.pull / np.maximum(self.sizes, _EMPTY)[:, None]
-        gain = float(np.vdot(step, self.pull))
-        self.centres += step
-        self.pull.fill(0)
-        return gain
-
     def _refill(self) -> bool:
         """Put empty centres on the farthest rows that their clusters can spare, if any."""
-        points, empty = self.rows.points, np.flatnonzero(self.sizes <= _EMPTY)
-        self.sizes[empty], self.pull[empty] = 0, 0
+        points, empty = self.rows.points, np.flatnonzero(self.sizes <= EMPTY)
+        self.pull[empty] = 0
         distances = distances_to_own(points, self.labels, self.centres)
         distances[np.bincount(self.labels)[self.labels] == 1] = 0
         refilled = False
@@ -201,32 +192,15 @@ class _Lloyd:
 
 
 def _starting_centres(
-    rows: _Rows, candidates: Floats, k: int, spread: bool, rng: np.random.Generator, kept: Floats
+    rows: _Rows, k: int, spread: bool, rng: np.random.Generator, kept: Floats
 ) -> Floats:
-    """k distinct rows, drawn uniformly or by greedy k-means++ (Arthur and Vassilvitskii 2007).
-
-    k-means++ draws a few rows in proportion to their squared distance from the centres so far,
-    and keeps the one that lowers the sum of squares most. If distinct rows run out, a centre
-    is repeated, and its copies stay empty. `candidates` holds the rows as (n, d). Any
-    `kept` centres come first.
-    """
-    points = rows.points
-    weights = np.ones(points.n) if rows.weights is None else rows.weights
+    """The `kept` centres and distinct rows up to k, drawn uniformly or by greedy k-means++
+    (Arthur and Vassilvitskii 2007), which tries a few rows for each centre but the first."""
     tries = 2 + int(math.log(k)) + min(k // 10, 5) if spread else 1
-    centres = np.resize(kept, (k, points.d))
-    distances = np.full(points.n, np.inf)
-    for some in parallel.spans(len(kept), 16):
-        np.minimum(distances, squared_distances(points, kept[some]).min(axis=0), out=distances)
-    for j in range(len(kept), k):
-        cumulative = (weights * (distances if spread and j else distances > 0)).cumsum()
-        if cumulative[-1] == 0:
-            break
-        drawn = cumulative.searchsorted((1 - rng.random(tries if j else 1)) * cumulative[-1])
-        outcomes = squared_distances(points, candidates[drawn])
-        np.minimum(outcomes, distances, out=outcomes)
-        best = (outcomes @ weights).argmin()
-        centres[j:], distances = candidates[drawn[best]], outcomes[best]
-    return centres
+    draws = rng.random((k - len(kept), tries))
+    if not len(kept):
+        draws[0] = draws[0, 0]
+    return add_centres(*rows, kept, draws, spread)
 
 
 def _samples(points: Points, size: int, rng: np.random.Generator) -> tuple[_Rows, _Rows]:

@@ -5,7 +5,7 @@ Rows arrive multiplied by √γ, so γ is 1 in every kernel here. Matrices are (
 
 import math
 import warnings
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Boundary(NamedTuple):
 
 
 def most_rows(columns: int) -> int:
-    """LIBSVM cannot be interrupted, so it gets no more rows than it fits in about a second."""
+    """As many as LIBSVM fits in about a second. Stop can only leave it to finish."""
     return min(_MOST_ROWS, math.isqrt(_MOST_STEPS // columns))
 
 
@@ -46,21 +46,23 @@ def spreads(matrix: Floats) -> tuple[float, float]:
 def fit_boundary(
     matrix: Floats, kind: Kernel, nu: float, degree: int, coef0: float, tolerance: float
 ) -> Boundary:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.svm import OneClassSVM
+    def fit() -> Any:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.svm import OneClassSVM
 
-    parallel.checkpoint()
-    machine = OneClassSVM(
-        kernel=kind,
-        nu=nu,
-        gamma=1,
-        degree=degree,
-        coef0=coef0,
-        tol=tolerance,
-        max_iter=_MOST_ITERATIONS,
-    )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        machine.fit(matrix.T)
+        machine = OneClassSVM(
+            kernel=kind,
+            nu=nu,
+            gamma=1,
+            degree=degree,
+            coef0=coef0,
+            tol=tolerance,
+            max_iter=_MOST_ITERATIONS,
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return machine.fit(matrix.T)
+
+    machine = parallel.abandonable(fit)
     vectors, weights = machine.support_vectors_.T, machine.dual_coef_[0]
     return Boundary(vectors, weights, float(machine.offset_[0]), machine.fit_status_ == 0)
 

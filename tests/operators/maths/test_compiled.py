@@ -1,8 +1,13 @@
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
+
+from oddflow.engine import parallel
+from oddflow.engine.errors import Cancelled
+from oddflow.operators.maths.compiled import kernel
 
 SCRIPT = """
 import sys
@@ -42,3 +47,30 @@ def test_kernels_run_where_no_cache_folder_can_be_made(run_script, workdir):
     blocked = workdir / "__pycache__"
     blocked.write_text("a file in the way")
     assert run_script(HOME=str(blocked), XDG_CACHE_HOME=str(blocked)).stdout.startswith("12")
+
+
+def test_stop_does_not_wait_for_a_call_that_cannot_be_interrupted():
+    started, release = threading.Event(), threading.Event()
+
+    def checkpoint():
+        if started.is_set():
+            raise Cancelled
+
+    with pytest.raises(Cancelled), parallel.working(checkpoint):
+        parallel.abandonable(lambda: (started.set(), release.wait(30)))
+    release.set()
+    with pytest.raises(ZeroDivisionError):
+        parallel.abandonable(lambda: 1 / 0)
+
+
+def test_a_kernel_stopped_while_it_compiles_works_in_the_next_run():
+    @kernel
+    def triple(x):
+        return 3 * x
+
+    def stopped():
+        raise Cancelled
+
+    with pytest.raises(Cancelled), parallel.working(stopped):
+        triple(2)
+    assert triple(2) == 6
