@@ -16,7 +16,7 @@ import polars as pl
 
 import oddflow
 from benchmarks.data import Options, mixture
-from benchmarks.timing import Cells, Job, duration, median, once, verdict
+from benchmarks.timing import Cells, Job, Skipped, duration, median, once, verdict
 from oddflow import Table, operator
 from oddflow.engine.model import ClusterModel
 from oddflow.engine.registry import operator_keys
@@ -61,6 +61,8 @@ def variants(key: str) -> dict[str, dict[str, Any]]:
 
 
 def apart(key: str, parameters: dict[str, Any], sizes: list[int]) -> Cells:
+    if key == "distance_table":
+        raise Skipped("it lists every pair, and so takes at most 5,000 rows")
     # A fork server is small, and a child's peak memory starts at its parent's.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         seconds, peaks = pool.submit(measure, key, parameters, sizes).result()
