@@ -54,11 +54,13 @@ class DetectOutlierClustering(
     use_cluster_size_as_weighting_factor: Annotated[bool, CBLOF] = False
     """Multiply by the size of the row's own cluster, as the original paper does. That ranks
     small remote clusters below ordinary rows."""
-    divide_clusters_like_cblof: Annotated[bool, LDCOF] = False
+    divide_clusters_like_cblof: Annotated[
+        bool, Field(title="Divide clusters like CBLOF"), LDCOF
+    ] = False
     """Tell large clusters from small by alpha and beta, not by gamma. RapidMiner's operator does
     the reverse of what this name says."""
     gamma_ldcof: Annotated[
-        Share, Field(title="Gamma (ldcof)"), When(divide_clusters_like_cblof=False)
+        Share, Field(title="Gamma (LDCOF)"), When(divide_clusters_like_cblof=False)
     ] = 0.1
     """A cluster is small below this share of the average cluster size."""
     probability_for_normal_class: Annotated[Probability, CMGOS] = 0.975

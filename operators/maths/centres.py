@@ -169,7 +169,7 @@ def hosts_of(
     """
     hosts, distances = np.empty(_padded(points.n), np.int64), np.empty(_padded(points.n))
     hosts[points.n :] = 0
-    candidates = np.resize(np.flatnonzero(large), _padded(np.count_nonzero(large)))
+    candidates = np.resize(np.flatnonzero(large), _padded(int(large.sum())))
     by_column, code = _matrix(centres, points).T.copy(), get_args(Measure).index(measure)
     given = by_column, _labels(labels), np.array(large), candidates, code
 

@@ -23,8 +23,9 @@ from oddflow.operators.maths.mahalanobis import typical_row
 _LEAST_SAMPLE_ROWS = 4096
 _SAMPLE_ROWS_PER_CENTRE = 160
 _JUDGING_FACTOR = 8  # Restarts are compared on a sample this much larger than their own.
-_JUDGED_RUNS = 3
-_RELOCATIONS = 4
+_JUDGED_RUNS = 4
+_SPARE_CENTRES = 4
+_RELOCATION_WORK = 192  # Rounds × k × d: where they are cheap, there are more of them.
 _DRAW_ROWS = 2**16
 _EXACT_RESTART_ROWS = 1000  # Up to here, every run goes on until no centre moves,
 _EXACT_ROWS = 10_000  # and up to here, the best one does.
@@ -88,10 +89,11 @@ def k_means(
         return parallel.each(judged, sorted(found, key=_tightness)[:_JUDGED_RUNS])
 
     best = min(finalists([np.empty((0, points.d))] * runs), key=_tightness)
-    if sampled and k > 2:
-        # A sample can miss the best arrangement by one misplaced centre. Try those elsewhere.
-        spared = _least_needed(best)[: min(_RELOCATIONS, runs - 1)]
-        relocated = finalists([np.delete(best.centres, j, axis=0) for j in spared])
+    # Restarts seldom find a small remote cluster. Moving a spare centre about often does.
+    rounds = min(max(_RELOCATION_WORK // (k * points.d), 1), k)
+    for _ in range(rounds if sampled and k > 1 and runs > 1 else 0):
+        spare = _least_needed(best)[:_SPARE_CENTRES]
+        relocated = finalists([np.delete(best.centres, j, axis=0) for j in spare])
         best = min([best, *relocated], key=_tightness)
     _, taken, centres, _ = best
     if judging.points is not points:
@@ -195,8 +197,11 @@ def _starting_centres(
     rows: _Rows, k: int, spread: bool, rng: np.random.Generator, kept: Floats
 ) -> Floats:
     """The `kept` centres and distinct rows up to k, drawn uniformly or by greedy k-means++
-    (Arthur and Vassilvitskii 2007), which tries a few rows for each centre but the first."""
-    tries = 2 + int(math.log(k)) + min(k // 10, 5) if spread else 1
+    (Arthur and Vassilvitskii 2007), which tries a few rows for each centre but the first.
+
+    Beside kept centres it is not greedy, as that would only fill the same gap again.
+    """
+    tries = 2 + int(math.log(k)) + min(k // 10, 5) if spread and not len(kept) else 1
     draws = rng.random((k - len(kept), tries))
     if not len(kept):
         draws[0] = draws[0, 0]

@@ -118,3 +118,14 @@ def test_prototypes_are_in_original_units():
 
     assert_allclose(listed["size", "y", "size_2"], [[11, 1.1, 2], [502, 7, 3]])
     assert listed["cluster"].to_list() == ["cluster_0", "cluster_1"]
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(2000, 10), (12_000, 3), (5000, 60)])
+def test_over_several_seeds_it_is_as_tight_as_scikit_learn(rows, columns):
+    rng = np.random.default_rng(columns)
+    data = rng.normal(0, 3, (8, columns))[rng.integers(8, size=rows)]
+    data += rng.normal(size=data.shape)
+    data[::100] = rng.uniform(-12, 12, data[::100].shape)
+    ours = [k_means(data, k=8, seed=s).clu.sum_of_squares for s in range(5)]
+    theirs = [KMeans(8, n_init=10, random_state=s).fit(data).inertia_ for s in range(2)]
+    assert np.mean(ours) <= 1.005 * np.mean(theirs)
