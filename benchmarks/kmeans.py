@@ -23,10 +23,10 @@ SEEDS = range(1, 6)
 
 def jobs(options: Options) -> Iterator[Job]:
     for name in ["synthetic", "cover", "http", "shuttle", "mnist", *SHAPES]:
-        yield options.job("k=8", name, partial(measure, k=8))
+        yield options.job("k=8", name, partial(measure, k=8), 250_000 if name in SHAPES else 10**6)
     yield options.job("k=8", "cover", partial(measure, k=8), most=3000)
     yield options.job("k=2", "synthetic", partial(measure, k=2), most=250_000)
-    yield options.job("k=50", "synthetic", partial(measure, k=50), most=50_000)
+    yield options.job("k=50", "synthetic", partial(measure, k=50), most=25_000)
 
 
 def measure(rows: Floats, k: int) -> Cells:

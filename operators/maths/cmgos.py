@@ -24,7 +24,7 @@ from oddflow.operators.maths.mahalanobis import (
 )
 from oddflow.operators.maths.mcd import Search, least_determinant_rows
 
-_ROWS_PER_HOST = 4096  # In one piece of scoring work, on average.
+_BLOCKS_PER_TASK = 3  # so that each host gets enough rows to be worth its calls
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def host_scores(
         np.concatenate(found).take(places, out=scores[span], mode="clip")
 
     with np.errstate(all="ignore"):
-        parallel.each(work, parallel.spans(points.n, _ROWS_PER_HOST * min(len(shapes), 32)))
+        parallel.each(work, parallel.spans(points.n, _BLOCKS_PER_TASK * points.block_rows))
     return np.fmin(scores, LARGEST, out=scores)
 
 
