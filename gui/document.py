@@ -24,8 +24,6 @@ from oddflow.gui.outcomes import Outcomes, StepStatus
 from oddflow.gui.run import Checked, Failed, Run
 from oddflow.gui.worker import Worker
 
-__all__ = ["Document", "StepStatus"]
-
 UNTITLED = "untitled.yaml"
 _NEWS_MILLISECONDS = 40
 

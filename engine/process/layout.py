@@ -86,12 +86,11 @@ def note_areas(process: Process) -> list[Area]:
     return areas
 
 
-def cleared(area: Area, taken: Iterable[Area]) -> Area:
-    """`area` moved down until it overlaps nothing."""
-    for other in sorted(taken, key=lambda other: other.y):
-        if area.overlaps(other):
-            area = area._replace(y=other.bottom + GAP)
-    return area
+def free_place(process: Process, wanted: Point) -> Point:
+    """Where a new box goes: at `wanted`, or as far below it as is needed to cover nothing."""
+    boxes = (_area(process, name, at) for name, at in positions(process).items())
+    area = Area(*wanted, BOX_WIDTH, box_height(_ROOM_FOR_PORTS))
+    return cleared(area, [*boxes, *note_areas(process)])[:2]
 
 
 def making_room(process: Process, at: Point, consumer: str) -> dict[str, Point]:
@@ -103,6 +102,14 @@ def making_room(process: Process, at: Point, consumer: str) -> dict[str, Point]:
     # Whatever stands further right moves too, or it would be run into.
     edge = placed[consumer][0] - GAP
     return {name: (x + shift, y) for name, (x, y) in placed.items() if x > edge}
+
+
+def cleared(area: Area, taken: Iterable[Area]) -> Area:
+    """`area` moved down until it overlaps nothing."""
+    for other in sorted(taken, key=lambda other: other.y):
+        if area.overlaps(other):
+            area = area._replace(y=other.bottom + GAP)
+    return area
 
 
 def _feeders(process: Process) -> dict[str, list[str]]:

@@ -94,14 +94,6 @@ class Diagram:
         step = self.plan.steps[socket.box]
         return (step.outputs if socket.is_output else step.inputs).get(socket.port)
 
-    def area(self, name: str) -> layout.Area:
-        ports = self.boxes[name].ports
-        height = layout.box_height(max(len(ports.inputs), len(ports.outputs)))
-        return layout.Area(*self.positions[name], layout.BOX_WIDTH, height)
-
-    def is_wired(self, name: str) -> bool:
-        return any(name in (wire.source.box, wire.target.box) for wire in self.wires.values())
-
     def refusals(self, start: Socket) -> dict[Socket, str]:
         """For each socket, why a wire from `start` cannot end there; empty where it can."""
         behind = self._reached(start.box, upstream=start.is_output)

@@ -146,11 +146,6 @@ class Editor(QObject):
             places = layout.tidy(self.diagram.process)
             self._commit("Tidy", edit.move_steps(self.text, self.at, places))
 
-    def free_place(self, wanted: Point) -> Point:
-        area = layout.Area(*wanted, layout.BOX_WIDTH, layout.box_height(3))
-        taken = [*map(self.diagram.area, self.diagram.boxes), *self.diagram.notes]
-        return layout.cleared(area, taken)[:2]
-
     # Wires, inputs and outputs
 
     @_refusable

@@ -49,12 +49,12 @@ class Prompts(QObject):
         """After the selected box and wired to it, or else in a free place in view."""
         diagram, boxes = self._scene.diagram, self._scene.selection.boxes
         if len(boxes) != 1:
-            self._editor.add(key, self.free_place())
+            self._editor.add(key, self._place_in_view())
             return
         ports = matching.new_ports(registry.operator_class(key))
         wires = matching.following(diagram, ports, boxes[0])
         x, y = diagram.positions[boxes[0]]
-        place = self._editor.free_place((x + layout.COLUMN_PITCH * bool(wires.inputs), y))
+        place = self._free_place((x + layout.COLUMN_PITCH * bool(wires.inputs), y))
         self._editor.add(key, place, wires)
 
     def search(self) -> None:
@@ -65,7 +65,7 @@ class Prompts(QObject):
             corner = self._scene.boxes[boxes[0]].scene_frame().topRight() + QPointF(layout.GAP, 0)
             self._choose(corner, _operators(), f'Add after "{boxes[0]}"', self.add)
         else:
-            self._choose(QPointF(*self.free_place()), _operators(), "Add an operator", self.add)
+            self._choose(QPointF(*self._place_in_view()), _operators(), "Add an operator", self.add)
 
     def search_at(self, point: QPointF, start: Socket | None) -> None:
         """Offer the operators that fit the wire drawn from `start`, or the wire at `point`."""
@@ -97,11 +97,14 @@ class Prompts(QObject):
         corner = item.scene_frame().bottomLeft() + QPointF(0, 8)
         self._choose(corner, others, f'Swap "{name}" for', partial(self._editor.swap, name))
 
-    def free_place(self) -> layout.Point:
-        return self._editor.free_place(corner_around(self._view.visible_area().center()))
+    def _place_in_view(self) -> layout.Point:
+        return self._free_place(corner_around(self._view.visible_area().center()))
+
+    def _free_place(self, wanted: layout.Point) -> layout.Point:
+        return layout.free_place(self._scene.diagram.process, wanted)
 
     def paste(self) -> None:
-        self._editor.paste(self._editor.free_place(self._place()))
+        self._editor.paste(self._free_place(self._place()))
 
     # Typing
 
@@ -127,7 +130,7 @@ class Prompts(QObject):
 
     def _place(self) -> layout.Point:
         point = self._view.pointer() if self._pointed is None else self._pointed
-        return self.free_place() if point is None else (snapped(point).x(), snapped(point).y())
+        return self._place_in_view() if point is None else (snapped(point).x(), snapped(point).y())
 
     def _type(
         self, area: QRectF, text: str, keep: Callable[[str], None], lines: bool = False

@@ -2,16 +2,21 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddflow.engine.points import Bools, Ints
 from oddflow.engine.table import Table
-from oddflow.gui.results.grid import Sorting
 from oddflow.operators.evaluate.distribution import read_flags
 from oddflow.operators.expressions.evaluation import Evaluation, inputs_of
 from oddflow.operators.expressions.syntax import Expression
+
+
+class Sorting(NamedTuple):
+    column: str
+    descending: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QWidget
 
 from oddflow.engine.table import Table
 from oddflow.gui import theme
-from oddflow.gui.results.arrangement import Arrangement
-from oddflow.gui.results.grid import Grid, Sorting
+from oddflow.gui.results.arrangement import Arrangement, Sorting
+from oddflow.gui.results.grid import Grid
 from oddflow.gui.results.legend import Legend, category
 from oddflow.gui.results.parts import captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot

@@ -12,7 +12,8 @@ from oddflow.engine.points import Ints
 from oddflow.engine.schema import Column
 from oddflow.engine.table import Table
 from oddflow.gui import theme
-from oddflow.gui.results.grid import Grid, Index
+from oddflow.gui.results.cells import Index
+from oddflow.gui.results.grid import Grid
 from oddflow.gui.worker import Worker
 from oddflow.operators.evaluate.wording import verbatim
 from oddflow.operators.maths.axes import Axis

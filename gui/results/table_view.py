@@ -1,8 +1,8 @@
 """A table: its rows or statistics, its plots, and the selected row's reasons."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,13 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from oddflow.engine.errors import OddflowError, counted
-from oddflow.engine.model import AnomalyModel
 from oddflow.engine.points import Bools, Ints
 from oddflow.engine.table import Table
 from oddflow.gui import icons
-from oddflow.gui.results.arrangement import Arrangement
-from oddflow.gui.results.grid import Grid, Sorting
+from oddflow.gui.results.arrangement import Arrangement, Sorting
+from oddflow.gui.results.grid import Grid
 from oddflow.gui.results.histogram import Histogram
+from oddflow.gui.results.origin import Origin
 from oddflow.gui.results.parts import Line, bar, side_by_side, stack, tabs
 from oddflow.gui.results.reasons import ReasonStrip
 from oddflow.gui.results.scatter import Scatter
@@ -27,15 +27,6 @@ from oddflow.gui.worker import Worker
 _TYPING_MILLISECONDS = 200
 _UNNOTICED_SECONDS = 0.01
 _FILTER_HELP = "Text to look for, or a condition such as: load > 80 and site == 'north'"
-
-
-class Origin(NamedTuple):
-    """What the process knows about a table."""
-
-    models: Sequence[AnomalyModel] = ()
-    """Those that may have made its scores, nearest first."""
-    threshold: float | None = None
-    is_flag_step: bool = False
 
 
 class TableView(QWidget):

@@ -11,10 +11,11 @@ from oddflow.engine.plan import PlannedStep
 from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
 from oddflow.gui.document import Document
-from oddflow.gui.results import process_links as links
 from oddflow.gui.results.model_view import model_facts, model_view
+from oddflow.gui.results.origin import Origin
 from oddflow.gui.results.performance import PerformanceView
-from oddflow.gui.results.table_view import Origin, TableView
+from oddflow.gui.results.table_view import TableView
+from oddflow.gui.results.threshold import set_threshold
 from oddflow.gui.widgets import discard
 from oddflow.operators.evaluate.performance import Performance
 from oddflow.operators.evaluate.wording import percent
@@ -53,12 +54,7 @@ class Viewer(QStackedWidget):
             self._show(PerformanceView(value, _detector_names(step, value)))
         else:
             facts = _table_facts(value)
-            origin = Origin(
-                links.models_behind(self._document, step.path),
-                links.threshold_at(self._document, step.path),
-                links.is_flag_step(self._document, step.path),
-            )
-            self.tables.show_table(value, origin, afresh)
+            self.tables.show_table(value, Origin.of(self._document, step.path), afresh)
         self._summary = "  ·  ".join(facts)
         return self._summary
 
@@ -89,7 +85,7 @@ class Viewer(QStackedWidget):
 
     def _set_threshold(self, threshold: float) -> None:
         try:
-            self.threshold_set.emit(links.set_threshold(self._document, *self._place, threshold))
+            self.threshold_set.emit(set_threshold(self._document, *self._place, threshold))
         except OddflowError as error:
             self.refused.emit(f"The threshold was not set: {error}", "error")
 

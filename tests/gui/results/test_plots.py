@@ -7,7 +7,7 @@ from PySide6.QtTest import QTest
 from oddflow import Table
 from oddflow.engine.events import Started
 from oddflow.gui.results.cloud import EVERYTHING, Cloud
-from oddflow.gui.results.table_view import Origin
+from oddflow.gui.results.origin import Origin
 
 
 def drag_threshold(bench, to, release=True):

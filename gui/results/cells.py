@@ -1,0 +1,105 @@
+"""A frame as Qt's table model. A cell is read and written out only when it is asked for."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    Qt,
+)
+
+from oddflow.engine.points import Ints
+from oddflow.engine.schema import Role
+from oddflow.gui import theme
+from oddflow.gui.results.decimals import DIGITS, Decimals
+from oddflow.gui.widgets import tooltip
+from oddflow.operators.evaluate.wording import readable, verbatim
+
+Index = QModelIndex | QPersistentModelIndex
+Data = Qt.ItemDataRole
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_ROOT = QModelIndex()
+_LONGEST_TIP = 2000
+
+
+class Cells(QAbstractTableModel):
+    """The rows of a frame that `order` lists."""
+
+    def __init__(self, aligned: bool) -> None:
+        super().__init__()
+        self._aligned = aligned
+        self._decimals: dict[int, Decimals] = {}
+        self.columns: list[pl.Series] = []
+        self.roles: Mapping[str, Role] = {}
+        self.order: Ints = np.arange(0)
+        self.figures: Collection[str] = ()
+        """Text columns that hold numbers, and so line up on the right."""
+        self._flags: pl.Series | None = None
+
+    def fill(self, frame: pl.DataFrame, roles: Mapping[str, Role], order: Ints) -> None:
+        self.beginResetModel()
+        self.columns, self.roles, self.order = frame.get_columns(), roles, order
+        self._flags = next((frame[name] for name in roles if roles[name] == "outlier"), None)
+        self._decimals = {}
+        self.endResetModel()
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: Index = _ROOT) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        if orientation == Qt.Orientation.Vertical:
+            if role == Data.DisplayRole and section < len(self.order):
+                return f"{self.order[section] + 1:,}"
+            return _RIGHT if role == Data.TextAlignmentRole else None
+        if section >= len(self.columns):
+            return None
+        name = self.columns[section].name
+        if role == Data.ToolTipRole:
+            return tooltip(name)
+        return name if role == Data.DisplayRole else None
+
+    def data(self, index: Index, role: int = 0) -> Any:
+        if role == Data.DisplayRole:
+            return self.text(index.row(), index.column())
+        if role == Data.TextAlignmentRole:
+            return self.side(index.column())
+        if role == Data.ForegroundRole:
+            return self._ink(int(self.order[index.row()]), self.columns[index.column()])
+        if role == Data.ToolTipRole:
+            value = self.value(index.row(), index.column())
+            return tooltip("missing" if value is None else str(value)[:_LONGEST_TIP])
+        return None
+
+    def side(self, column: int) -> Qt.AlignmentFlag:
+        values = self.columns[column]
+        return _RIGHT if values.dtype.is_numeric() or values.name in self.figures else _LEFT
+
+    def value(self, row: int, column: int) -> Any:
+        return self.columns[column][int(self.order[row])]
+
+    def text(self, row: int, column: int) -> str:
+        value = self.value(row, column)
+        if value is None:
+            return "–"
+        if not isinstance(value, float) or self.roles.get(self.columns[column].name) == "id":
+            value = value.head(20).to_list() if isinstance(value, pl.Series) else value
+            return verbatim(value).replace("\n", " ")
+        if not self._aligned:
+            return readable(value, DIGITS)
+        if column not in self._decimals:
+            self._decimals[column] = Decimals.of(self.columns[column])
+        return self._decimals[column].written(value)
+
+    def _ink(self, row: int, column: pl.Series) -> Any:
+        role = self.roles.get(column.name)
+        if role in ("score", "outlier") and self._flags is not None and self._flags[row]:
+            return theme.current().error
+        return theme.current().muted if role == "outlier" or column[row] is None else None
