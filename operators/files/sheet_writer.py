@@ -1,8 +1,10 @@
 """Writing a table as an xlsx sheet in which text stays text and numbers keep every digit."""
 
 import math
+import shutil
 from collections.abc import Callable
 from datetime import date
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -10,8 +12,8 @@ import polars as pl
 import xlsxwriter
 from xlsxwriter.exceptions import XlsxFileError
 
+from oddflow.engine import parallel
 from oddflow.engine.frames import kind_of
-from oddflow.operators.files.source import nameless
 from oddflow.operators.files.writing import Writer
 
 MOST_ROWS = 1_048_575
@@ -29,7 +31,7 @@ class _Exact(float):
 
 
 class SheetWriter(Writer):
-    cells_at_once = 50_000
+    cells_at_once = 10_000
 
     def check(self, frame: pl.DataFrame) -> None:
         super().check(frame)
@@ -38,11 +40,11 @@ class SheetWriter(Writer):
                 f"a sheet holds at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns. "
                 "Write CSV or Parquet, or filter the table first."
             )
-        for name, column in nameless(frame).items():
+        for column in frame:
             is_text = kind_of(column.dtype) == "text"
             if is_text and (column.cast(pl.String).str.len_chars() > LONGEST_TEXT).any():
                 raise self.refusal(
-                    f'column "{name}" has text longer than the {LONGEST_TEXT:,} characters '
+                    f'column "{column.name}" has text longer than the {LONGEST_TEXT:,} characters '
                     "that a cell holds. Write CSV or Parquet."
                 )
 
@@ -60,14 +62,18 @@ class SheetWriter(Writer):
 
     def finish(self) -> None:
         try:
-            self._book.close()
+            parallel.abandonable(self._book.close)  # zipping a full sheet takes seconds
         except XlsxFileError as error:
             raise OSError(str(error)) from error
+        with self._packed.open("rb") as packed:
+            shutil.copyfileobj(packed, self.file)
 
     def _begin(self, names: list[str]) -> None:
         scratch = self.cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        self._book = xlsxwriter.Workbook(self.file, options)
+        # Not the real file, which Stop would close under the abandoned call.
+        self._packed = Path(scratch, "book.xlsx")
+        self._book = xlsxwriter.Workbook(self._packed, options)
         self._sheet = self._book.add_worksheet()
         self.cleanup.callback(self._sheet.row_data_fh.close)
         self._sheet.freeze_panes(1, 0)

@@ -1,6 +1,7 @@
 import datetime as dt
 import subprocess
 import sys
+import threading
 
 import openpyxl
 import polars as pl
@@ -9,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oddflow
+from oddflow.engine import parallel
 from oddflow.engine.context import Context
+from oddflow.engine.errors import Cancelled
 from oddflow.operators.files import folder_writer
 
 SUFFIXES = ["csv", "tsv", "csv.gz", "jsonl", "parquet", "xlsx"]
@@ -147,3 +150,21 @@ def test_a_folder_of_parts_appears_whole_and_replaces_only_its_own_kind(tmp_path
     (folder / "notes.txt").touch()
     with pytest.raises(oddflow.OddflowError, match="not an earlier output"):
         write(f"{folder}/", {"v": [1]})
+
+
+def test_stop_is_heard_while_a_workbook_is_being_zipped(tmp_path, monkeypatch):
+    zipping, released = threading.Event(), threading.Event()
+
+    def close(book):
+        zipping.set()
+        released.wait(30)
+
+    def stop():
+        if zipping.is_set():
+            raise Cancelled
+
+    monkeypatch.setattr("xlsxwriter.Workbook.close", close)
+    with pytest.raises(Cancelled), parallel.working(stop):
+        write(tmp_path / "out.xlsx", pl.DataFrame({"a": [1, 2]}))
+    released.set()
+    assert list(tmp_path.iterdir()) == []
