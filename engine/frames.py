@@ -1,5 +1,6 @@
 """Taking in the frames and arrays that callers have."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,12 @@ def kind_of(dtype: pl.DataType) -> Kind:
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return "text"
     return "date" if dtype in (pl.Date, pl.Datetime, pl.Time) else "other"
+
+
+def common_dtype(dtypes: Iterable[pl.DataType]) -> pl.DataType:
+    """The type that holds values of all these. Raises a `PolarsError` if there is none."""
+    empties = [pl.DataFrame(schema={"values": dtype}) for dtype in dtypes]
+    return pl.concat(empties, how="vertical_relaxed").dtypes[0]
 
 
 def as_frame(data: Any) -> pl.DataFrame:

@@ -29,12 +29,7 @@ class Column:
     """Set on a column that a preparing step wrote, which a raw file need not have."""
 
     def __post_init__(self) -> None:
-        # Polars takes such a name for a pattern, and would compute with other columns or none.
-        if self.name.startswith("^") and self.name.endswith("$"):
-            raise OddflowError(
-                f'column "{self.name}" cannot be used: a name must not both start with ^ and end '
-                "with $. Rename it where it comes from."
-            )
+        check_name(self.name)
 
 
 @dataclass(frozen=True)
@@ -165,3 +160,12 @@ UNKNOWN = Schema(complete=False)
 def loose(name: str) -> str:
     """A column name as it is compared."""
     return name.strip().casefold()
+
+
+def check_name(name: str) -> None:
+    """Polars takes a name such as ^a.*$ for a pattern, and would compute with other columns."""
+    if name.startswith("^") and name.endswith("$"):
+        raise OddflowError(
+            f'column "{name}" cannot be used: a name must not both start with ^ and end with $. '
+            "Rename it where it comes from."
+        )

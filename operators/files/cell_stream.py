@@ -8,10 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from oddflow.engine.errors import counted
+from oddflow.engine.schema import check_name
 from oddflow.operators.files import formulas, numbers
 from oddflow.operators.files.layout import NoRows, no_rows
 from oddflow.operators.files.options import Options
-from oddflow.operators.files.source import Block, Source, Wanted, nameless, numbered
+from oddflow.operators.files.source import Block, Source, Wanted, numbered
 from oddflow.operators.files.stream import Stream, disagreement, lined_up
 from oddflow.operators.files.totals import Totals
 from oddflow.operators.files.typist import Typist
@@ -83,7 +84,7 @@ class CellStream(Stream):
                     totals.count(sums, frame.height)
                 yield frame, 1 if is_last else block.done
         if not rows:
-            raise no_rows(source)
+            raise no_rows(source.path)
         if source.empty_count:
             empty = numbered(source.unit, source.empty_lines, source.empty_count)
             source.notices.append(f"skipped the empty {empty}.")
@@ -125,7 +126,7 @@ class CellStream(Stream):
         """The block with every column of the table, and the sums of its numbers."""
         rules, height = self._typist.rules, len(block.lines)
         absent = pl.Series(dtype=pl.String).extend_constant(None, height)
-        given = nameless(block.cells)
+        given = block.cells.to_dict()
         cells = {name: given.get(name, absent) for name in self._names if name in rules}
         markers, ids = list(self.options.missing_values), self.options.with_role("id", rules)
         for name, column in cells.items():
@@ -151,6 +152,8 @@ class CellStream(Stream):
 
 def _filled_blocks(source: Source, wanted: Wanted) -> Iterator[Block]:
     for raw in source.blocks(wanted):
+        for name in raw.cells.columns:
+            check_name(name)
         block = replace(raw, cells=_tidied(raw.cells, source))
         if all(cells.has_nulls() for cells in block.cells):
             is_empty = block.cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
@@ -162,7 +165,7 @@ def _filled_blocks(source: Source, wanted: Wanted) -> Iterator[Block]:
 
 def _tidied(cells: pl.DataFrame, source: Source) -> pl.DataFrame:
     """Without padding, and with null for every blank."""
-    columns = nameless(cells)
+    columns = cells.to_dict()
     names = [name for name, column in columns.items() if column.dtype == pl.String]
     if not names:
         return cells

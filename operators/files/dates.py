@@ -46,7 +46,7 @@ class Parsed:
 
 def to_dates(text: pl.Series, date_format: str | None = None) -> pl.Series:
     """Turn a column of text into dates, or raise naming `date_format`."""
-    parsed = parse(text.alias("").str.strip_chars().replace("", None), None, date_format)
+    parsed = parse(text.str.strip_chars().replace("", None), None, date_format)
     if parsed.bad_row is not None:
         raise OddflowError(
             f'column "{text.name}" holds {quoted(text[parsed.bad_row])}, which is not a date like '

@@ -138,8 +138,8 @@ class Delimited(Source):
         self.skip_empty(sorted(empty.difference(self.options.skip_rows)))
         rows = [row for row in rows if row.line not in empty]
         cells = [row.cells if len(row.cells) == width else self._fitted(row) for row in rows]
-        flat = pl.Series(list(chain.from_iterable(cells)), dtype=pl.String)
-        columns = {name: flat.gather_every(width, index) for index, name in enumerate(names)}
+        flat = list(chain.from_iterable(cells))
+        columns = [pl.Series(name, flat[at::width], pl.String) for at, name in enumerate(names)]
         lines = pl.Series([row.line for row in rows], dtype=pl.Int64)
         return Block(pl.DataFrame(columns), lines, done)
 

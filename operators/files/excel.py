@@ -76,7 +76,7 @@ class Excel(Source):
         filled = [name for name, sheet in sheets.items() if sheet.visible and _head(sheet)]
         tables = [name for name in filled if _holds_table(sheets[name])] or filled
         if not tables:
-            raise no_rows(self)
+            raise no_rows(self.path)
         if len(tables) > 1:
             cause = f"several sheets hold a table: {listed(tables)}. Set `sheet` to one of them."
             raise self.refusal(None, cause, *_choices(tables), parameter="sheet")

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from oddflow.engine.errors import OddflowError, SetParameters
@@ -49,8 +50,8 @@ class NoRows(OddflowError):
     """A file has no data. Among the parts of a table, that is no fault."""
 
 
-def no_rows(source: Source) -> NoRows:
-    return NoRows(f'"{source.path.name}": there are no data rows. Check how it was saved.')
+def no_rows(file: Path) -> NoRows:
+    return NoRows(f'"{file.name}": there are no data rows. Check how it was saved.')
 
 
 def find_layout(source: Source, rows: Sequence[Row]) -> Layout:
@@ -68,7 +69,7 @@ def find_layout(source: Source, rows: Sequence[Row]) -> Layout:
             )
     rows = rows[:HEAD_ROWS]
     if not rows:
-        raise no_rows(source)
+        raise no_rows(source.path)
     source.check_width(max(len(row.cells) for row in rows))
     if options.header is False:
         return _named(source, Row(0, [""] * len(rows[0].cells)), rows, rows[0].line)

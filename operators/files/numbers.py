@@ -16,6 +16,8 @@ MISSING = (
 _VOTERS = 11
 _SPACERS = "'’ \u00a0\u202f\u2009"
 _INFINITY = r"^[+-]?(?i:inf|infinity)$"
+_FRACTION = r"^[+−-]?[0-9]*(?:[.,][0-9]+|[.,]?[0-9]+[eE][+-][0-9]+)$"
+_CELL = pl.col("cell")
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -78,7 +80,7 @@ def mostly_numbers(values: pl.Series) -> bool:
 def decimal_mark(cells: pl.Series) -> tuple[Mark | None, str | None]:
     """The mark that the first cells prove. Failing proof, a cell that can be read either way."""
     # A look at the first few nearly always does, and spares a wide table thousands of searches.
-    if proved := _proved_by(cells.head(_VOTERS).drop_nulls().to_list()):
+    if proved := _proved_by(_first_few(cells)):
         return proved, None
     marked = cells.filter(cells.str.contains("[.,]"))
     if marked.is_empty():
@@ -120,13 +122,15 @@ def plain(cells: pl.Series, decimal: Mark) -> pl.Series:
 
 def are_codes(cells: pl.Series) -> bool:
     """Whether whole numbers would lose something as numbers: leading zeros, or late digits."""
-    return bool(
-        cells.str.contains(f"^0[0-9]+$|{LONG_INTEGER}").any()
-        and not cells.str.contains(r"^[+−-]?[0-9]*(?:[.,][0-9]+|[.,]?[0-9]+[eE][+-][0-9]+)$").any()
-    )
+    # One fraction settles it, and Polars takes longer to start a search than this takes to end.
+    if any(re.match(_FRACTION, cell) for cell in _first_few(cells)):
+        return False
+    has_codes = cells.str.contains(f"^0[0-9]+$|{LONG_INTEGER}").any()
+    return has_codes and not cells.str.contains(_FRACTION).any()
 
 
-_CELL = pl.col("cell")
+def _first_few(cells: pl.Series) -> list[str]:
+    return [cell for cell in cells.slice(0, _VOTERS).to_list() if cell is not None]
 
 
 def _signed(cell: pl.Expr) -> pl.Expr:

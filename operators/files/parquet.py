@@ -8,10 +8,12 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.frames import kind_of
+from oddflow.engine.frames import common_dtype, kind_of
+from oddflow.engine.schema import check_name
 from oddflow.operators.files import dates, numbers
+from oddflow.operators.files.layout import no_rows
 from oddflow.operators.files.options import Options, quoted
-from oddflow.operators.files.source import MOST_COLUMNS, POLARS_FAILURES, first_line, nameless
+from oddflow.operators.files.source import MOST_COLUMNS, POLARS_FAILURES, first_line
 from oddflow.operators.files.stream import Stream, disagreement, lined_up
 
 _FIRST_ROWS = 1000
@@ -40,7 +42,7 @@ class ParquetStream(Stream):
                     started, done = True, done + frame.height
                     yield self._typed(part, frame), before + share * done / rows
         if not started:
-            raise OddflowError(f'"{self.parts[0].name}": there are no data rows.')
+            raise no_rows(self.parts[0])
 
     def _pieces(self, scan: pl.LazyFrame, rows: int, small_first: bool) -> Iterator[pl.DataFrame]:
         start = min(rows, _FIRST_ROWS) if small_first else 0
@@ -59,19 +61,15 @@ class ParquetStream(Stream):
         renamed = lined_up(part, schema.names(), self.parts[0], list(self._schema))
         self._renamed[part] = renamed
         for name, dtype in schema.items():
+            check_name(name)
             known = self._schema[renamed[name]]
-            if (
-                dtype != known
-                and pl.Null not in (dtype, known)
-                and kind_of(dtype) != kind_of(known)
-            ):
+            if kind_of(dtype) != kind_of(known) and pl.Null not in (dtype, known):
                 raise disagreement(part, self.parts[0], f'has "{name}" as {dtype}, not {known}')
             if dtype != known:
-                both = [pl.DataFrame(schema={name: one}) for one in (known, dtype)]
-                self._schema[renamed[name]] = pl.concat(both, how="vertical_relaxed").dtypes[0]
+                self._schema[renamed[name]] = common_dtype([known, dtype])
 
     def _typed(self, part: Path, frame: pl.DataFrame) -> pl.DataFrame:
-        stored = {self._renamed[part][name]: column for name, column in nameless(frame).items()}
+        stored = {self._renamed[part][column.name]: column for column in frame}
         return pl.DataFrame(
             {
                 name: self._as_declared(part, name, stored[name].cast(dtype))
@@ -88,7 +86,7 @@ class ParquetStream(Stream):
             column = column.cast(pl.Float64)
         if kind == "date" and stored != "date":
             values = dates.to_dates(column.cast(pl.String).alias(name), self.options.date_format)
-            return values.alias("").cast(pl.Datetime("us"))
+            return values.cast(pl.Datetime("us"))
         if kind == "number" and stored == "text":
             text = column.str.strip_chars().replace(["", *self.options.missing_values], None)
             plain = numbers.plain(text, self.options.decimal or ".")

@@ -80,11 +80,6 @@ class Source(ABC):
             )
 
 
-def nameless(frame: pl.DataFrame) -> dict[str, pl.Series]:
-    """The columns by name, but without it: Polars takes a name such as ^a.*$ for a pattern."""
-    return {column.name: column.alias("") for column in frame}
-
-
 def numbered(unit: str, lines: Sequence[int], count: int | None = None) -> str:
     """Such as "line 3" or "lines 1, 2, 3, 4, 5 and 7 more"."""
     count = count or len(lines)

@@ -52,9 +52,8 @@ def lined_up(part: Path, names: Sequence[str], first: Path, known: Sequence[str]
         taken = set(renamed.values())
         lacking = [name for name in known if name not in taken]
         extra = [name for name in names if renamed[name] not in among]
-        faults = [f"lacks {listed(lacking)}"] * bool(lacking) + [f"adds {listed(extra)}"] * bool(
-            extra
-        )
+        differences = {"lacks": lacking, "adds": extra}
+        faults = [f"{verb} {listed(columns)}" for verb, columns in differences.items() if columns]
         raise disagreement(part, first, " and ".join(faults) or "repeats a column")
     return renamed
 

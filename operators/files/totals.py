@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from oddflow.engine.errors import SetParameters
 from oddflow.operators.files import numbers
 from oddflow.operators.files.options import Mark, quoted
-from oddflow.operators.files.source import Block, Source, nameless
+from oddflow.operators.files.source import Block, Source
 
 _WORDS = (
     "(?:grand |sub[- ]?)?total(?:s|e|es)?|totaal|sum|summe|summa|suma|somme|zwischensumme"
@@ -48,7 +48,7 @@ class Totals:
             return block
         names = block.cells.columns
         values = np.column_stack(
-            [_loosely(cells, decimals.get(name)) for name, cells in nameless(block.cells).items()]
+            [_loosely(cells, decimals.get(cells.name)) for cells in block.cells]
         )
         above = np.array([self._sums[name] for name in names])
         earlier = np.array([self._sums_at_last_total[name] for name in names])
@@ -78,7 +78,7 @@ class Totals:
         suspects = {}
         if is_last and cells.width > 1 and cells[-1, 0] is None:
             suspects[cells.height - 1] = ""
-        for column in islice(nameless(cells).values(), _LABEL_COLUMNS):
+        for column in islice(cells, _LABEL_COLUMNS):
             if column.dtype == pl.String:
                 rows = column.str.contains(_MENTIONS_TOTAL).arg_true()
                 labelled = zip(rows, column.gather(rows), strict=True)

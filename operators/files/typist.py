@@ -18,7 +18,7 @@ from oddflow.operators.files.columns import (
 )
 from oddflow.operators.files.layout import HEAD_ROWS
 from oddflow.operators.files.options import Kind, Mark, Options, quoted
-from oddflow.operators.files.source import Block, Source, nameless
+from oddflow.operators.files.source import Block, Source
 
 _MARK_NAMES: dict[Mark, str] = {".": "point", ",": "comma"}
 
@@ -67,7 +67,7 @@ class Typist:
             self.rules[name] = first_rule(self._declared.get(name), self.options, decimal)
 
     def typed(self, source: Source, block: Block) -> dict[str, pl.Series]:
-        cells = nameless(block.cells)
+        cells = block.cells.to_dict()
         columns = {name: self._read(source, block, name, cells[name]) for name in cells}
         for name in self._settle_decimals(source) & set(columns):
             columns[name] = self._read(source, block, name, cells[name])
@@ -127,7 +127,7 @@ class Typist:
         return settled
 
     def _refusal(self, source: Source, block: Block, name: str, misfit: Misfit) -> OddflowError:
-        row = {other: str(cells[misfit.row]) for other, cells in nameless(block.cells).items()}
+        row = {cells.name: str(cells[misfit.row]) for cells in block.cells}
         line, value, rule = block.lines[misfit.row], row[name], misfit.rule
         place, options = source.place(line, name), self.options
         as_text = options.fix_as_text(name)

@@ -15,10 +15,9 @@ from oddflow.engine.frames import kind_of
 from oddflow.engine.safe_write import replacing
 from oddflow.operators.files import formulas, numbers
 from oddflow.operators.files.parts import suffix_of
-from oddflow.operators.files.source import POLARS_FAILURES, first_line, nameless
+from oddflow.operators.files.source import POLARS_FAILURES, first_line
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".jsonl", ".jsonl.gz", ".parquet", ".xlsx")
-_CELLS_AT_ONCE = 4_000_000
 
 
 def check_suffix(path: Path) -> str:
@@ -34,7 +33,8 @@ def check_suffix(path: Path) -> str:
 class Writer(ABC):
     """Takes frames that all have the same columns."""
 
-    cells_at_once = _CELLS_AT_ONCE
+    cells_at_once = 4_000_000
+    """Stop is heard between pieces of this size."""
 
     def __init__(self, path: Path, file: IO[bytes], cleanup: ExitStack) -> None:
         self.path = path
@@ -79,7 +79,7 @@ class _Delimited(Writer):
 
     def append(self, frame: pl.DataFrame) -> None:
         separator = "\t" if suffix_of(self.path).startswith(".tsv") else ","
-        columns = list(nameless(frame).values())
+        columns = frame.get_columns()
         names = pl.Series(frame.columns, dtype=pl.String)
         if self.spreadsheet_safe:
             columns = [self._safe(c) if kind_of(c.dtype) == "text" else c for c in columns]
@@ -107,10 +107,7 @@ def _plainly_decimal(column: pl.Series) -> pl.Series:
 
 class _JsonLines(Writer):
     def check(self, frame: pl.DataFrame) -> None:
-        infinite = [
-            n for n, c in nameless(frame).items() if c.dtype.is_float() and c.is_infinite().any()
-        ]
-        if infinite:
+        if infinite := [c.name for c in frame if c.dtype.is_float() and c.is_infinite().any()]:
             raise self.refusal(f"JSON has no infinity, as in {listed(infinite)}. Write CSV.")
 
     def append(self, frame: pl.DataFrame) -> None:
@@ -123,9 +120,7 @@ class _Parquet(Writer):
     _writer: Any
 
     def check(self, frame: pl.DataFrame) -> None:
-        if unfit := [
-            name for name, dtype in frame.schema.items() if dtype in (pl.Object, pl.Int128)
-        ]:
+        if unfit := [column.name for column in frame if column.dtype in (pl.Object, pl.Int128)]:
             raise self.refusal(f"it cannot hold {listed(unfit)}. Drop those, or make them text.")
 
     def append(self, frame: pl.DataFrame) -> None:

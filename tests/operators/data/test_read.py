@@ -106,3 +106,15 @@ def test_the_parts_of_a_pattern_count_as_files_that_are_read(tmp_path):
         (tmp_path / name).write_text("a\n1\n")
     read = oddflow.operator("read", path="*.csv")
     assert read.files(Context(folder=tmp_path), "read") == [tmp_path / "1.csv", tmp_path / "2.csv"]
+
+
+@pytest.mark.parametrize("write", ["write_csv", "write_ndjson", "write_parquet"])
+def test_a_name_like_a_pattern_is_refused_and_a_star_is_a_name(tmp_path, write):
+    path = tmp_path / f"table.{write.removeprefix('write_')}"
+    getattr(pl.DataFrame({"*": ["w", "x", "y"], "all": [1, -999, 3]}), write)(path)
+    table = oddflow.operator("read", path=path, missing_values=["x", "-999"])().exa
+    assert table.frame.to_dict(as_series=False) == {"*": ["w", None, "y"], "all": [1, None, 3]}
+
+    getattr(pl.DataFrame({"^a.*$": ["x", "y"], "all": [1, 2]}), write)(path)
+    with pytest.raises(oddflow.OddflowError, match="must not both start with"):
+        oddflow.operator("read", path=path)()
