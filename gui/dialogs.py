@@ -42,18 +42,29 @@ def complain(parent: QWidget, headline: str, error: OddflowError) -> None:
 
 
 def ask_path(parent: QWidget, title: str, start: Path, kinds: Kinds, saving: bool) -> Path | None:
+    dialog = file_dialog(parent, title, start, kinds, saving)
+    chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+    dialog.deleteLater()
+    return chosen
+
+
+def file_dialog(
+    parent: QWidget, title: str, start: Path, kinds: Kinds, saving: bool
+) -> QFileDialog:
+    """A name that is saved without a suffix gets the first of the chosen kind."""
     dialog = QFileDialog(parent, title, str(start if start.is_dir() else start.parent))
-    kinds = {name: suffixes for name, suffixes in kinds.items() if suffixes}
-    patterns = [f"{name} (*{' *'.join(suffixes)})" for name, suffixes in kinds.items()]
-    dialog.setNameFilters([*patterns, "All files (*)"])
+    filters = {f"{name} (*{' *'.join(ends)})": ends[0] for name, ends in kinds.items() if ends}
+    dialog.setNameFilters([*filters, "All files (*)"])
     dialog.resize(840, 520)  # for Qt's own, where the system has none
     if not start.is_dir():
         dialog.selectFile(start.name)
     if saving:
+        usual = next(iter(filters.values()), "")
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(next((suffixes[0] for suffixes in kinds.values()), ""))
+        dialog.setDefaultSuffix(usual)
+        dialog.filterSelected.connect(
+            lambda name: dialog.setDefaultSuffix(filters.get(name, usual))
+        )
     else:
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
-    dialog.deleteLater()
-    return chosen
+    return dialog

@@ -3,7 +3,7 @@
 The text is the only truth. Every view shows it, and changes it through `Document.edit`.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from PySide6.QtGui import QUndoCommand, QUndoStack
 from oddflow.engine.check import check, outline
 from oddflow.engine.errors import Fix, InvalidProcess, OddflowError, Problem, StepPath
 from oddflow.engine.plan import Plan, Scope
-from oddflow.engine.ports import Value
+from oddflow.engine.ports import Spec, Value, spec_of
 from oddflow.engine.process import edit as edits
 from oddflow.engine.process.document import Process, loads
 from oddflow.gui import fixes
@@ -90,6 +90,10 @@ class Document(QObject):
             self.edit(label, change(self.text, *arguments))
         except OddflowError as error:
             self.refused.emit(str(error))
+
+    def fixes_for(self, problem: Problem) -> Sequence[Fix]:
+        """None inside a Run Process, whose file is edited on its own."""
+        return problem.fixes if problem.file in (None, self.process.file) else ()
 
     def apply_fix(self, problem: Problem, fix: Fix) -> None:
         self.attempt(fix.label, edits.apply_fix, *fixes.placed(self.plan, problem.step, fix))
@@ -168,6 +172,12 @@ class Document(QObject):
         """The latest value at an output port, even if it is stale."""
         result = self._outcomes.result(step)
         return result.outputs.get(port) if result else None
+
+    def current_spec(self, step: StepPath, port: str) -> Spec | None:
+        """Of the value at an output port, unless that is stale. A run can know more than
+        checking does, such as the columns of an encoding."""
+        value = self.result(step, port)
+        return spec_of(value) if value is not None and self.status(step).state == "done" else None
 
     def run(self, targets: Iterable[StepPath] | None = None) -> None:
         """Run all that can run, or the steps at `targets` and what they depend on."""

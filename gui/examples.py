@@ -18,6 +18,11 @@ def copies_folder() -> Path:
     return home.folder() / "examples" / str(oddflow.__version__)
 
 
+def usual_folder(process_folder: Path) -> Path:
+    """Where a file dialog starts: beside the process, but never among the hidden copies."""
+    return Path.cwd() if process_folder == copies_folder() else process_folder
+
+
 def carry_data(plan: Plan, file: Path) -> bool:
     """If `plan` is an example's, copy its data to where it will be looked for from `file`.
 

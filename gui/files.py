@@ -104,8 +104,7 @@ class Files(QObject):
             self.open(file)
 
     def usual_folder(self) -> Path:
-        folder = self._document.folder
-        return Path.cwd() if folder == examples.copies_folder() else folder
+        return examples.usual_folder(self._document.folder)
 
     def _open_draft(self, draft: Draft) -> None:
         if not self.may_close():  # only now, as editing may have gone on while it was made

@@ -93,6 +93,10 @@ def icon(name: str, ink: Ink = lambda colours: colours.text) -> QIcon:
     return QIcon(_Drawing(_PATHS[name], ink))
 
 
+def muted_icon(name: str) -> QIcon:
+    return icon(name, lambda colours: colours.muted)
+
+
 def family_icon(family: str) -> QIcon:
     return icon(family, lambda colours: colours.families[family])
 

@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from oddflow.engine.errors import counted
 from oddflow.engine.events import Finished, Remarked
-from oddflow.engine.table import Table
 from oddflow.gui import widgets
 from oddflow.gui.document import Document
+from oddflow.gui.outcomes import rows_in
 from oddflow.gui.run import Failed, News
 
 _MOST_LINES = 5_000
@@ -33,8 +33,8 @@ class Log(QPlainTextEdit):
 
     def _hear(self, news: News) -> None:
         if isinstance(news, Finished) and len(news.step) == 1:
-            tables = (v for v in news.result.outputs.values() if isinstance(v, Table))
-            rows = "".join(f", {counted(len(table), 'row')}" for table in list(tables)[:1])
+            count = rows_in(news.result)
+            rows = "" if count is None else f", {counted(count, 'row')}"
             took = "unchanged" if news.cached else f"{news.result.seconds:.2f} s"
             self.add(f"{news.step[0]}: {took}{rows}")
         elif isinstance(news, Remarked | Failed):

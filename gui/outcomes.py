@@ -75,8 +75,7 @@ class Outcomes:
             return StepStatus("running", self._running[step])
         outcome, current = self._known.get(step), self._current(step)
         if outcome and outcome.result:
-            tables = (v for v in outcome.result.outputs.values() if isinstance(v, Table))
-            rows = next(map(len, tables), None)
+            rows = rows_in(outcome.result)
             return StepStatus("done" if current else "stale", None, rows, outcome.result.seconds)
         if outcome and current:
             return StepStatus("failed", message=outcome.problems[0].message)
@@ -97,6 +96,11 @@ class Outcomes:
 
     def _current(self, step: StepPath) -> bool:
         return step in self._known and self._known[step].key == _key(self._plan, step)
+
+
+def rows_in(result: StepResult) -> int | None:
+    """Those of its first table, if it has one."""
+    return next((len(v) for v in result.outputs.values() if isinstance(v, Table)), None)
 
 
 def _key(plan: Plan, step: StepPath) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from PySide6.QtCore import QMimeData, QPoint, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QDrag, QIcon, QKeyEvent
-from PySide6.QtWidgets import QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtGui import QDrag, QKeyEvent
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from oddflow.engine.operator import FAMILIES, Operator
 from oddflow.gui import icons, widgets
@@ -39,9 +39,7 @@ class Palette(QWidget):
         super().__init__()
         self._operators: dict[str, type[Operator]] = {}
         self._open = {"Data"}
-        self.search = QLineEdit(placeholderText="Search operators", clearButtonEnabled=True)
-        lens = icons.icon("search", lambda colours: colours.muted)
-        self.search.addAction(lens, QLineEdit.ActionPosition.LeadingPosition)
+        self.search = widgets.search_field("Search operators")
         self.tree = _Tree()
         self.tree.setHeaderHidden(True)
         self.tree.setDragEnabled(True)
@@ -101,7 +99,7 @@ class Palette(QWidget):
             if members:
                 heading = QTreeWidgetItem([family.capitalize()])
                 heading.setFont(0, bold)
-                heading.setIcon(0, _arrow("right"))
+                heading.setIcon(0, icons.muted_icon("right"))
                 heading.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable)
                 heading.addChildren(members)
                 yield heading
@@ -111,7 +109,7 @@ class Palette(QWidget):
 
     def _note_fold(self, item: QTreeWidgetItem) -> None:
         if item.childCount():
-            item.setIcon(0, _arrow("down" if item.isExpanded() else "right"))
+            item.setIcon(0, icons.muted_icon("down" if item.isExpanded() else "right"))
             (self._open.add if item.isExpanded() else self._open.discard)(item.text(0))
 
     def _point(self) -> None:
@@ -126,10 +124,6 @@ class Palette(QWidget):
     def _current(self) -> str | None:
         item = self.tree.currentItem()
         return item.data(0, _OPERATOR) if item else None
-
-
-def _arrow(name: str) -> QIcon:
-    return icons.icon(name, lambda colours: colours.muted)
 
 
 def _item(operator: type[Operator]) -> QTreeWidgetItem:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer
-from PySide6.QtWidgets import QMenu, QTableView, QWidget
+from PySide6.QtWidgets import QTableView, QWidget
 
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
@@ -19,7 +19,7 @@ from oddflow.gui.document import Document
 from oddflow.gui.worker import Worker
 
 Index = QModelIndex | QPersistentModelIndex
-Aspect = Qt.ItemDataRole
+Data = Qt.ItemDataRole
 ROWS = 100
 _PAUSE_MILLISECONDS = 60
 _SETTINGS = (("roles", "Role", "role"), ("types", "Type", "kind"))
@@ -98,8 +98,7 @@ class Preview(QWidget):
         if parameter is None or step.operator is None or self._document.unreadable:
             return
         column = self._model.columns[index.column()].name
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = widgets.passing_menu(self)
         for choice in parameter.choices:
             action = menu.addAction(
                 choice, partial(self._set, step, parameter.name, column, choice)
@@ -131,7 +130,7 @@ class _Rows(QAbstractTableModel):
         super().__init__(parent)
         self._table: Table | None = None
         self.columns: tuple[Column, ...] = ()
-        self._arrow = icons.icon("down", lambda colours: colours.muted)
+        self._arrow = icons.muted_icon("down")
 
     def show(self, table: Table | None) -> None:
         columns = table.schema.columns if table is not None else ()
@@ -150,9 +149,9 @@ class _Rows(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
         if orientation == Qt.Orientation.Horizontal:
             name = self.columns[section].name
-            tip = role == Aspect.ToolTipRole
-            return name if role == Aspect.DisplayRole else widgets.tooltip(name) if tip else None
-        if role == Aspect.DisplayRole:
+            tip = role == Data.ToolTipRole
+            return name if role == Data.DisplayRole else widgets.tooltip(name) if tip else None
+        if role == Data.DisplayRole:
             return (
                 _SETTINGS[section][1] if section < len(_SETTINGS) else section - len(_SETTINGS) + 1
             )
@@ -163,15 +162,15 @@ class _Rows(QAbstractTableModel):
         column, row, colours = self.columns[index.column()], index.row(), theme.current()
         setting = row < len(_SETTINGS)
         match role:
-            case Aspect.DisplayRole if setting:
+            case Data.DisplayRole if setting:
                 return getattr(column, _SETTINGS[row][2])
-            case Aspect.DisplayRole:
+            case Data.DisplayRole:
                 value = self._table[column.name][row - len(_SETTINGS)]
                 return "" if value is None else str(value)
-            case Aspect.DecorationRole if setting:
+            case Data.DecorationRole if setting:
                 return self._arrow
-            case Aspect.BackgroundRole if setting:
+            case Data.BackgroundRole if setting:
                 return colours.hover if row or column.role == "regular" else colours.selection
-            case Aspect.ForegroundRole if column.role == "ignore" and not setting:
+            case Data.ForegroundRole if column.role == "ignore" and not setting:
                 return colours.muted
         return None

@@ -1,6 +1,6 @@
 """Problems with their one-click fixes: under a parameter, and all together in a list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import get_args
@@ -24,6 +24,10 @@ def summary(problems: Sequence[Problem]) -> str:
     """Such as "1 error, 2 hints"."""
     counts = {kind: sum(p.severity == kind for p in problems) for kind in get_args(Severity)}
     return ", ".join(counted(n, kind) for kind, n in counts.items() if n) or "No problems"
+
+
+def gravest_first(problems: Iterable[Problem]) -> list[Problem]:
+    return sorted(problems, key=lambda problem: get_args(Severity).index(problem.severity))
 
 
 def seen_from(problem: Problem, step: StepPath) -> Problem:
@@ -76,8 +80,7 @@ class ProblemList(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
-        gravity = get_args(Severity).index
-        problems = sorted(self._document.all_problems, key=lambda p: gravity(p.severity))
+        problems = gravest_first(self._document.all_problems)
         self._all_clear.setText(CHECKING if self._document.checking else _ALL_CLEAR)
         self._all_clear.setVisible(not problems)
         if not self.isVisible() or problems == self._shown:
@@ -120,11 +123,9 @@ def _message(problem: Problem, kind: str) -> QWidget:
 
 
 def _fix_buttons(document: Document, problem: Problem) -> list[QPushButton]:
-    if problem.file != document.process.file:  # inside a Run Process, which is edited on its own
-        return []
     return [
         _short_button(fix.label, _FIX_WIDTH, partial(document.apply_fix, problem, fix), "fix")
-        for fix in problem.fixes
+        for fix in document.fixes_for(problem)
     ]
 
 

@@ -13,6 +13,8 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
+    QMenu,
     QPushButton,
     QScrollArea,
     QToolButton,
@@ -119,11 +121,25 @@ def button(text: str, clicked: Callable[[], object], kind: str = "") -> QPushBut
 
 def icon_button(icon: str, purpose: str, clicked: Callable[[], object]) -> QToolButton:
     made = QToolButton()
-    made.setIcon(icons.icon(icon, lambda colours: colours.muted))
+    made.setIcon(icons.muted_icon(icon))
     made.setIconSize(QSize(14, 14))
     made.setToolTip(tooltip(purpose))
     made.setAccessibleName(purpose)
     made.clicked.connect(lambda: clicked())
+    return made
+
+
+def search_field(prompt: str) -> QLineEdit:
+    made = QLineEdit(placeholderText=prompt, clearButtonEnabled=True)
+    made.setAccessibleName(prompt)
+    made.addAction(icons.muted_icon("search"), QLineEdit.ActionPosition.LeadingPosition)
+    return made
+
+
+def passing_menu(parent: QWidget) -> QMenu:
+    """One that is made for one use, and deleted when it closes."""
+    made = QMenu(parent)
+    made.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     return made
 
 

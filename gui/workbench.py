@@ -165,11 +165,11 @@ class Workbench(QSplitter):
             return
         # A port that the user chose stays on show, unless the run's news is all further on.
         exists = document.plan.find(results.step or ())
-        telling = self._most_telling_port()
-        passed_by = telling and telling[0] in self._made and results.step not in self._made
+        main = self._main_table_port()
+        passed_by = main and main[0] in self._made and results.step not in self._made
         chosen = exists and (results.step, results.port) != self._suggested and not passed_by
         if not chosen:
-            self._suggested = telling
+            self._suggested = main
             if self._suggested:
                 results.show_port(*self._suggested)
         if self._fell_short(watched=results.step if chosen else None):
@@ -187,7 +187,7 @@ class Workbench(QSplitter):
         broken = any(problem.severity == "error" for problem in document.all_problems)
         return broken and not (watched and document.status(watched).state == "done")
 
-    def _most_telling_port(self) -> tuple[StepPath, str] | None:
+    def _main_table_port(self) -> tuple[StepPath, str] | None:
         """The first of the process's outputs that is a table, or else the last table made."""
         plan = self._document.plan
         ports = [Source(s.name, port) for s in reversed(plan.steps.values()) for port in s.outputs]

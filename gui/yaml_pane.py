@@ -16,11 +16,12 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from oddflow.engine.process.splice import BOM
 from oddflow.gui import icons, theme, widgets
 from oddflow.gui.document import Document
+from oddflow.gui.problems import gravest_first
 
 _PAUSE_MILLISECONDS = 400
-_BYTE_ORDER_MARK = "\ufeff"
 _TOKENS = re.compile(
     r"""(?P<text>(?<!\w)(?:"(?:\\.|[^"\\])*"|'[^']*'))|(?P<comment>(?<!\S)\#.*)"""
     r"|(?P<key>\b\w[\w .-]{0,80}(?=:(?:\s|$)))|(?P<variable>\$\{?\w+\}?)"
@@ -34,8 +35,8 @@ class YamlPane(QPlainTextEdit):
         super().__init__(undoRedoEnabled=False, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
         self._document = document
         self._shown: str | None = None
-        self._spell = object()
-        """Stands for one spell of typing, which is undone as a whole."""
+        self._typing_burst = object()
+        """Stands for one burst of typing, which is undone as a whole."""
         font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
         font.setPointSizeF(self.font().pointSizeF())
         self.setFont(font)
@@ -59,8 +60,8 @@ class YamlPane(QPlainTextEdit):
             line_end = "\r\n" if "\r\n" in old else "\n"
             # The plain text would have lost its no-break spaces.
             typed = self.document().toRawText().replace("\u2029", line_end)
-            self._shown = _BYTE_ORDER_MARK * old.startswith(_BYTE_ORDER_MARK) + typed
-            self._document.edit("Edit YAML", self._shown, self._spell)
+            self._shown = BOM * old.startswith(BOM) + typed
+            self._document.edit("Edit YAML", self._shown, self._typing_burst)
 
     def go_to(self, line: int) -> None:
         self._take_text()
@@ -88,7 +89,7 @@ class YamlPane(QPlainTextEdit):
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)
         self.commit()
-        self._spell = object()
+        self._typing_burst = object()
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -111,7 +112,7 @@ class YamlPane(QPlainTextEdit):
             return
         self._shown = self._document.text
         cursor, scrolled = self.textCursor().position(), self.verticalScrollBar().value()
-        self.setPlainText(self._shown.removeprefix(_BYTE_ORDER_MARK))
+        self.setPlainText(self._shown.removeprefix(BOM))
         place = self.textCursor()
         place.setPosition(min(cursor, self.document().characterCount() - 1))
         self.setTextCursor(place)
@@ -130,7 +131,7 @@ class _Gutter(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         pane, document = self._pane, self._document
         own = (p for p in document.all_problems if p.file == document.path)
-        signs = {p.line: p.severity for p in sorted(own, key=lambda p: p.severity == "error")}
+        signs = {p.line: p.severity for p in reversed(gravest_first(own))}
         block = pane.firstVisibleBlock()
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), theme.current().surface)

@@ -1,13 +1,13 @@
 """A step as a box. It paints its own ports and badge, so that a large process has few items."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
-from oddflow.engine.errors import Problem, Severity, counted
+from oddflow.engine.errors import Problem, counted
 from oddflow.engine.process import layout
 from oddflow.engine.process.document import INPUTS
 from oddflow.gui import icons, theme
@@ -15,6 +15,7 @@ from oddflow.gui.canvas import drawing
 from oddflow.gui.canvas.diagram import Box, Socket
 from oddflow.gui.canvas.drawing import NO_BRUSH, NO_PEN, draw_line, faded, pen, port_colour
 from oddflow.gui.outcomes import StepStatus
+from oddflow.gui.problems import gravest_first
 from oddflow.gui.widgets import sentence
 
 WIDTH = layout.BOX_WIDTH
@@ -38,8 +39,8 @@ class Look:
     """While a wire is being drawn, the sockets that would take it."""
 
 
-class _Type(NamedTuple):
-    """Text sizes. From afar a box says less in larger letters, so that it can still be read."""
+class _TextSizes(NamedTuple):
+    """From afar a box says less in larger letters, so that it can still be read."""
 
     from_zoom: float
     name: int
@@ -47,10 +48,10 @@ class _Type(NamedTuple):
     brief: bool
 
 
-_TYPES = (
-    _Type(0.8, 13, 11, brief=False),
-    _Type(0.62, 18, 15, brief=True),
-    _Type(0.22, 22, 18, brief=True),
+_TEXT_SIZES = (
+    _TextSizes(0.8, 13, 11, brief=False),
+    _TextSizes(0.62, 18, 15, brief=True),
+    _TextSizes(0.22, 22, 18, brief=True),
 )
 
 
@@ -77,7 +78,7 @@ class BoxItem(QGraphicsItem):
         return self.look.box
 
     def show_as(self, **changes: Any) -> None:
-        look = Look(**vars(self.look) | changes)
+        look = replace(self.look, **changes)
         if look != self.look:
             self.prepareGeometryChange()
             self.look = look
@@ -133,7 +134,7 @@ class BoxItem(QGraphicsItem):
         zoom = QStyleOptionGraphicsItem.levelOfDetailFromTransform(painter.worldTransform())
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._paint_frame(painter)
-        if sizes := next((sizes for sizes in _TYPES if zoom >= sizes.from_zoom), None):
+        if sizes := next((sizes for sizes in _TEXT_SIZES if zoom >= sizes.from_zoom), None):
             self._paint_heading(painter, sizes)
             self._paint_state(painter, sizes)
             self._paint_labels(painter, sizes.text)
@@ -161,7 +162,7 @@ class BoxItem(QGraphicsItem):
         if self.isSelected():
             painter.strokePath(outline, pen(colours.accent, 2))
 
-    def _paint_heading(self, painter: QPainter, sizes: _Type) -> None:
+    def _paint_heading(self, painter: QPainter, sizes: _TextSizes) -> None:
         colours, box = theme.current(), self.box
         ink = colours.muted if self._is_idle else colours.on_accent
         icon = "help" if box.placeholder else "right" if box.name == INPUTS else box.family
@@ -181,7 +182,7 @@ class BoxItem(QGraphicsItem):
             words = f"{words}: {box.subject}"
         draw_line(painter, title, words, colours.muted, min(sizes.text, 16))
 
-    def _paint_state(self, painter: QPainter, sizes: _Type) -> None:
+    def _paint_state(self, painter: QPainter, sizes: _TextSizes) -> None:
         colours, status, footer = theme.current(), self.look.status, self.footer
         icon, colour, headline, details = self.state()
         rule = QRectF(1, footer.top(), WIDTH - 2, 1)
@@ -279,9 +280,7 @@ class BoxItem(QGraphicsItem):
 
     def _paint_badge(self, painter: QPainter) -> None:
         colours, centre = theme.current(), self.frame.topRight()
-        worst = min(
-            (problem.severity for problem in self.look.problems), key=get_args(Severity).index
-        )
+        worst = gravest_first(self.look.problems)[0].severity
         colour, radius = colours.severity(worst), _BADGE_RADIUS
         painter.setPen(pen(colour, 1.5))
         painter.setBrush(colour if worst == "error" else colours.surface)

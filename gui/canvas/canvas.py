@@ -11,10 +11,10 @@ from oddflow.gui import theme, widgets
 from oddflow.gui.canvas.bar import Bar
 from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.commands import Commands
+from oddflow.gui.canvas.context_menus import ContextMenus
 from oddflow.gui.canvas.diagram import Socket
 from oddflow.gui.canvas.drops import Drops
 from oddflow.gui.canvas.editor import Editor
-from oddflow.gui.canvas.menus import Menus
 from oddflow.gui.canvas.note_item import NoteItem
 from oddflow.gui.canvas.prompts import Prompts
 from oddflow.gui.canvas.scene import Scene
@@ -41,7 +41,7 @@ class Canvas(QWidget):
         self.commands = Commands(self)
         self.bar = Bar(self.commands)
         self.selected: list[StepPath] = []
-        self._menus = Menus(self)
+        self._menus = ContextMenus(self)
         self._shown_text = document.text
         self._trail: tuple[str, StepPath] | None = None
 

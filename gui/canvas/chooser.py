@@ -7,7 +7,6 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QApplication,
     QFrame,
-    QLineEdit,
     QListWidget,
     QListWidgetItem,
     QWidget,
@@ -31,9 +30,7 @@ class Chooser(QFrame):
         self.setStyleSheet("Chooser { border: 1px solid palette(mid) }")
         self._operators = list(operators)
         self.found: list[type[Operator]] = []
-        self.field = QLineEdit(placeholderText=prompt)
-        self.field.setAccessibleName(prompt)
-        self.field.addAction(icons.icon("search"), QLineEdit.ActionPosition.LeadingPosition)
+        self.field = widgets.search_field(prompt)
         self.list = QListWidget()
         self.list.setIconSize(QSize(16, 16))
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -59,8 +56,8 @@ class Chooser(QFrame):
         self.field.setFocus()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        is_press = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress
-        if isinstance(event, QKeyEvent) and is_press and event.key() in _LIST_KEYS:
+        is_press = event.type() == QEvent.Type.KeyPress
+        if is_press and isinstance(event, QKeyEvent) and event.key() in _LIST_KEYS:
             return QApplication.sendEvent(self.list, event)
         return False
 

@@ -8,7 +8,6 @@ from PySide6.QtGui import QColor
 
 from oddflow.engine.errors import Problem, counted
 from oddflow.engine.model import ModelSpec
-from oddflow.engine.ports import spec_of
 from oddflow.engine.schema import Schema
 from oddflow.gui import theme
 from oddflow.gui.canvas.box_item import BoxItem
@@ -47,10 +46,9 @@ def _port(scene: Scene, socket: Socket) -> list[str]:
     port, spec = diagram.port(socket), diagram.spec(socket)
     wire = diagram.wires.get(socket)
     source = wire.source if wire else socket
-    path = diagram.path(source.box)
-    if source.is_output and document.status(path).state == "done":
-        value = document.result(path, source.port)
-        spec = spec if value is None else spec_of(value)
+    made = document.current_spec(diagram.path(source.box), source.port)
+    if source.is_output and made is not None:
+        spec = made
     kind = port.type.noun + ", optional" * port.optional
     lines = [f"<b>{escape(port.name)}</b> {_muted(kind)}", escape(port.help)]
     if socket.is_output and (names := diagram.boxes[socket.box].marks.get(socket.port)):

@@ -1,16 +1,16 @@
 """The panel itself: a form for the selected step, or for the process, above its help."""
 
 from functools import partial
-from itertools import count
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QMenu, QSplitter, QTextBrowser
+from PySide6.QtWidgets import QApplication, QSplitter, QTextBrowser
 
 from oddflow.engine.errors import StepPath
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.process import edit
+from oddflow.engine.process.draft import unused_name
 from oddflow.engine.process.variables import escaped
 from oddflow.gui import dialogs, icons, theme, widgets
 from oddflow.gui.document import Document
@@ -175,8 +175,7 @@ class ParameterPanel(QSplitter):
 
     def _offer_variables(self, row: ParameterRow) -> None:
         name, variables = row.parameter.name, self._document.process.vars
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = widgets.passing_menu(self)
         for variable, value in variables.items():
             text = widgets.caption(f"${variable} = {text_of(value)[:40]}")
             menu.addAction(text, partial(self._set, name, f"${variable}"))
@@ -186,8 +185,7 @@ class ParameterPanel(QSplitter):
 
     def _extract_variable(self, row: ParameterRow) -> None:
         document, parameter = self._document, row.parameter
-        names = (parameter.name + (f"_{n}" if n > 1 else "") for n in count(1))
-        variable = next(name for name in names if name not in document.process.vars)
+        variable = unused_name(parameter.name, document.process.vars)
         value = self._subject.meanings.get(parameter.name, parameter.tidied(parameter.default))
 
         def extracted(text: str) -> str:

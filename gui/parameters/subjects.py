@@ -13,7 +13,7 @@ from oddflow.engine.errors import OddflowError, Problem
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns, Multiline, Parameter, Seed, Verbatim
 from oddflow.engine.plan import PlannedStep
-from oddflow.engine.ports import Spec, spec_of
+from oddflow.engine.ports import Spec
 from oddflow.engine.process import edit
 from oddflow.engine.process.document import Step
 from oddflow.engine.process.step_ports import known_operator
@@ -155,12 +155,10 @@ class StepSubject:
         return edit.set_parameters(text, self.step.path, {name: value})
 
     def _arrived(self, port: str) -> Spec | None:
-        """Some columns, such as those of an encoding, are known only once the feeder has run."""
         if source := self.step.sources.get(port):
             feeder = (*self.step.path[:-1], source.step)
-            value = self.document.result(feeder, source.port)
-            if value is not None and self.document.status(feeder).state == "done":
-                return spec_of(value)
+            if (made := self.document.current_spec(feeder, source.port)) is not None:
+                return made
         return self.step.inputs.get(port)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from oddflow.engine import model_file, parallel
 from oddflow.engine.context import Context
@@ -12,17 +12,18 @@ from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.file_clashes import clash, files_in_use
 from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
+from oddflow.gui import dialogs, examples
 from oddflow.gui.document import Document
 from oddflow.gui.worker import Worker
 
 TABLE_FORMATS = {
-    "CSV (*.csv)": "csv",
-    "Excel (*.xlsx)": "xlsx",
-    "Parquet (*.parquet)": "parquet",
-    "Tab-separated (*.tsv)": "tsv",
-    "JSON Lines (*.jsonl)": "jsonl",
+    "CSV": [".csv"],
+    "Excel": [".xlsx"],
+    "Parquet": [".parquet"],
+    "Tab-separated": [".tsv"],
+    "JSON Lines": [".jsonl"],
 }
-MODEL_FORMATS = {f"oddflow model (*{model_file.SUFFIX})": model_file.SUFFIX[1:]}
+MODEL_FORMATS = {"oddflow model": [model_file.SUFFIX]}
 
 
 class Exporter(QObject):
@@ -40,21 +41,16 @@ class Exporter(QObject):
     def busy(self) -> bool:
         return self._worker.busy
 
-    def ask(self, name: str, formats: dict[str, str], fetch: Callable[[], Value]) -> None:
+    def ask(self, name: str, formats: dialogs.Kinds, fetch: Callable[[], Value]) -> None:
         """Ask for a file, then write what `fetch` gives. It is called off the GUI thread."""
-        self._formats, self._fetch = formats, fetch
-        dialog = self.dialog = QFileDialog(self._owner, "Export", str(self._document.folder))
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setNameFilters(list(formats))
-        dialog.selectFile(name)
-        self._use_format(next(iter(formats)))
-        dialog.filterSelected.connect(self._use_format)
+        self._fetch = fetch
+        start = examples.usual_folder(self._document.folder) / name
+        dialog = self.dialog = dialogs.file_dialog(
+            self._owner, "Export", start, formats, saving=True
+        )
         dialog.fileSelected.connect(self._write)
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
-
-    def _use_format(self, name: str) -> None:
-        self.dialog.setDefaultSuffix(self._formats[name])
 
     def _write(self, chosen: str) -> None:
         file, fetch = Path(chosen), self._fetch

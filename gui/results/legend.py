@@ -1,15 +1,15 @@
 """What the colours of a plot mean."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from oddflow.gui import theme
+from oddflow.gui.icons import Ink
 from oddflow.gui.widgets import tooltip
 
-Ink = Callable[[theme.Theme], QColor]
 _SWATCH, _GAP, _WIDEST_NAME = 9, 5, 130
 
 

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QWidget
 from oddflow.engine.errors import counted
 from oddflow.engine.model import Model
 from oddflow.gui.results.clusters import ClusterView
-from oddflow.gui.results.fields import Fields
 from oddflow.gui.results.gaussian import GaussianView
+from oddflow.gui.results.model_fields import Fields
 from oddflow.gui.results.parts import tabs
 from oddflow.operators.cluster.centroids import CentroidModel
 from oddflow.operators.cluster.k_means import KMeansModel

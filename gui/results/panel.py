@@ -37,7 +37,7 @@ class ResultsPanel(QWidget):
         self._document = document
         self.step: StepPath | None = None
         self.port = ""
-        self._owed: StepPath | None = None
+        self._awaiting_run: StepPath | None = None
         self.viewer: Viewer | None = None
         """Made when there is first something to show, as it brings in pyqtgraph."""
         self.title, self.summary, self.news = Line(kind="heading"), Line(kind="muted"), Line()
@@ -58,7 +58,7 @@ class ResultsPanel(QWidget):
         for change in (document.changed, document.status_changed, document.running_changed):
             change.connect(self._follow)
         document.opened.connect(self._forget)
-        document.running_changed.connect(self._run_owed, Qt.ConnectionType.QueuedConnection)
+        document.running_changed.connect(self._run_if_idle, Qt.ConnectionType.QueuedConnection)
         self._follow()
 
     def _lay_out(self) -> None:
@@ -78,7 +78,7 @@ class ResultsPanel(QWidget):
         self._follow()
 
     def _forget(self) -> None:
-        self.step = self._owed = None
+        self.step = self._awaiting_run = None
         self._follow()
 
     def _follow(self) -> None:
@@ -94,7 +94,7 @@ class ResultsPanel(QWidget):
         self.stale.setVisible(state == "stale" and not self._document.running)
         self.export.setEnabled(value is not None and not self.exporter.busy)
         if value is None:
-            return self._show_nothing(*self._excuse(planned))
+            return self._show_nothing(*self._why_no_result(planned))
         if self.viewer is None:
             if not self._loader.busy:
                 self._loader.start(partial(import_module, "oddflow.gui.results.viewer"))
@@ -102,7 +102,7 @@ class ResultsPanel(QWidget):
         self.summary.say(self.viewer.show_value(planned, self.port, value))
         return self._pages.setCurrentWidget(self.viewer)
 
-    def _excuse(self, planned: PlannedStep) -> tuple[str, bool]:
+    def _why_no_result(self, planned: PlannedStep) -> tuple[str, bool]:
         """Why there is no result, and whether a run would make one."""
         status = self._document.status(planned.path)
         if status.state == "failed":
@@ -154,13 +154,13 @@ class ResultsPanel(QWidget):
     def _show_flags(self, step: StepPath) -> None:
         self.step_chosen.emit(step)
         self.show_port(step, "exa")
-        self._owed = step
-        self._run_owed()
+        self._awaiting_run = step
+        self._run_if_idle()
 
-    def _run_owed(self) -> None:
+    def _run_if_idle(self) -> None:
         """A new threshold is applied at once, but does not cut another run short."""
-        if self._owed and not self._document.running:
-            step, self._owed = self._owed, None
+        if self._awaiting_run and not self._document.running:
+            step, self._awaiting_run = self._awaiting_run, None
             if self._document.plan.find(step):
                 self._document.run([step])
 

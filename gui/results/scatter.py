@@ -13,8 +13,9 @@ from oddflow.engine.points import Ints
 from oddflow.engine.schema import NUMERIC
 from oddflow.engine.table import Table
 from oddflow.gui import theme
+from oddflow.gui.icons import Ink
 from oddflow.gui.results.cloud import EVERYTHING, SHADES, Cloud, Window
-from oddflow.gui.results.legend import Ink, Legend, category
+from oddflow.gui.results.legend import Legend, category
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import Plot
 from oddflow.gui.worker import Worker
@@ -35,7 +36,7 @@ class _Drawing(NamedTuple):
     in_window: int
 
 
-class _Canvas(pg.ViewBox):  # type: ignore[misc]
+class _PickingView(pg.ViewBox):  # type: ignore[misc]
     """The left button picks, and the others pan."""
 
     clicked = Signal(object)
@@ -93,9 +94,9 @@ class Scatter(QWidget):
             choice.activated.connect(self._place)
             top.addWidget(Line(title, "muted"))
             top.addWidget(choice, 1)
-        canvas = _Canvas(enableMenu=False)
-        canvas.setLimits(xMin=-0.5, xMax=1.5, yMin=-0.5, yMax=1.5, minXRange=1e-6, minYRange=1e-6)
-        self.plot, self.legend, self.note = Plot(canvas), Legend(), Line(kind="muted")
+        view = _PickingView(enableMenu=False)
+        view.setLimits(xMin=-0.5, xMax=1.5, yMin=-0.5, yMax=1.5, minXRange=1e-6, minYRange=1e-6)
+        self.plot, self.legend, self.note = Plot(view), Legend(), Line(kind="muted")
         self.legend.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.plot.setToolTip(_HELP)
         self.note.setToolTip("Where rows crowd, only the oddest is drawn. Zoom in to see more.")
@@ -105,10 +106,10 @@ class Scatter(QWidget):
         self._worker.done.connect(self._show)
         self._settled = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
         self._settled.timeout.connect(self._refine)
-        canvas.sigRangeChangedManually.connect(self._moved)
-        canvas.double_clicked.connect(self._zoom_out)
-        canvas.clicked.connect(self._pick)
-        canvas.boxed.connect(self._box)
+        view.sigRangeChangedManually.connect(self._moved)
+        view.double_clicked.connect(self._zoom_out)
+        view.clicked.connect(self._pick)
+        view.boxed.connect(self._box)
 
     def scatter(self, table: Table) -> None:
         """Columns that were chosen stay chosen, if this table has them too."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.points import Bools, Ints
@@ -21,7 +21,16 @@ from oddflow.gui.results.parts import Line, bar, side_by_side, stack, tabs
 from oddflow.gui.results.reasons import ReasonStrip
 from oddflow.gui.results.scatter import Scatter
 from oddflow.gui.results.statistics import Statistics
-from oddflow.gui.widgets import button, label, panel, rule, sentence, set_kind, tooltip
+from oddflow.gui.widgets import (
+    button,
+    label,
+    panel,
+    rule,
+    search_field,
+    sentence,
+    set_kind,
+    tooltip,
+)
 from oddflow.gui.worker import Worker
 
 _TYPING_MILLISECONDS = 200
@@ -39,10 +48,8 @@ class TableView(QWidget):
         self._wanted: int | None = None
         self.grid, self.statistics = Grid(numbered=True), Statistics()
         self.histogram, self.scatter, self.reasons = Histogram(), Scatter(), ReasonStrip()
-        self.filter = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
+        self.filter = search_field("Filter")
         self.filter.setToolTip(tooltip(_FILTER_HELP))
-        lens = icons.icon("search", lambda colours: colours.muted)
-        self.filter.addAction(lens, QLineEdit.ActionPosition.LeadingPosition)
         self.only_outliers = QCheckBox("Only outliers")
         self.unbox = button("In the box", lambda: self._box(None), "fix")
         self.unbox.setIcon(icons.icon("close"))

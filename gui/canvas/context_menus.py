@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QMenu, QWidgetAction
 
@@ -15,7 +15,7 @@ from oddflow.gui import icons, widgets
 from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.diagram import Socket, Wire
 from oddflow.gui.canvas.wire_item import WireItem
-from oddflow.gui.problems import seen_from
+from oddflow.gui.problems import gravest_first, seen_from
 
 if TYPE_CHECKING:
     from oddflow.gui.canvas.canvas import Canvas
@@ -25,12 +25,13 @@ _MOST_PARTNERS = 20
 _MESSAGE_CHARACTERS = 56
 
 
-class Menus:
+class ContextMenus:
     def __init__(self, canvas: "Canvas") -> None:
         self._canvas, self._scene, self._editor = canvas, canvas.scene, canvas.editor
 
     def open_at(self, point: QPointF) -> None:
-        commands, item, menu = self._canvas.commands, self._scene.item_at(point), self._new()
+        commands, item = self._canvas.commands, self._scene.item_at(point)
+        menu = widgets.passing_menu(self._canvas.view)
         if isinstance(item, BoxItem) and (socket := item.socket_at(point, with_labels=True)):
             self._fill_port(menu, socket)
         elif item is None:
@@ -53,19 +54,19 @@ class Menus:
         self._show(menu, point)
 
     def open_problems(self, item: BoxItem) -> None:
-        menu = self._new()
+        menu = widgets.passing_menu(self._canvas.view)
         self._fill_problems(menu, item)
         self._show(menu, item.badge_position())
 
     def open_ports(self, item: BoxItem) -> None:
-        menu = self._new()
+        menu = widgets.passing_menu(self._canvas.view)
         self._fill_ports(menu, item)
         self._show(menu, item.scene_frame().center())
         if menu.actions():
             menu.setActiveAction(menu.actions()[0])
 
     def open_inputs(self, point: QPointF) -> None:
-        menu = self._new()
+        menu = widgets.passing_menu(self._canvas.view)
         self._fill_inputs(menu)
         self._show(menu, point)
 
@@ -132,24 +133,14 @@ class Menus:
 
     def _fill_problems(self, menu: QMenu, item: BoxItem) -> None:
         problems, step = item.look.problems, self._scene.diagram.path(item.box.name)
-        for problem in sorted(problems, key=lambda p: p.severity != "error")[:_MOST_PROBLEMS]:
+        document = self._scene.document
+        for problem in gravest_first(problems)[:_MOST_PROBLEMS]:
             menu.addSeparator()
             _say(menu, seen_from(problem, step).message, problem.severity)
-            if problem.file in (None, self._scene.document.process.file):
-                for fix in problem.fixes:
-                    _add(
-                        menu,
-                        fix.label,
-                        partial(self._scene.document.apply_fix, problem, fix),
-                        "check",
-                    )
+            for fix in document.fixes_for(problem):
+                _add(menu, fix.label, partial(document.apply_fix, problem, fix), "check")
         if (rest := len(problems) - _MOST_PROBLEMS) > 0:
             _say(menu, f"The problems list has {counted(rest, 'other')}.", "muted")
-
-    def _new(self) -> QMenu:
-        menu = QMenu(self._canvas.view)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        return menu
 
     def _show(self, menu: QMenu, point: QPointF) -> None:
         self._canvas.prompts.point_while(menu, point)
