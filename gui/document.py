@@ -65,6 +65,10 @@ class Document(QObject):
         """The file, or one that stands for it until the process is saved."""
         return self.file or self.folder / UNTITLED
 
+    @property
+    def title(self) -> str:
+        return self.file.name if self.file else self.process.name or "Untitled"
+
     def open(self, text: str, file: Path | None = None, folder: Path | None = None) -> None:
         """Start afresh. Without a `file`, relative paths start at `folder`."""
         self.stop()

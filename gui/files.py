@@ -59,7 +59,7 @@ class Files(QObject):
         """Offer to save first. False if the user thinks better of it."""
         if not self.modified:
             return True
-        question = f'Save the changes to "{self._document.path.name}"?'
+        question = f'Save the changes to "{self._document.title}"?'
         answers = ("Save", "Discard", "Cancel")
         answer = dialogs.ask(self._window, question, "Otherwise they will be lost.", answers)
         return self.save() if answer == "Save" else answer == "Discard"

@@ -179,6 +179,8 @@ class Menus(QObject):
         bench.reveal(place)
         if place is bench.parameters:
             bench.parameters.focus()
+        elif place in (bench.results, bench.problems):
+            widgets.focus_within(place)
         else:
             place.setFocus(Qt.FocusReason.ShortcutFocusReason)
 

@@ -88,7 +88,8 @@ class ProblemList(QWidget):
         self._shown = problems
         widgets.empty(self._rows)
         for problem in problems[:_MOST_LISTED]:
-            self._rows.addWidget(self._row(problem))
+            self._rows.addWidget(row := self._row(problem))
+            row.show()  # now, or its buttons could not take the keyboard yet
             self._rows.addWidget(widgets.rule())
         if len(problems) > _MOST_LISTED:
             self._rows.addWidget(

@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QEvent, QMimeData, QSize, Qt
 from PySide6.QtGui import QIcon, QKeyEvent, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QAbstractButton,
     QBoxLayout,
     QFrame,
     QHBoxLayout,
@@ -17,7 +18,9 @@ from PySide6.QtWidgets import (
     QMenu,
     QPushButton,
     QScrollArea,
+    QTableView,
     QToolButton,
+    QTreeView,
     QVBoxLayout,
     QWidget,
 )
@@ -217,6 +220,14 @@ def tab_in_reading_order(container: QWidget) -> None:
     stops = [stop for stop in _laid_out(container) if stop.focusPolicy() & Qt.FocusPolicy.TabFocus]
     for first, second in pairwise(stops):
         QWidget.setTabOrder(first, second)
+
+
+def focus_within(container: QWidget) -> None:
+    """Give the keyboard to the table in `container`, or else to its first button or list."""
+    kinds: tuple[type[QWidget], ...] = (QTableView, QTreeView, QAbstractButton)
+    stops = (stop for kind in kinds for stop in container.findChildren(kind) if stop.isVisible())
+    usable = (s for s in stops if s.isEnabled() and s.focusPolicy() & Qt.FocusPolicy.TabFocus)
+    next(usable, container).setFocus(Qt.FocusReason.ShortcutFocusReason)
 
 
 def _laid_out(part: QWidget | QLayout | None) -> Iterator[QWidget]:

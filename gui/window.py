@@ -133,8 +133,7 @@ class Window(QMainWindow):
 
     def _describe(self) -> None:
         document = self.document
-        name = document.file.name if document.file else document.process.name or "Untitled"
-        self.setWindowTitle(f"{name}[*] – oddflow")
+        self.setWindowTitle(f"{document.title}[*] – oddflow")
         self.setWindowModified(self.files.modified)
         verdict = problems.summary(document.all_problems)
         self._verdict.setText(problems.CHECKING if document.checking else verdict)

@@ -97,7 +97,10 @@ class YamlPane(QPlainTextEdit):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self._gutter.resize(self._gutter.width(), self.viewport().height())
+        inside = self.contentsRect()
+        self._gutter.setGeometry(
+            inside.x(), inside.y(), self._gutter.width(), self.viewport().height()
+        )
 
     def _repaint_gutter(self) -> None:
         self._gutter.update()

@@ -63,7 +63,8 @@ class Prompts(QObject):
             self.search_at(self._pointed, None)
         elif len(boxes) == 1:
             corner = self._scene.boxes[boxes[0]].scene_frame().topRight() + QPointF(layout.GAP, 0)
-            self._choose(corner, _operators(), f'Add after "{boxes[0]}"', self.add)
+            takers_first = sorted(_operators(), key=lambda op: not matching.new_ports(op).inputs)
+            self._choose(corner, takers_first, f'Add after "{boxes[0]}"', self.add)
         else:
             self._choose(QPointF(*self._place_in_view()), _operators(), "Add an operator", self.add)
 

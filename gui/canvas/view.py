@@ -54,6 +54,7 @@ class View(Viewport):
         self.remark.hide()
         self.setDragMode(QGraphicsView.DragMode.RubberBandDrag)
         self.setAccessibleName("Process canvas")
+        widgets.set_kind(self, "view")
         self.setMouseTracking(True)
 
     def pointer(self) -> QPointF | None:

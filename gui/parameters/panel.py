@@ -56,6 +56,7 @@ class ParameterPanel(QSplitter):
         self.addWidget(self.help)
         self.setCollapsible(0, False)
         self.setStretchFactor(0, 1)
+        self.setStretchFactor(1, 2)
         self.setSizes([520, 170])
         self.setMinimumWidth(260)
 

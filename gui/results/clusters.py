@@ -38,7 +38,7 @@ class ClusterView(QWidget):
         self.grid.heading_clicked.connect(self._sort)
         self._order = np.argsort(-model.sizes, kind="stable")[:_MOST_BARS]
         self._edges = np.linspace(0, 1, len(self._order) + 1)
-        self.plot.set_axes(UNIT, Axis(0, float(model.sizes.max(initial=1))), "", "Rows")
+        self.plot.set_axes(UNIT, Axis(0, float(model.sizes.max(initial=1))), "Cluster", "Rows")
         middles = (self._edges[:-1] + self._edges[1:]) / 2
         short = (names[cluster].removeprefix("cluster_")[:10] for cluster in self._order)
         named = len(self._order) <= _MOST_NAMED_BARS

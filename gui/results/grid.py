@@ -75,6 +75,7 @@ class Grid(QTableView):
     """Rows are selected whole, and go by their place in the frame."""
 
     heading_clicked = Signal(str)
+    """Or Enter was pressed in the column of that name."""
     selection_moved = Signal()
 
     def __init__(self, numbered: bool = False, aligned: bool = True) -> None:
@@ -112,6 +113,7 @@ class Grid(QTableView):
         same = frame.columns == [column.name for column in self.cells.columns]
         widths = [self.columnWidth(column) for column in range(frame.width)] if same else None
         self._heading.sorting = sorting
+        cursor = self.currentIndex().column() if same and self.hasFocus() else -1
         self.cells.fill(frame, roles or {}, np.arange(frame.height) if order is None else order)
         for column in range(frame.width):
             width = self._fitted_width(column)
@@ -119,6 +121,8 @@ class Grid(QTableView):
         digits = self.fontMetrics().horizontalAdvance(f"{frame.height:,}")
         self.verticalHeader().setFixedWidth(digits + 3 * _PADDING)
         self.scrollToTop()
+        if cursor >= 0:  # so that Enter sorts by the same column again
+            self.setCurrentIndex(self.cells.index(0, cursor))
 
     def keep_in_sight(self) -> None:
         """Ask for the room that a few columns need, scroll bar included."""
@@ -138,7 +142,8 @@ class Grid(QTableView):
         """Select a row and bring it into sight. False if the grid does not list it."""
         places = np.flatnonzero(self.cells.order == row)
         if len(places):
-            index = self.cells.index(int(places[0]), max(self.columnAt(0), 0))
+            column = self.currentIndex().column() if self.hasFocus() else self.columnAt(0)
+            index = self.cells.index(int(places[0]), max(column, 0))
             flag = QItemSelectionModel.SelectionFlag
             self.selectionModel().setCurrentIndex(index, flag.ClearAndSelect | flag.Rows)
             self.scrollTo(index, QTableView.ScrollHint.PositionAtCenter)
@@ -147,6 +152,8 @@ class Grid(QTableView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):
             self._copy()
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():
+            self._name_heading(self.currentIndex().column())
         else:
             super().keyPressEvent(event)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from oddflow.engine.errors import counted
 from oddflow.engine.points import Floats, Ints
@@ -14,7 +14,7 @@ from oddflow.engine.table import Table
 from oddflow.gui import theme
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import UNIT, Plot, pen
-from oddflow.gui.widgets import button
+from oddflow.gui.widgets import button, set_kind
 from oddflow.gui.worker import Worker
 from oddflow.operators.evaluate.distribution import BINS, Distribution, bar_height, count_ticks
 from oddflow.operators.evaluate.wording import percent, readable
@@ -60,7 +60,7 @@ class Ranked(NamedTuple):
         return roundest(axis.value(place - 0.001), axis.value(place + 0.001))
 
 
-class Histogram(QWidget):
+class Histogram(QFrame):
     """Counts come from the scores that the table has, so nothing is refitted."""
 
     chosen = Signal(float)
@@ -68,6 +68,7 @@ class Histogram(QWidget):
 
     def __init__(self) -> None:
         super().__init__(focusPolicy=Qt.FocusPolicy.StrongFocus, accessibleName="Score histogram")
+        set_kind(self, "view")
         self.ranked: Ranked | None = None
         self.threshold = 0.0
         self._edits_step = False
@@ -117,7 +118,7 @@ class Histogram(QWidget):
     def _show(self, ranked: Ranked | None) -> None:
         self.ranked = ranked
         self.keep.setEnabled(ranked is not None)
-        self._advice.say("Drag the line" if ranked else "")
+        self._advice.say("Drag the line, or press ← →" if ranked else "")
         if ranked is None:
             self.count.say("No row has a score")
             self.plot.set_axes(UNIT, UNIT)

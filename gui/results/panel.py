@@ -131,7 +131,9 @@ class ResultsPanel(QWidget):
         self.viewer.threshold_set.connect(self._show_flags)
         self.viewer.refused.connect(self._tell)
         self._pages.addWidget(self.viewer)
-        QTimer.singleShot(1, self._follow)  # the window gets a turn in between
+        breather = QTimer(self, singleShot=True)  # the window gets a turn in between
+        breather.timeout.connect(self._follow)
+        breather.start(1)
 
     def _list_ports(self, names: list[str]) -> None:
         self.ports.blockSignals(True)

@@ -26,6 +26,8 @@ class _Ruler(pg.AxisItem):  # type: ignore[misc]
     def tickValues(self, start: float, end: float, pixels: float) -> list[tuple[int, list[float]]]:
         most = max(int(pixels // (70 if self.orientation == "bottom" else 32)), 3)
         ticks = self.axis.ticks(most, start, end)
+        if len(ticks) < 2:  # one label gives no scale
+            ticks = self.axis.ticks(most + 2, start, end)
         self._labels = {float(self.axis.place(tick)): readable(tick, 12) for tick in ticks}
         return [(1, list(self._labels))]
 

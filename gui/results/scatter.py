@@ -93,7 +93,7 @@ class Scatter(QWidget):
             choice.setMinimumContentsLength(3)
             choice.activated.connect(self._place)
             top.addWidget(Line(title, "muted"))
-            top.addWidget(choice, 1)
+            top.addWidget(choice, 2 if choice is self.colour else 3)
         view = _PickingView(enableMenu=False)
         view.setLimits(xMin=-0.5, xMax=1.5, yMin=-0.5, yMax=1.5, minXRange=1e-6, minYRange=1e-6)
         self.plot, self.legend, self.note = Plot(view), Legend(), Line(kind="muted")

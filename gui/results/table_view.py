@@ -80,6 +80,7 @@ class TableView(QWidget):
     def _connect(self) -> None:
         self._worker.done.connect(self._list)
         self._worker.failed.connect(self._refuse)
+        self.sheets.currentChanged.connect(self._follow_sheet)
         self.filter.textChanged.connect(self._typed)
         self.filter.returnPressed.connect(self._filter)
         self._typing.timeout.connect(self._filter)
@@ -150,6 +151,10 @@ class TableView(QWidget):
         self.mistake.setText(sentence(str(error)))
         self.mistake.show()
 
+    def _follow_sheet(self) -> None:
+        """The statistics need the whole width, and have small plots of their own."""
+        self.plots.setVisible(self.sheets.currentWidget() is not self.statistics)
+
     def _typed(self) -> None:
         self._typing.start()
 
@@ -178,7 +183,6 @@ class TableView(QWidget):
             self.reasons.explain(self._origin.models, self._table, self.grid.current_row)
 
     def _pick(self, row: int) -> None:
-        self.sheets.setCurrentIndex(0)
         if not self.grid.pick(row):
             self._wanted = row
             self._clear_filters()
@@ -186,7 +190,6 @@ class TableView(QWidget):
 
     def _box(self, inside: Bools | None) -> None:
         if inside is not None or self._arrangement.boxed is not None:
-            self.sheets.setCurrentIndex(0)
             self._arrange(boxed=inside)
 
 

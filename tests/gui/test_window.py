@@ -63,12 +63,12 @@ class User:
 
 
 def finished(editor, qtbot):
-    qtbot.waitUntil(lambda: not editor.document.running, timeout=120_000)
+    qtbot.waitUntil(lambda: not editor.document.running)
     return {editor.document.status(step.path).state for step in editor.document.plan.steps.values()}
 
 
 def counted_scores(results, qtbot):
-    qtbot.waitUntil(lambda: results.viewer is not None, timeout=120_000)
+    qtbot.waitUntil(lambda: results.viewer is not None)
     histogram = results.viewer.tables.histogram
     qtbot.waitUntil(lambda: histogram.ranked is not None)
     return histogram
@@ -80,7 +80,7 @@ def test_a_process_built_by_hand_gives_the_same_scores_headless(
     user, bench, document = User(editor), editor.bench, editor.document
     canvas, steps = user.view.viewport(), lambda: list(document.process.steps)
     editor.resize(1900, 1000)
-    with qtbot.waitSignal(editor.operators_loaded, timeout=120_000):
+    with qtbot.waitSignal(editor.operators_loaded):
         editor.load_operators()
     press(editor.start, "New process")
 
@@ -196,7 +196,7 @@ def test_dropping_data_on_the_start_view_ranks_and_explains_it(editor, sensors, 
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(sensors))])
     details = Qt.DropAction.CopyAction, data, LEFT, PLAIN
-    with qtbot.waitSignal(editor.document.opened, timeout=120_000):
+    with qtbot.waitSignal(editor.document.opened):
         QApplication.sendEvent(editor.start, QDragEnterEvent(QPointF(9, 9), *details))
         QApplication.sendEvent(editor.start, QDropEvent(QPointF(9, 9), *details))
     assert finished(editor, qtbot) == {"done"}
@@ -206,7 +206,7 @@ def test_dropping_data_on_the_start_view_ranks_and_explains_it(editor, sensors, 
 
 def test_dropped_data_that_cannot_be_read_opens_with_its_fix(editor, workdir, qtbot, press):
     (workdir / "ragged.csv").write_text("a,b\n" + "1,2\n3,5\n" * 20 + "1,2,3\n4,4\n")
-    with qtbot.waitSignal(editor.document.opened, timeout=120_000):
+    with qtbot.waitSignal(editor.document.opened):
         editor.files.open(workdir / "ragged.csv")
     assert "done" not in finished(editor, qtbot)
     press(editor.bench.problems, "Leave out line 42")
@@ -271,7 +271,7 @@ def test_the_layout_the_theme_and_the_files_are_remembered(editor, process_file,
 def test_the_window_fits_a_small_screen(editor, process_file, qtbot):
     editor.files.open(process_file)
     editor.menus.run.trigger()
-    qtbot.waitUntil(lambda: editor.bench.results.viewer is not None, timeout=120_000)
+    counted_scores(editor.bench.results, qtbot)
     QApplication.processEvents()
     assert editor.minimumSizeHint().width() <= 1280
     assert editor.minimumSizeHint().height() <= 680
@@ -437,3 +437,31 @@ def test_a_detector_for_each_group_is_built_on_the_canvas(building, editor, pres
     user.key(Key.Key_F5)
     assert finished(editor, qtbot) == {"done"}
     assert editor.document.result(("for_each_group",), "exa")["score"].arg_max() == 7
+
+
+def test_results_are_reached_and_sorted_from_the_keyboard(editor, process_file, qtbot):
+    editor.files.open(process_file)
+    user, results = User(editor), editor.bench.results
+    user.key(Key.Key_F5)
+    counted_scores(results, qtbot)
+    grid = results.viewer.tables.grid
+    qtbot.waitUntil(lambda: grid.current_row == 7)
+    user.key(Key.Key_4, CTRL)
+    assert grid.hasFocus()
+    user.key(Key.Key_End)
+    load = editor.document.result(("detect",), "exa")["load"]
+    for first in (load.arg_min(), load.arg_max()):
+        user.key(Key.Key_Return)
+        qtbot.waitUntil(lambda row=first: grid.cells.order[0] == row)
+
+
+def test_a_problem_is_reached_and_fixed_from_the_keyboard(editor, process_file):
+    process_file.write_text(process_file.read_text().replace("k: 2", "wrong: 2"))
+    editor.files.open(process_file)
+    user = User(editor)
+    user.key(Key.Key_6, CTRL)
+    user.key(Key.Key_5, CTRL)
+    assert QApplication.focusWidget().text() == "clusters"
+    user.key(Key.Key_Tab)
+    user.key(Key.Key_Space)
+    assert "wrong" not in editor.document.text
