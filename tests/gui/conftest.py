@@ -1,4 +1,5 @@
 import gc
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -40,11 +41,27 @@ def private_editor(qapp, tmp_path_factory, monkeypatch):
     monkeypatch.setattr(Document, "patience", None)
     if not qapp.styleSheet() or theme.current().dark:
         theme.use("light")
-    # As in the application, Qt objects are never collected on a worker thread.
-    gc.disable()
     yield home
     gc.collect(0)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def collected_on_this_thread():
+    """As in the application: Qt crashes if one of its objects is collected on a worker thread.
+    Nor may any be left for the threads of a later test, or for the interpreter's exit."""
+    gc.disable()
+    yield
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
     gc.enable()
+
+
+@pytest.fixture
+def qtbot(qtbot):
+    """Its waits end only a hang: the usual five seconds can pass on a busy machine."""
+    for wait in ("waitUntil", "waitSignal"):
+        setattr(qtbot, wait, partial(getattr(qtbot, wait), timeout=120_000))
+    return qtbot
 
 
 @pytest.fixture
@@ -53,7 +70,7 @@ def run(qtbot):
 
     def run(document, targets=None):
         document.run(targets)
-        qtbot.waitUntil(lambda: not document.running, timeout=120_000)
+        qtbot.waitUntil(lambda: not document.running)
 
     return run
 

@@ -9,6 +9,7 @@ from oddflow.engine.errors import OddflowError
 from oddflow.engine.events import Started
 from oddflow.engine.process import edit
 from oddflow.gui.document import Document
+from oddflow.gui.worker import Worker
 from oddflow.operators.cluster.k_means import KMeans
 from oddflow.operators.data.read import Read
 
@@ -113,12 +114,12 @@ def test_stop_ends_the_run_at_once_and_its_later_events_are_dropped(opened, qtbo
 
     monkeypatch.setattr(KMeans, "run", dawdle)
     opened.run()
-    qtbot.waitUntil(lambda: opened.status(CLUSTERS).state == "running", timeout=60_000)
+    qtbot.waitUntil(lambda: opened.status(CLUSTERS).state == "running")
     opened.stop()
     assert not opened.running
     release.set()
     assert ended.wait(60)
-    qtbot.wait(100)
+    qtbot.waitUntil(lambda: not any(worker.busy for worker in opened.findChildren(Worker)))
     assert states(opened) == ["done", "waiting", "waiting"]
 
 
@@ -144,7 +145,7 @@ def test_a_slow_check_does_not_hold_up_an_edit(opened, qtbot, monkeypatch):
     opened.attempt("Rename", edit.rename_step, DETECT, "odd")
     assert list(opened.plan.steps) == ["read", "clusters", "odd"]
     assert opened.plan.steps["read"].outputs["exa"].names == []
-    with qtbot.waitSignal(opened.changed, timeout=60_000):
+    with qtbot.waitSignal(opened.changed):
         release.set()
     assert opened.plan.steps["read"].outputs["exa"].names == ["serial", "heat", "load"]
 

@@ -117,7 +117,7 @@ def test_a_change_on_disk_is_loaded_when_there_are_no_edits(editor, process_file
     editor.files.open(process_file)
     for old, new in (("k: 2", "k: 3"), ("k: 3", "k: 4")):
         replace_on_disk(process_file, old, new)
-        qtbot.waitUntil(lambda: editor.document.text == process_file.read_text(), timeout=30_000)
+        qtbot.waitUntil(lambda: editor.document.text == process_file.read_text())
     assert not editor.files.modified
 
 
@@ -200,7 +200,7 @@ def test_a_rapidminer_process_opens_unsaved_beside_its_file(editor, workdir, sen
         <connect from_op="Read CSV" from_port="output" to_port="result 1"/>
         </process></operator></process>"""
     )
-    with qtbot.waitSignal(editor.document.opened, timeout=120_000):
+    with qtbot.waitSignal(editor.document.opened):
         editor.files.open(workdir / "old.rmp")
     (step,) = editor.document.plan.steps.values()
     assert (editor.document.file, step.reads) == (None, [sensors])

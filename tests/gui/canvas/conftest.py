@@ -40,7 +40,7 @@ class User:
         self.scene, self.view = self.canvas.scene, self.canvas.view
         self.messages = []
         self.canvas.message.connect(self.messages.append)
-        qtbot.addWidget(self.canvas)
+        qtbot.addWidget(self.canvas, before_close_func=lambda _: document.stop())
         self.canvas.resize(1400, 900)
         self.canvas.show()
         self.focus()

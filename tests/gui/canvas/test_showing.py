@@ -26,7 +26,7 @@ def hover(user, point):
 def test_running_to_here_does_only_that_much_and_an_edit_makes_what_follows_stale(user):
     user.click(user.box("clusters"))
     user.press("R")
-    user.qtbot.waitUntil(lambda: not user.document.running, timeout=120_000)
+    user.qtbot.waitUntil(lambda: not user.document.running)
     assert list(states(user).values()) == ["done", "done", "done", "waiting"]
     assert user.scene.boxes["data"].state().details.startswith("90 rows · ")
     user.document.attempt("Set", edit.set_parameters, ("scaled",), {"method": "range"})

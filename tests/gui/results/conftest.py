@@ -1,8 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 from oddflow.gui.document import Document
 from oddflow.gui.results.panel import ResultsPanel
@@ -49,7 +50,7 @@ class Bench:
         self._qtbot = qtbot
         self.document = Document(process + more_steps, folder / "process.yaml")
         self.panel = ResultsPanel(self.document)
-        qtbot.addWidget(self.panel)
+        qtbot.addWidget(self.panel, before_close_func=lambda _: self.document.stop())
         self.panel.resize(1200, 480)
         self.panel.show()
 
@@ -59,13 +60,12 @@ class Bench:
 
     def settle(self):
         def idle():
-            return not self.document.running and not any(
-                worker.busy for worker in self.panel.findChildren(Worker)
-            )
+            QApplication.processEvents()
+            working = any(worker.busy for worker in self.panel.findChildren(Worker))
+            due = any(t.isActive() and t.isSingleShot() for t in self.panel.findChildren(QTimer))
+            return not (self.document.running or working or due)
 
-        for _ in range(2):
-            self._qtbot.waitUntil(idle, timeout=120_000)
-            QTest.qWait(5)
+        self._qtbot.waitUntil(idle)
 
     def show(self, step, port="exa"):
         """Run, and return the view."""
