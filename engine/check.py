@@ -13,6 +13,7 @@ from oddflow.engine.composite import Composite
 from oddflow.engine.context import DEFAULT_SEED
 from oddflow.engine.errors import OddflowError, Problem, ProcessError, suggest
 from oddflow.engine.file_clashes import check_file_clashes
+from oddflow.engine.file_identity import version
 from oddflow.engine.parameters import File, Verbatim
 from oddflow.engine.plan import Plan, PlannedStep, Scope, Source
 from oddflow.engine.ports import PORT_TYPES, Port, Spec
@@ -198,7 +199,7 @@ class _Checker:
             (operator.key, operator.settings, self.scope.seed, planned.writes),
             self.scope.variables if uses_variables else None,
             sorted((port, self.keys[source]) for port, source in planned.sources.items()),
-            [_stamp(file) for file in planned.reads],
+            [version(file) for file in planned.reads],
             body and (body.outputs, [(step.name, step.key) for step in body.steps.values()]),
         )
         return hashlib.sha256(ascii(everything).encode()).hexdigest()
@@ -221,14 +222,6 @@ def _placeholder_message(step: Step) -> str:
     original = step.parameters.get("original", "the original step")
     reason = step.parameters.get("reason", "oddflow has nothing that does the same.")
     return f"{original} was not imported: {reason} Replace, bypass or delete this placeholder."
-
-
-def _stamp(file: Path) -> object:
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return file.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _fresh_key() -> str:

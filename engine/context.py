@@ -97,3 +97,8 @@ class Context:
         if message not in self._said:
             self.on_problem(Problem(message, severity, parameter=parameter, fixes=fixes))
             self._said.add(message)  # not before: an error that was raised must be raised again
+
+
+def silent() -> Context:
+    """For a trial or an excerpt, whose notices would repeat or miscount those of the real work."""
+    return Context(on_problem=lambda _: None)

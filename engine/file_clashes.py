@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from oddflow.engine.errors import Problem
+from oddflow.engine.file_identity import identity
 from oddflow.engine.plan import Plan
 from oddflow.engine.safe_write import FOLDER_MARK
 
@@ -42,12 +43,3 @@ def clash(file: Path, uses: dict[object, str]) -> str | None:
             if use := uses.get(identity(part)):
                 return f'"{part}" is {use}, and its folder would be replaced. Choose another.'
     return None
-
-
-def identity(file: Path) -> object:
-    """The same for two paths to one file, through links or another letter case."""
-    try:
-        status = file.stat()
-    except OSError:
-        return file.resolve()
-    return status.st_dev, status.st_ino

@@ -10,6 +10,15 @@ from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.schema import Column, Kind, Schema
 
+STAND_INS: dict[Kind, pl.DataType] = {
+    "number": pl.Float64(),
+    "boolean": pl.Boolean(),
+    "text": pl.String(),
+    "date": pl.Datetime(),
+    "other": pl.Binary(),
+}
+"""A type for a column of each kind that has no values."""
+
 _TRANSPOSE_ROWS = 2048
 
 

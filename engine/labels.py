@@ -23,7 +23,7 @@ class Labels(NamedTuple):
 def label_column(schema: Schema, name: str | None = None, port: str = "exa") -> Column | None:
     """The column `name`, or else the one with the label role. None if only the run can tell."""
     if name:
-        return schema.require(name) if schema.complete else schema.find(name)
+        return schema.expect(name)
     labels = schema.with_role("label")
     if len(labels) > 1:
         names = listed(column.name for column in labels)

@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic_core import ErrorDetails
 
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
 from oddflow.engine.errors import (
     InvalidProcess,
     OddflowError,
-    Problem,
     SetParameters,
     closest,
     suggest,
 )
-from oddflow.engine.parameters import Columns, File, Parameter, spelled
+from oddflow.engine.parameter_problems import explained, tidied
+from oddflow.engine.parameters import Columns, File, Parameter
 from oddflow.engine.ports import Ports, Spec, Specs, Value, spec_of
 from oddflow.engine.schema import Schema
 
@@ -54,7 +53,7 @@ class Operator(BaseModel):
     )
 
     key: ClassVar[str]
-    title: ClassVar[str]
+    title: ClassVar[str] = "This operator"
     family: ClassVar[Family] = "prepare"
     row_wise: ClassVar[bool] = False
     """Each row's result depends on that row alone, so the step can run in batches."""
@@ -67,11 +66,11 @@ class Operator(BaseModel):
     else:
 
         def __init__(self, /, **parameters: Any) -> None:
-            known, problems = type(self)._tidied(parameters)
+            known, problems = tidied(self.title, self.parameters(), parameters)
             try:
                 super().__init__(**known)
             except ValidationError as error:
-                problems += type(self)._explained(error, known, problems)
+                problems += explained(error, self.parameters(), known, problems)
             if problems:
                 raise InvalidProcess(problems)
 
@@ -218,72 +217,6 @@ class Operator(BaseModel):
                         f"{' or '.join(mark.kinds)} columns. Choose another.",
                         parameter=name,
                     )
-
-    # From typed values to exact ones, or to problems
-
-    @classmethod
-    def _tidied(cls, given: Mapping[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
-        declared = cls.parameters()
-        spellings = {p.attribute: p for p in declared.values()} | declared
-        known, problems = {}, []
-        for name, value in given.items():
-            parameter = spellings.get(name)
-            if parameter is None:
-                near = closest(name, declared)
-                fix = SetParameters(f"Remove {name}", {name: None})
-                if near and near not in given:
-                    fix = SetParameters(f"Rename to {near}", {name: None, near: value})
-                message = f'{cls.title} has no parameter "{name}". {suggest(name, declared)}'
-                problems.append(Problem(message, parameter=name, fixes=(fix,)))
-            elif isinstance(value, bool) and {int, float} >= set(parameter.types):
-                problems.append(_bad_value(parameter, value))  # pydantic would take it as 1 or 0
-            else:
-                known[parameter.name] = parameter.tidied(value)
-        return known, problems
-
-    @classmethod
-    def _explained(
-        cls, error: ValidationError, given: Mapping[str, Any], earlier: list[Problem]
-    ) -> list[Problem]:
-        # A required parameter that was only misspelt has been reported already.
-        meant = {closest(problem.parameter or "", cls.parameters()) for problem in earlier}
-        problems: dict[str | None, Problem] = {}
-        for details in error.errors():
-            name = str(details["loc"][0]) if details["loc"] else None
-            if not (details["type"] == "missing" and name in meant):
-                problems.setdefault(
-                    name, _invalid(cls.parameters().get(name or ""), details, given)
-                )
-        return list(problems.values())
-
-
-def _invalid(
-    parameter: Parameter | None, details: ErrorDetails, given: Mapping[str, Any]
-) -> Problem:
-    if parameter is None or details["type"] == "value_error":
-        message = details["msg"].removeprefix("Value error, ")
-        return Problem(message, parameter=parameter.name if parameter else None)
-    if parameter.name not in given:
-        message = f'"{parameter.name}" is not set. Give it {parameter.accepted}.'
-        return Problem(message, parameter=parameter.name)
-    if parameter.container and len(details["loc"]) > 1 and details["type"] != "literal_error":
-        place = ".".join(map(str, details["loc"]))
-        return Problem(f'"{place}": {details["msg"].lower()}.', parameter=parameter.name)
-    return _bad_value(parameter, details["input"])
-
-
-def _bad_value(parameter: Parameter, value: object) -> Problem:
-    shown = f'"{value}"' if isinstance(value, str) else "empty" if value is None else spelled(value)
-    message = f'"{parameter.name}" cannot be {shown[:80]}. It takes {parameter.accepted}.'
-    near = closest(value, map(str, parameter.choices)) if isinstance(value, str) else None
-    fixes: tuple[SetParameters, ...] = ()
-    if near:
-        message += f' Did you mean "{near}"?'
-    if near and not parameter.container:
-        fixes = (SetParameters(f"Use {near}", {parameter.name: near}),)
-    elif not parameter.required and not parameter.container:
-        fixes = (SetParameters("Reset to default", {parameter.name: None}),)
-    return Problem(message, parameter=parameter.name, fixes=fixes)
 
 
 def _swapped(value: Any, old: str, new: str | None) -> Any:

@@ -142,13 +142,12 @@ class Parameter:
             whole = "a mapping" if self.container is dict else "a list"
             if self.mark(Columns):
                 whole += " from columns" if self.container is dict else " of columns"
-            return (
-                f"{whole} {'to' if self.container is dict else 'of'} {choices}"
-                if choices
-                else whole
-            )
+            link = "to" if self.container is dict else "of"
+            return f"{whole} {link} {choices}" if choices else whole
         text = "a path" if self.mark(File) else "a column" if self.mark(Columns) else "text"
         words = {bool: "true or false", int: "a whole number", float: "a number", str: text}
+        if float in self.types:
+            del words[int]  # "a number" covers it
         options = [words[option] for option in self.types if option in words]
         limits = " and ".join(f"{_BOUNDS[name]} {limit:,}" for name, limit in self.bounds.items())
         described = " or ".join([*options, f"one of {choices}"] if choices else options)

@@ -179,9 +179,8 @@ class Plan:
         return next((step for step in self.walk() if step.path == path), None)
 
     def spec(self, source: Source) -> Spec:
-        return (self.inputs if source.step == INPUTS else self.steps[source.step].outputs)[
-            source.port
-        ]
+        specs = self.inputs if source.step == INPUTS else self.steps[source.step].outputs
+        return specs[source.port]
 
     def upstream(self, names: Iterable[str]) -> list[PlannedStep]:
         """The named steps and all that they depend on, in order."""

@@ -10,6 +10,7 @@ import polars as pl
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, absent_columns, closest
 from oddflow.engine.explanation import Explanation
+from oddflow.engine.frames import STAND_INS
 from oddflow.engine.record import Record
 from oddflow.engine.schema import NUMERIC, Column, Kind, loose
 from oddflow.engine.table import Table
@@ -20,12 +21,6 @@ _KIND_NAMES: dict[Kind, str] = {
     "text": "text",
     "date": "dates",
     "other": "nested or binary values",
-}
-_EMPTY_TYPES: dict[Kind, type[pl.DataType]] = {
-    "number": pl.Float64,
-    "boolean": pl.Boolean,
-    "text": pl.String,
-    "date": pl.Datetime,
 }
 
 
@@ -185,8 +180,8 @@ def matched(table: Table, columns: Sequence[Column]) -> Table:
 
 def _emptied(values: pl.Series, kind: Kind, wanted: Kind) -> pl.Series:
     """A column without values has no kind of its own; any other was retyped."""
-    if values.null_count() == len(values) and wanted in _EMPTY_TYPES:
-        return pl.Series(values.name, dtype=_EMPTY_TYPES[wanted]).extend_constant(None, len(values))
+    if values.null_count() == len(values) and wanted != "other":
+        return pl.Series(values.name, dtype=STAND_INS[wanted]).extend_constant(None, len(values))
     odd = values.is_not_null()
     if kind == "text" and wanted == "number":
         unreadable = odd & values.cast(pl.String).cast(pl.Float64, strict=False).is_null()

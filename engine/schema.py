@@ -80,6 +80,10 @@ class Schema:
             f'there is no column "{name}". {suggest(name, self.names)}', parameter=parameter
         )
 
+    def expect(self, name: str, parameter: str | None = None) -> Column | None:
+        """As `require`, but None for a column that may yet turn up in the run."""
+        return self.require(name, parameter) if self.complete else self.find(name)
+
     def shown(self, original_values: bool = True) -> "Schema":
         """What is certain of the table that `Table.shown` gives."""
         derived = {column.name for column in self if column.derived}
@@ -117,9 +121,9 @@ class Schema:
         taken = set(roles.values()) & set(_RESULT_KINDS)
         displaced = [replace(column, role="ignore") for column in self if column.role in taken]
         given = [
-            replace(self.require(name, "roles"), role=role)
+            replace(column, role=role)
             for name, role in roles.items()
-            if self.complete or self.find(name)
+            if (column := self.expect(name, "roles"))
         ]
         return self.with_columns([*displaced, *given])
 

@@ -162,8 +162,5 @@ class _Remarks:
     def merged(self) -> Iterator[Problem]:
         for key, problem in self._first.items():
             _, noun, rest = key
-            yield (
-                replace(problem, message=counted(self._totals[key], noun) + rest)
-                if noun
-                else problem
-            )
+            message = counted(self._totals[key], noun) + rest if noun else rest
+            yield replace(problem, message=message)

@@ -155,7 +155,7 @@ class Table:
     def append(self, *others: "Table") -> Self:
         """The rows of `others` below these. They must have these columns and this history."""
         tables: list[Table] = [self, *others]
-        if any(other._making() != self._making() for other in others):
+        if any(other._preparation() != self._preparation() for other in others):
             raise OddflowError(
                 "the tables were prepared differently, so their values do not compare. "
                 "Append them first, then prepare the whole."
@@ -173,10 +173,17 @@ class Table:
                     )
                     stacked[id(column)] = stack(parts).to_series()
         originals = {n: tuple(stacked[id(c)] for c in cs) for n, cs in self._originals.items()}
-        frame = stack(table._frame.select(pl.nth(table._places(self.columns))) for table in tables)
+        frame = stack(table.select(self.columns)._frame for table in tables)
         return self._with(frame, self.schema, originals)
 
     # Columns
+
+    def free_name(self, wanted: str, ctx: Context) -> str:
+        """The name for a new column, with a notice if it cannot be `wanted`."""
+        name = self.schema.unused_name(wanted)
+        if name != wanted:
+            ctx.notice(_name_taken(wanted, name))
+        return name
 
     def select(self, names: Sequence[str]) -> Self:
         originals = {name: self._originals[name] for name in names if name in self._originals}
@@ -234,7 +241,7 @@ class Table:
         schema = self.schema.with_result(role)
         name = schema.names[-1]
         if name != role and name not in self.schema:
-            ctx.notice(f'the table has its own column "{role}", so the new one is "{name}".')
+            ctx.notice(_name_taken(role, name))
         if isinstance(values, np.ndarray):
             values = pl.Series(values, nan_to_null=True)
         earlier = {a: b for a, b in zip(self.columns, schema.names[:-1], strict=True) if a != b}
@@ -262,12 +269,9 @@ class Table:
         table.history = self.history if history is None else history
         return table
 
-    def _making(self) -> object:
+    def _preparation(self) -> object:
         originals = {name: len(columns) for name, columns in self._originals.items()}
         return [fitted.fit for fitted in self.history], originals
-
-    def _places(self, names: Sequence[str]) -> list[int]:
-        return [self._frame.get_column_index(name) for name in names]
 
     def _originals_of(self, names: Sequence[str]) -> tuple[pl.Series, ...]:
         groups = (self._originals.get(name) or (self._frame.get_column(name),) for name in names)
@@ -279,3 +283,7 @@ class Table:
 
 def _columns_of(frame: pl.DataFrame) -> tuple[Column, ...]:
     return tuple(Column(name, kind_of(dtype)) for name, dtype in frame.schema.items())
+
+
+def _name_taken(wanted: str, name: str) -> str:
+    return f'the table has its own column "{wanted}", so the new one is "{name}".'

@@ -135,7 +135,6 @@ class Wiring:
             feeder = self.plan.steps.get(Source.of(wire).step)
             if feeder and feeder.step.bypass:
                 self._report(planned, port.name, _bypassed(wire))
-            return
         if port.name in planned.step.wires:
             return
         # What already feeds the step is the likeliest source, then the latest step before it.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oddflow.engine.context import Context
+from oddflow.engine.context import silent
 from oddflow.engine.errors import OddflowError, listed
 from oddflow.engine.features import role_by_name
 from oddflow.engine.labels import read_labels
@@ -196,7 +196,7 @@ def _from_numbers(name: str, words: list[str], values: pl.Series) -> SetAside | 
 
 def _can_judge(table: Table, label: str) -> bool:
     try:
-        labels = read_labels(Context(on_problem=lambda _: None), table, None, label)
+        labels = read_labels(silent(), table, None, label)
     except OddflowError:
         return False
     two_classes = table[label].filter(pl.Series(labels.known)).n_unique() == 2

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from oddflow.engine.errors import OddflowError, ProcessError, StepFailed
 
-FAILED, INVALID, OUTLIERS_FOUND = 1, 2, 3
+DONE, FAILED, INVALID, OUTLIERS_FOUND, INTERRUPTED = 0, 1, 2, 3, 130
 
 app = typer.Typer(
     help="Find the odd rows in a table. Start with: oddflow detect DATA.csv",
@@ -25,6 +25,9 @@ app = typer.Typer(
 
 ProcessFile = Annotated[Path, Argument(metavar="P.yaml", help="The process file.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A data file, a folder of parts or a pattern.")]
+Output = Annotated[
+    str | None, Option("--output", "-o", metavar="OUT", help="Write every row with its score.")
+]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Set a variable, or a parameter as step.param=v."),
@@ -74,9 +77,7 @@ def _options(
 def detect(
     ctx: typer.Context,
     data: Data,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="OUT", help="Write every row with its score.")
-    ] = None,
+    output: Output = None,
     report: Annotated[str | None, Option(metavar="R.html", help="Write an HTML report.")] = None,
     save_process: Annotated[
         Path | None, Option(metavar="P.yaml", help="Save the process, ready for the editor.")
@@ -148,10 +149,7 @@ def apply(
     ctx: typer.Context,
     model: Annotated[Path, Argument(metavar="M.oddmodel", help="A stored model.")],
     data: Data,
-    output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="OUT", help="Write every row with its score."),
-    ] = None,
+    output: Output = None,
     prepare: Annotated[bool, Option(help="Replay the model's preparation on the data.")] = True,
     fail_on_outliers: FailOnOutliers = False,
     json: Json = False,
@@ -262,7 +260,7 @@ def main() -> None:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        app()
+        app(windows_expand_args=False)  # or parts/*.csv would arrive as many arguments
     except OddflowError as error:
         from oddflow.cli.terminal import tell_problem
 

@@ -7,7 +7,7 @@ from typing import Any
 from oddflow.cli.one_off import reading_data
 from oddflow.engine import model_file
 from oddflow.engine.check import check
-from oddflow.engine.context import Context
+from oddflow.engine.context import Context, silent
 from oddflow.engine.model import Model
 from oddflow.engine.plan import Plan
 from oddflow.engine.process.document import Process, Step
@@ -44,7 +44,7 @@ def _known_columns(read: Read, model: Model) -> dict[str, Any]:
     kinds = {column.name: column.kind for column in model.raw_columns}
     texts = {name: column.kind for name, column in carried.items() if column.kind == "text"}
     expected = texts | kinds
-    found = read.expecting(expected).preview(Context(on_problem=lambda _: None), 1).schema
+    found = read.expecting(expected).preview(silent(), 1).schema
     asked = {loose(name) for name in read.types}
     types = {
         column.name: column.kind

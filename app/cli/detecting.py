@@ -18,7 +18,8 @@ from oddflow.engine.runner import Runner
 from oddflow.engine.table import Table
 from oddflow.operators.data.read import Read
 from oddflow.operators.evaluate.wording import contrasted
-from oddflow.operators.quickstart import Triage, process_text, triage
+from oddflow.operators.quickstart import process_text
+from oddflow.operators.triage import Triage, triage
 
 _LEAST_SHARE = 0.1
 """A reason below this share is left to the report."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from oddflow.cli import OUTLIERS_FOUND, exit_code
+from oddflow.cli import DONE, FAILED, INTERRUPTED, INVALID, OUTLIERS_FOUND, exit_code
 from oddflow.cli.one_off import for_command_line, in_command_terms
 from oddflow.cli.summary import Summary
 from oddflow.cli.terminal import progress_bar, show, tell, tell_problem
@@ -31,6 +31,13 @@ from oddflow.engine.runner import Runner
 from oddflow.engine.safe_write import FOLDER_MARK
 from oddflow.engine.schema import Schema
 
+_STATUSES = {
+    DONE: "done",
+    FAILED: "failed",
+    INVALID: "invalid",
+    OUTLIERS_FOUND: "outliers_found",
+    INTERRUPTED: "interrupted",
+}
 _NO_FLAGS = (
     "--fail-on-outliers needs flags, and no table that is written or output has any. "
     "Add Generate Outlier Flag, and store its `mod` to use it with `oddflow apply`."
@@ -86,7 +93,7 @@ class Run(AbstractContextManager["Run"]):
         if not self.as_json:
             summary.show()
         for file in summary.written:
-            tell(f"Wrote {shortened(file)}")
+            tell(f"Wrote {_shortened(file)}")
         if not (plan.outputs or summary.digests or summary.written):
             tell("Done, with nothing to show: the process writes nothing and has no `outputs`.")
         plan.ensure_valid()  # placeholders held back only the steps that depend on them
@@ -102,15 +109,16 @@ class Run(AbstractContextManager["Run"]):
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if not self.as_json:
             return
-        code = 0 if error is None else 130 if isinstance(error, KeyboardInterrupt) else 1
-        if isinstance(error, typer.Exit):
+        code = DONE if error is None else FAILED
+        if isinstance(error, KeyboardInterrupt):
+            code = INTERRUPTED
+        elif isinstance(error, typer.Exit):
             code = error.exit_code
         elif isinstance(error, OddflowError):
             code = exit_code(error)
             self.problems += error.problems if isinstance(error, ProcessError) else [error.problem]
-        statuses = {0: "done", 1: "failed", 2: "invalid", 3: "outliers_found", 130: "interrupted"}
         report = {
-            "status": statuses[code],
+            "status": _STATUSES[code],
             "exit_code": code,
             "seconds": round(time.perf_counter() - self.began, 4),
             **(self.summary.as_json() if self.summary else {}),
@@ -127,7 +135,7 @@ class Run(AbstractContextManager["Run"]):
         show(json.dumps(report, indent=2))
 
 
-def shortened(file: str) -> str:
+def _shortened(file: str) -> str:
     path = Path(file.removesuffix(FOLDER_MARK)).resolve()
     return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else str(path)
 

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from oddflow.cli.terminal import show, show_grid
-from oddflow.engine.errors import Problem, counted
-from oddflow.engine.events import Event, Finished, Remarked, Streamed
+from oddflow.engine.errors import counted
+from oddflow.engine.events import Event, Finished, Streamed
 from oddflow.engine.plan import Plan, Source
 from oddflow.engine.schema import Schema
 from oddflow.engine.streaming import BatchSink
@@ -70,7 +70,6 @@ class Digest:
 class Summary:
     plan: Plan
     digests: dict[Source, Digest] = field(default_factory=dict)
-    remarks: list[Problem] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     written: list[str] = field(default_factory=list)
 
@@ -87,9 +86,7 @@ class Summary:
             self._names = {s: s.step for s in islice(filter(self._is_scored, tables), 1)}
 
     def listen(self, event: Event) -> None:
-        if isinstance(event, Remarked):
-            self.remarks.append(event.problem)
-        elif isinstance(event, Streamed) and len(event.step) == 1:
+        if isinstance(event, Streamed) and len(event.step) == 1:
             self._add(Source(event.step[0], event.port), event.table)
         elif isinstance(event, Finished) and len(event.step) == 1:
             step = self.plan.steps[event.step[0]]

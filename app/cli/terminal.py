@@ -1,5 +1,6 @@
 """What the commands show. Messages go to standard error, results to standard output."""
 
+import errno
 import os
 import re
 import sys
@@ -43,7 +44,9 @@ def _reader_may_leave(stream: TextIO) -> Iterator[None]:
     """After `| head`, the files are still written and the exit code still tells the truth."""
     try:
         yield
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' broken pipe
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 

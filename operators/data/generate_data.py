@@ -15,7 +15,7 @@ from oddflow.engine.schema import Column, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.synthetic import planted_clusters
 
-_MAX_VALUES = 200_000_000
+_MOST_VALUES = 200_000_000
 
 
 class GenerateData(Operator, key="generate_data", family="data"):
@@ -39,9 +39,9 @@ class GenerateData(Operator, key="generate_data", family="data"):
         exa: Annotated[Table, "The synthetic rows, labelled."]
 
     def plan(self, ctx: Context) -> Specs:
-        if self.rows * self.columns > _MAX_VALUES:
+        if self.rows * self.columns > _MOST_VALUES:
             raise OddflowError(
-                f"that is over the limit of {_MAX_VALUES:,} values. Make fewer rows or columns.",
+                f"that is over the limit of {_MOST_VALUES:,} values. Make fewer rows or columns.",
                 parameter="rows",
             )
         attributes = (Column(name, "number") for name in self._names)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from decimal import Decimal
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import polars as pl
@@ -71,7 +70,7 @@ class ReadDatabase(DatabaseOperator, key="read_database"):
 
         url = self.address(ctx)
         if self.path is not None:
-            file = Path(ctx.path(self.path)).resolve().as_uri()
+            file = ctx.path(self.path).resolve().as_uri()
             url = url.set(database=file, query={"mode": "ro", "uri": "true"})
         text, values = _bound(self.query or "", ctx.variables)
         whole = sql.select(sql.text("*")).select_from(sql.table(self.table or ""))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 import polars as pl
@@ -17,8 +18,6 @@ from oddflow.engine.table import Table
 from oddflow.operators.data.database import SQLITE_SUFFIXES, DatabaseOperator, connected
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import sqlalchemy as sql
 
 _INSERT_ROWS = 5_000
@@ -45,8 +44,8 @@ class WriteDatabase(DatabaseOperator, key="write_database"):
         self.check_address(ctx)
         return {"exa": exa}
 
-    def files(self, ctx: Context, mode: Literal["read", "write"]) -> list["Path"]:
-        """None is overwritten, so scores may go into the database that the rows came from."""
+    def files(self, ctx: Context, mode: Literal["read", "write"]) -> list[Path]:
+        """No file is overwritten, so scores may go into the database that the rows came from."""
         return []
 
     def run(self, ctx: Context, exa: Annotated[Table, "The rows to write."]) -> Out:
@@ -123,14 +122,10 @@ def _sql_type(name: str, dtype: pl.DataType) -> Any:
 
     if isinstance(dtype, pl.Datetime):
         return sql.DateTime(timezone=dtype.time_zone is not None)
+    if dtype.is_integer():
+        return sql.BigInteger
     if dtype.is_numeric():
-        return (
-            sql.BigInteger
-            if dtype.is_integer()
-            else sql.Double
-            if dtype.is_float()
-            else sql.Numeric
-        )
+        return sql.Double if dtype.is_float() else sql.Numeric
     if dtype.is_nested():
         raise OddflowError(f'column "{name}" holds lists or records. Drop it first.')
     others = {

@@ -52,7 +52,7 @@ class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
         reasons = LeadingReasons.of(mod, scored, rows, _REASONS).frame(_REASONS)
         top = scored.take(rows).in_original_units()
         added = [
-            column.alias(_free_name(ctx, top, column.name))
+            column.alias(top.free_name(column.name, ctx))
             for column in (pl.Series("row", rows + 1), *reasons)
         ]
         number, *names = (column.name for column in added)
@@ -60,10 +60,3 @@ class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
         order = list(dict.fromkeys([number, *leading, *names, *top.columns]))
         top = top.with_columns(added).with_roles(dict.fromkeys([number, *names], "ignore"))
         return self.Out(top.select(order))
-
-
-def _free_name(ctx: Context, table: Table, wanted: str) -> str:
-    name = table.schema.unused_name(wanted)
-    if name != wanted:
-        ctx.notice(f'the table has its own column "{wanted}", so the new one is "{name}".')
-    return name

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from oddflow.engine.context import silent
 from oddflow.engine.model import AnomalyModel
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.scores import Excerpt, silent
+from oddflow.operators.evaluate.scores import Excerpt
 
 
 class Cause(NamedTuple):

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.engine.context import Context
+from oddflow.engine.context import Context, silent
 from oddflow.engine.errors import InsertBefore, OddflowError
 from oddflow.engine.model import AnomalyModel, ModelSpec
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.preparation import prepared
-from oddflow.engine.schema import Column, Schema
+from oddflow.engine.schema import NUMERIC, Column, Schema
 from oddflow.engine.table import Table
 
 _CHECKED_ROWS = 64
@@ -23,10 +23,10 @@ _LARGEST = np.finfo(np.float64).max
 def find_score(schema: Schema, name: str | None = None, port: str = "exa") -> Column | None:
     """The column `name`, or else the one with the score role. None if only the run can tell."""
     if name:
-        column = schema.require(name, "score_column") if schema.complete else schema.find(name)
+        column = schema.expect(name, "score_column")
     else:
         column = next(iter(schema.with_role("score")), None)
-    if column and column.kind not in ("number", "boolean"):
+    if column and column.kind not in NUMERIC:
         raise OddflowError(f'the score, column "{column.name}", is {column.kind}. Choose another.')
     if column or not schema.complete:
         return column
@@ -111,11 +111,6 @@ class Excerpt(NamedTuple):
         with suppress(OddflowError):
             yield scored(cls(_past_windows(model, table).take(rows), np.arange(len(rows))))
         yield scored(cls(table, rows))
-
-
-def silent() -> Context:
-    """For work on a few of the rows, where notices would give the wrong counts."""
-    return Context(on_problem=lambda _: None)
 
 
 def _past_windows(model: AnomalyModel, table: Table) -> Table:

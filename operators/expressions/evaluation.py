@@ -15,8 +15,8 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, suggest
-from oddflow.engine.frames import kind_of
-from oddflow.engine.schema import NUMERIC, Kind, Schema
+from oddflow.engine.frames import STAND_INS, common_dtype, kind_of
+from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.expressions.functions import FUNCTIONS, Function
 from oddflow.operators.expressions.syntax import (
@@ -27,7 +27,7 @@ from oddflow.operators.expressions.syntax import (
     quoted,
 )
 from oddflow.operators.files.dates import spelling, to_dates
-from oddflow.operators.prepare.columns import numbered
+from oddflow.operators.prepare.columns import key_frame
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], pl.Series]] = {
     ast.Add: operator.add,
@@ -45,13 +45,6 @@ _COMPARISONS: dict[type, Callable[[Any, Any], pl.Series]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-}
-_STAND_INS: dict[Kind, pl.DataType] = {
-    "number": pl.Float64(),
-    "boolean": pl.Boolean(),
-    "text": pl.String(),
-    "date": pl.Datetime(),
-    "other": pl.Binary(),
 }
 _KIND_NAMES = {"number": "a number", "boolean": "true or false", "text": "text", "date": "a date"}
 _NOT_COLUMNS = {
@@ -105,7 +98,7 @@ def _refuse_names_in_quotes(expression: Expression, schema: Schema) -> None:
 
 def without_rows(schema: Schema) -> Table:
     """A table to check expressions on."""
-    return Table({column.name: pl.Series(dtype=_STAND_INS[column.kind]) for column in schema})
+    return Table({column.name: pl.Series(dtype=STAND_INS[column.kind]) for column in schema})
 
 
 @dataclass(frozen=True)
@@ -150,7 +143,8 @@ class Evaluation:
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() as whole)):
                 return self._constant(-whole)
             case ast.UnaryOp():
-                return self._as("number", node.operand) * (-1, 1)[isinstance(node.op, ast.UAdd)]
+                sign = -1 if isinstance(node.op, ast.USub) else 1
+                return self._as("number", node.operand) * sign
             case ast.BoolOp():
                 both = operator.and_ if isinstance(node.op, ast.And) else operator.or_
                 return reduce(both, (self._as("boolean", value) for value in node.values))
@@ -224,7 +218,7 @@ class Evaluation:
             arguments = self._alike(*arguments)
         if not function.window:
             return function.compute(*arguments)
-        frame = numbered(self.table, [*self.per, *self.order_by])
+        frame = key_frame(self.table, [*self.per, *self.order_by])
         groups, order = frame.columns[: len(self.per)], frame.columns[len(self.per) :]
         window = function.compute(pl.col("values"), *arguments[1:])
         assert isinstance(window, pl.Expr)
@@ -265,7 +259,7 @@ class Evaluation:
         if wanted == kind:
             return values
         if values.dtype == pl.Null:
-            return values.cast(next(t for k, t in _STAND_INS.items() if k == wanted))
+            return values.cast(next(t for k, t in STAND_INS.items() if k == wanted))
         way_out = {
             "number": "Convert it with number(...)." if kind == "text" else _FROM_DATE,
             "text": "Convert it with text(...).",
@@ -287,8 +281,8 @@ class Evaluation:
                 "with number(...) or text(...)."
             )
         # Whole numbers stay whole, as long ids have more digits than a float holds.
-        shared = pl.concat([c.clear().to_frame("") for c in typed], how="vertical_relaxed").dtypes
-        return [column.cast(shared[0]) for column in columns]
+        shared = common_dtype(column.dtype for column in typed)
+        return [column.cast(shared) for column in columns]
 
     def _dates(self, text: pl.Series) -> pl.Series:
         """2024-03-01 is a date even where `date_format` has the others start with the day."""

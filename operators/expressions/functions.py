@@ -9,7 +9,7 @@ import polars as pl
 from oddflow.engine.errors import OddflowError
 from oddflow.operators.prepare.columns import as_text, fully_matching, gaps_emptied
 
-_MAX_GROWTH = 100_000
+_MOST_GROWTH = 100_000
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ def _number(values: pl.Series) -> pl.Series:
 
 
 def _replace(text: pl.Series, old: str, new: str) -> pl.Series:
-    if ((text.str.count_matches(old, literal=True) * float(len(new))) > _MAX_GROWTH).any():
-        raise OddflowError(f"a value would grow by over {_MAX_GROWTH:,} characters.")
+    if ((text.str.count_matches(old, literal=True) * float(len(new))) > _MOST_GROWTH).any():
+        raise OddflowError(f"a value would grow by over {_MOST_GROWTH:,} characters.")
     return text.str.replace_all(old, new, literal=True)
 
 

@@ -10,8 +10,8 @@ from typing import TypeGuard
 from oddflow.engine.errors import OddflowError, suggest
 from oddflow.operators.expressions.functions import FUNCTIONS
 
-MAX_LENGTH = 20_000
-MAX_DEPTH = 200
+MOST_CHARACTERS = 20_000
+MOST_NESTING = 200
 
 _PIECES = re.compile(
     rb"""(?P<text>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?P<name>`(?:``|[^`])+`)|\#[^\n]*|\s"""
@@ -63,8 +63,8 @@ class Expression:
     """A tree of allowed nodes. Each `ast.Name` in it holds a column's name as the user wrote it."""
 
     def __init__(self, text: str) -> None:
-        if len(text) > MAX_LENGTH:
-            raise ExpressionError(f"it is over {MAX_LENGTH:,} characters long. Split it up.")
+        if len(text) > MOST_CHARACTERS:
+            raise ExpressionError(f"it is over {MOST_CHARACTERS:,} characters long. Split it up.")
         self._source = text.strip().encode(errors="replace")
         self.names: list[ast.Name] = []
         self.calls: list[ast.Call] = []
@@ -72,9 +72,9 @@ class Expression:
         pending = [(self.tree, 1)]
         while pending:
             node, depth = pending.pop()
-            if depth > MAX_DEPTH:
+            if depth > MOST_NESTING:
                 raise ExpressionError(
-                    f"it is nested over {MAX_DEPTH} deep. Split it up, or use sum(a, b, ...)."
+                    f"it is nested over {MOST_NESTING} deep. Split it up, or use sum(a, b, ...)."
                 )
             pending += [(child, depth + 1) for child in self._children(node)][::-1]
 
@@ -104,7 +104,7 @@ class Expression:
             place = f"at character {error.offset}" if error.offset else "at the end"
             raise ExpressionError(f"{place}: this cannot be read. {_advice(source)}") from error
         except (RecursionError, MemoryError) as error:
-            raise ExpressionError(f"it is nested over {MAX_DEPTH} deep. Split it up.") from error
+            raise ExpressionError(f"it is nested over {MOST_NESTING} deep. Split it up.") from error
 
     def _children(self, node: ast.expr) -> Iterator[ast.expr]:
         """The values that `node` is made from. Raises if it is not in the language."""

@@ -14,6 +14,7 @@ import polars as pl
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, SetParameters, counted, listed
+from oddflow.engine.file_identity import version
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.files.cell_stream import CellStream
@@ -147,9 +148,8 @@ class Reading:
 
 def outline(path: Path, options: Options) -> Schema:
     """The columns, as far as the head shows them. Remembered, as it is asked after every edit."""
-    statuses = [(part, part.stat()) for part in find_parts(path)[0]]
-    versions = tuple((p.resolve(), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in statuses)
-    return _outline(path, options, versions)
+    parts, _ = find_parts(path)
+    return _outline(path, options, tuple(map(version, parts)))
 
 
 @lru_cache(maxsize=64)

@@ -11,6 +11,7 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
+from oddflow.engine.file_identity import version
 from oddflow.operators.files.numbers import EITHER_WAY, LONG_INTEGER
 from oddflow.operators.files.source import first_line
 
@@ -39,12 +40,11 @@ class Sheet:
 
 
 def sheets_of(path: Path) -> list[Sheet]:
-    status = path.stat()
-    return _load(path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+    return _load(path, version(path))
 
 
 @lru_cache(maxsize=2)
-def _load(path: Path, version: object) -> list[Sheet]:
+def _load(path: Path, file_version: object) -> list[Sheet]:
     """A workbook has no cheap head, so it is kept for the check that follows each edit."""
     import fastexcel
 

@@ -19,6 +19,7 @@ from oddflow.engine.ports import Ports, Spec, Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import ResultRole, Schema
 from oddflow.engine.table import Table
+from oddflow.operators.prepare.columns import as_text
 
 MOST_GROUPS = 10_000
 
@@ -61,10 +62,11 @@ class ForEachGroup(Composite, key="for_each_group", title="For Each Group"):
         column = exa.schema.require(self.column)
         groups = _groups(exa[column.name])
         if len(groups) > MOST_GROUPS:
-            message = (
-                f'"{column.name}" has {len(groups):,} values, past the limit of {MOST_GROUPS:,}'
+            raise OddflowError(
+                f'"{column.name}" has {len(groups):,} values, past the limit of {MOST_GROUPS:,} '
+                "groups. Choose another column.",
+                parameter="column",
             )
-            raise OddflowError(f"{message} groups. Choose another column.", parameter="column")
         table = exa.with_roles({column.name: "ignore"}) if column.role == "regular" else exa
         jobs = [
             Job({"exa": table.take(rows)}, label=f'group "{name}"') for name, rows in groups.items()
@@ -152,9 +154,7 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
 
 def _groups(values: pl.Series) -> dict[str, Ints]:
     """The rows of each value, in order of first appearance. 7 and 7.0 are one group."""
-    if values.dtype.is_float():
-        values = values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    rows = values.cast(pl.String).alias("value").to_frame().with_row_index().drop_nulls()
+    rows = as_text(values).to_frame("value").with_row_index().drop_nulls()
     grouped = rows.group_by("value", maintain_order=True).agg(pl.col("index").cast(pl.Int64))
     return {name: index.to_numpy() for name, index in zip(*grouped, strict=True)}
 

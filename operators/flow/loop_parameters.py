@@ -71,12 +71,9 @@ class LoopParameters(Composite, key="loop_parameters"):
             dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values())
         ]
         jobs = [Job(inputs, trial, _described(trial)) for trial in trials]
-        lower = (
-            self.metric in _SMALLER_IS_BETTER
-            if self.goal == "automatic"
-            else self.goal == "minimize"
-        )
-        sign = -1 if lower else 1
+        usual_goal = "minimize" if self.metric in _SMALLER_IS_BETTER else "maximize"
+        goal = usual_goal if self.goal == "automatic" else self.goal
+        sign = -1 if goal == "minimize" else 1
         rows: list[dict[str, Any]] = []
         failures: list[tuple[Job, OddflowError]] = []
         best: tuple[float, int, dict[str, Value]] | None = None

@@ -11,7 +11,7 @@ from oddflow.engine.parameters import Columns
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import NUMERIC, Column, Role, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, gaps_emptied, named, numbered
+from oddflow.operators.prepare.columns import ShownColumns, gaps_emptied, key_frame, named
 
 Numbers = Annotated[tuple[str, ...], Columns(NUMERIC, as_shown=True)]
 
@@ -76,7 +76,7 @@ class Aggregate(Operator, key="aggregate"):
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
         exa = exa.shown(self.original_values)
         self._check_kinds(ctx, exa.schema)
-        frame = numbered(exa, (column.name for column in named(exa.schema, self.by)))
+        frame = key_frame(exa, (column.name for column in named(exa.schema, self.by)))
         keys, results = frame.columns, [pl.len().cast(pl.Int64)] * self.count_rows
         values = frame.get_columns()
         for statistic, column in self._wanted(exa.schema):

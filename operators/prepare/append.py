@@ -15,8 +15,6 @@ from oddflow.engine.table import Table
 from oddflow.operators.prepare.columns import redefined
 from oddflow.operators.prepare.formulas import Formulas
 
-_PORTS = ("exa", "exa_2", "exa_3", "exa_4")
-
 
 class Append(Operator, key="append"):
     """Put the rows of several tables one below the other.
@@ -43,7 +41,7 @@ class Append(Operator, key="append"):
         exa_3: Annotated[Table | None, "More rows."],
         exa_4: Annotated[Table | None, "Yet more rows."],
     ) -> Out:
-        given = zip(_PORTS, (exa, exa_2, exa_3, exa_4), strict=True)
+        given = zip(self.ports.inputs, (exa, exa_2, exa_3, exa_4), strict=True)
         tables = {port: table for port, table in given if table is not None}
         if len({tuple(fitted.fit for fitted in table.history) for table in tables.values()}) > 1:
             tables = dict(zip(tables, _reconciled(ctx, list(tables.values())), strict=True))

@@ -1,4 +1,4 @@
-"""Choosing the columns that a step works on."""
+"""What preparing steps share: choosing columns, and tidying their values."""
 
 from collections.abc import Iterable, Sequence
 from typing import Annotated
@@ -13,14 +13,14 @@ from oddflow.engine.schema import NUMERIC, Column, Kind, Schema
 from oddflow.engine.table import Table
 
 NumericColumns = Annotated[tuple[str, ...], Columns(NUMERIC)]
+ShownColumn = Annotated[str, Columns(as_shown=True)]
 ShownColumns = Annotated[tuple[str, ...], Columns(as_shown=True)]
 """On a scored table, these may name columns that its preparation has replaced."""
 
 
 def named(schema: Schema, names: Iterable[str]) -> list[Column]:
     """The columns meant by `names`, once each, leaving out any that only the run can tell."""
-    found = (schema.require(name) if schema.complete else schema.find(name) for name in names)
-    return list(dict.fromkeys(column for column in found if column))
+    return list(dict.fromkeys(filter(None, map(schema.expect, names))))
 
 
 def chosen(schema: Schema, names: Sequence[str], kinds: Sequence[Kind] = NUMERIC) -> list[str]:
@@ -71,8 +71,9 @@ def gaps_emptied(values: pl.Series) -> pl.Series:
     return pl.select(pl.when(finite).then(values)).to_series()
 
 
-def numbered(table: Table, names: Iterable[str]) -> pl.DataFrame:
-    """Columns as "0", "1" and so on, since Polars reads some names as patterns. NaN is missing."""
+def key_frame(table: Table, names: Iterable[str]) -> pl.DataFrame:
+    """Columns to group or sort by, with NaN missing. They are named "0", "1" and so on, since one
+    may come twice, or be called "*", which to Polars is all of them."""
     columns = (table[name].alias(str(place)) for place, name in enumerate(names))
     return pl.DataFrame(
         [c.fill_nan(None) if c.dtype.is_float() and c.is_nan().any() else c for c in columns]
@@ -98,6 +99,6 @@ def strata(table: Table, name: str | None) -> Ints:
     """A number from 0 for each value of the column `name`; all 0 without one."""
     if name is None:
         return np.zeros(len(table), np.int64)
-    values = numbered(table, [name]).to_series()
+    values = key_frame(table, [name]).to_series()
     values = as_text(values) if values.dtype in (pl.Null, pl.Categorical, pl.Enum) else values
     return values.unique().sort().search_sorted(values).cast(pl.Int64).to_numpy()

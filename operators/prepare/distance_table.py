@@ -16,7 +16,7 @@ from oddflow.engine.table import Table
 from oddflow.operators.maths.centres import Measure
 from oddflow.operators.maths.pairs import pair_distances
 
-_MAX_ROWS = 5000
+_MOST_ROWS = 5000
 
 
 class DistanceTable(Operator, key="distance_table"):
@@ -42,10 +42,10 @@ class DistanceTable(Operator, key="distance_table"):
         }
 
     def run(self, ctx: Context, exa: Annotated[Table, "At most 5,000 rows."]) -> Out:
-        if len(exa) > _MAX_ROWS:
+        if len(exa) > _MOST_ROWS:
             raise OddflowError(
                 f"the table has {len(exa):,} rows, and pairs are listed for at most "
-                f"{_MAX_ROWS:,}. Add Sample.",
+                f"{_MOST_ROWS:,}. Add Sample.",
                 InsertBefore("Add Sample", "sample"),
             )
         rows = Rows.for_training(exa, ctx)

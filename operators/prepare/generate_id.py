@@ -29,9 +29,7 @@ class GenerateId(Operator, key="generate_id", title="Generate ID"):
         return {"exa": exa.with_columns([Column(name, "number", "id")]).select([name, *exa.names])}
 
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
-        name = exa.schema.unused_name(self.name)
-        if name != self.name:
-            ctx.notice(f'the table has its own column "{self.name}", so the new one is "{name}".')
+        name = exa.free_name(self.name, ctx)
         ids = pl.Series(name, np.arange(self.start, self.start + len(exa)))
         numbered = exa.with_columns([ids]).with_roles({name: "id"})
         return self.Out(numbered.select([name, *exa.columns]))

@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.frames import kind_of
+from oddflow.engine.frames import common_dtype, kind_of
 from oddflow.engine.preparation import Fitted, behind
 from oddflow.engine.schema import Column, Kind
 from oddflow.engine.table import Table
@@ -15,7 +15,7 @@ from oddflow.operators.prepare.columns import as_text, gaps_emptied
 How = Literal["left", "inner", "right", "outer"]
 KeyPair = tuple[pl.Series, pl.Series]
 
-MAX_MULTIPLIED_ROWS = 20_000_000
+MOST_MULTIPLIED_ROWS = 20_000_000
 
 
 def key_kind(left: Column, right: Column) -> Kind:
@@ -36,13 +36,13 @@ def comparable(left: pl.Series, right: pl.Series) -> KeyPair:
     if key_kind(*(Column(key.name, kind_of(key.dtype)) for key in (left, right))) == "text":
         return as_text(left), as_text(right)
     try:
-        shared = pl.concat([k.clear().to_frame("") for k in (left, right)], how="vertical_relaxed")
+        shared = common_dtype([left.dtype, right.dtype])
     except pl.exceptions.PolarsError as error:
         raise OddflowError(
             f'key "{left.name}" is {left.dtype} on the left and {right.dtype} on the right, which '
             "do not compare. Convert one."
         ) from error
-    return left.cast(shared.dtypes[0]), right.cast(shared.dtypes[0])
+    return left.cast(shared), right.cast(shared)
 
 
 def matching_rows(keys: Sequence[KeyPair], how: How) -> KeyPair:
@@ -58,7 +58,7 @@ def matching_rows(keys: Sequence[KeyPair], how: How) -> KeyPair:
 
 
 def _refuse_explosion(left: pl.DataFrame, right: pl.DataFrame, on: list[str]) -> None:
-    limit = max(MAX_MULTIPLIED_ROWS, len(left) + len(right))
+    limit = max(MOST_MULTIPLIED_ROWS, len(left) + len(right))
     if len(left) * len(right) <= limit or right.n_unique(on) == len(right):
         return
     sizes = left.group_by(on).len("a").join(right.group_by(on).len("b"), on)

@@ -10,7 +10,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, numbered
+from oddflow.operators.prepare.columns import ShownColumns, key_frame
 
 
 class RemoveDuplicates(Operator, key="remove_duplicates"):
@@ -33,7 +33,7 @@ class RemoveDuplicates(Operator, key="remove_duplicates"):
         names = self.columns or [column.name for column in shown.schema.with_role("regular")]
         if not names:
             raise OddflowError("there is no regular column to compare. Set `columns`.")
-        keys = numbered(shown, names)
+        keys = key_frame(shown, names)
         # Only rows that share a hash can be equal, and comparing whole rows is the slow part.
         suspects = keys.hash_rows().is_duplicated().arg_true()
         row = pl.struct(pl.all())

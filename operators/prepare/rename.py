@@ -38,8 +38,7 @@ class Rename(Operator, key="rename"):
         return self.Out(Renaming(pairs=tuple(names.items())).apply(exa, ctx))
 
     def _exact(self, schema: Schema) -> dict[str, str]:
-        find = schema.require if schema.complete else schema.find
-        names = {column.name: new for old, new in self.names.items() if (column := find(old))}
+        names = {c.name: new for old, new in self.names.items() if (c := schema.expect(old))}
         uses = Counter(names.get(name, name) for name in schema.names)
         for old, new in names.items():
             if not loose(new) or uses[new] > 1:

@@ -7,12 +7,12 @@ import numpy as np
 from oddflow.engine.context import Context
 from oddflow.engine.errors import SetParameters, counted
 from oddflow.engine.operator import Operator
-from oddflow.engine.parameters import Columns, Count, Seed, Share
+from oddflow.engine.parameters import Count, Seed, Share
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.sampling import marked, spread_order
-from oddflow.operators.prepare.columns import holding, strata
+from oddflow.operators.prepare.columns import ShownColumn, holding, strata
 
 _DEFAULT_ROWS = 1000
 
@@ -24,7 +24,7 @@ class Sample(Operator, key="sample"):
     """How many rows to draw. With neither this nor `share`, 1,000."""
     share: Share | None = None
     """The share of the rows to draw, from 0 to 1."""
-    stratify: Annotated[str, Columns(as_shown=True)] | None = None
+    stratify: ShownColumn | None = None
     """A column, such as the label, whose values are to keep their proportions."""
     seed: Seed | None = None
     """Decides the draw. By default, the seed of the process."""
@@ -39,9 +39,9 @@ class Sample(Operator, key="sample"):
         return {"exa": exa}
 
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
-        size = (
-            self.rows or _DEFAULT_ROWS if self.share is None else int(self.share * len(exa) + 0.5)
-        )
+        size = self.rows or _DEFAULT_ROWS
+        if self.share is not None:
+            size = int(self.share * len(exa) + 0.5)
         if size > len(exa):
             ctx.notice(f"the table has only {counted(len(exa), 'row')}, so all are kept.")
         rng = np.random.default_rng(ctx.seed)

@@ -9,7 +9,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema, loose
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, named, numbered
+from oddflow.operators.prepare.columns import ShownColumns, key_frame, named
 
 
 class Sort(Operator, key="sort"):
@@ -41,7 +41,7 @@ class Sort(Operator, key="sort"):
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
         shown = exa.shown(self.original_values)
         by, reverse = named(shown.schema, self.by), named(shown.schema, self.reverse)
-        keys = pl.DataFrame(list(map(_by_value, numbered(shown, (c.name for c in by)))))
+        keys = pl.DataFrame(list(map(_by_value, key_frame(shown, (c.name for c in by)))))
         order = pl.arg_sort_by(
             keys.columns,
             descending=[self.descending != (column in reverse) for column in by],

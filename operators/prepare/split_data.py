@@ -8,13 +8,13 @@ from oddflow.engine.context import Context
 from oddflow.engine.errors import counted
 from oddflow.engine.labels import OutlierLabel, label_column, read_labels
 from oddflow.engine.operator import Operator
-from oddflow.engine.parameters import Columns, Seed, Share, When
+from oddflow.engine.parameters import Seed, Share, When
 from oddflow.engine.points import Ints
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.sampling import cut, marked, spread_order
-from oddflow.operators.prepare.columns import holding, strata
+from oddflow.operators.prepare.columns import ShownColumn, holding, strata
 
 _ROUNDING = 1e-9
 
@@ -32,12 +32,10 @@ class SplitData(Operator, key="split_data"):
     each other."""
     shuffle: bool = True
     """Draw the sets at random. Switch off to train on the first rows and test on the last."""
-    stratify: Annotated[str | None, Columns(as_shown=True), When(method="shares", shuffle=True)] = (
-        None
-    )
+    stratify: Annotated[ShownColumn | None, When(method="shares", shuffle=True)] = None
     """A column whose values are to keep their proportions in each set. By default, the label."""
     outlier_label: Annotated[OutlierLabel, When(method="anomaly")] = None
-    """The label that means anomaly. By default 1 or true, else the rarer of two values."""
+    """The label that means anomaly. By default 1 or true, else the rarer of two."""
     seed: Annotated[Seed | None, When(shuffle=True)] = None
     """Decides the draw. By default, the seed of the process."""
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from oddflow.engine.errors import OddflowError
-from oddflow.operators.expressions.syntax import MAX_LENGTH, Expression, quoted
+from oddflow.operators.expressions.syntax import MOST_CHARACTERS, Expression, quoted
 from oddflow.operators.rapidminer.settings import is_number
 from oddflow.operators.rapidminer.translation import Translation
 from oddflow.operators.rapidminer.variables import MACRO, Unsupported, Variables
@@ -127,8 +127,8 @@ def compared(left: Term, sign: str, right: Term) -> Term:
 
 def translated(t: Translation, text: str, wire: Wire) -> Term:
     try:
-        if len(text) > MAX_LENGTH:
-            raise Unsupported(f"it is over {MAX_LENGTH:,} characters long.")
+        if len(text) > MOST_CHARACTERS:
+            raise Unsupported(f"it is over {MOST_CHARACTERS:,} characters long.")
         term = _Parser(text, wire, t.variables).whole()
         Expression(MACRO.sub("1", term.text))
     except (Unsupported, OddflowError, RecursionError) as error:
@@ -213,8 +213,8 @@ def _combined(left: Term, sign: str, binds: int, right: Term) -> Term:
 
 
 def _called(name: str, arguments: list[Term]) -> Term:
-    if sum(len(argument.text) for argument in arguments) > MAX_LENGTH:
-        raise Unsupported(f"it grows to over {MAX_LENGTH:,} characters.")
+    if sum(len(argument.text) for argument in arguments) > MOST_CHARACTERS:
+        raise Unsupported(f"it grows to over {MOST_CHARACTERS:,} characters.")
     match name, arguments:
         case "if", [test, yes, no]:
             return Term(f"{yes.at(OR)} if {test.at(OR)} else {no.text}", CHOICE, yes.is_text)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from oddflow.engine import registry
-from oddflow.engine.context import Context
+from oddflow.engine.context import silent
 from oddflow.engine.errors import OddflowError, ProcessError, listed
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
@@ -218,5 +218,5 @@ def _planned(operator: Operator, wires: Wires) -> Specs:
         for name, port in operator.ports.inputs.items()
     }
     with suppress(OddflowError):
-        return operator.plan(Context(on_problem=lambda _: None), **inputs)
+        return operator.plan(silent(), **inputs)
     return {}

@@ -1,8 +1,10 @@
+import errno
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import polars as pl
@@ -241,3 +243,24 @@ def test_apply_takes_a_model_that_uses_a_true_or_false_column(readings, cli):
 def test_a_process_without_outputs_still_shows_its_oddest_rows(process, readings, cli):
     done = cli("run", process(TRAIN.partition("    outputs:")[0]))
     assert "flag: 300 rows, 1 outlier" in done.out
+
+
+def test_a_pattern_reaches_read_whole_on_windows(trained, readings, cli, monkeypatch):
+    monkeypatch.setattr("typer.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    for part in ("day1.csv", "day2.csv"):
+        readings.write_csv(part)
+    done = cli("apply", "out/model.oddmodel", "day*.csv", "-o", "o.csv")
+    assert done.code == 0, done.err
+    assert len(read("o.csv")) == 2 * len(readings)
+
+
+def test_a_pipe_that_windows_has_closed_does_not_fail_the_run(trained, cli, monkeypatch):
+    def closed(*_, **__):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    with Path("piped").open("w") as pipe, monkeypatch.context() as patch:
+        patch.setattr("typer.secho", closed)
+        patch.setattr("sys.stdout", pipe)
+        patch.setattr("sys.stderr", pipe)
+        assert cli("apply", "out/model.oddmodel", "readings.csv", "-o", "o.csv").code == 0
+    assert Path("o.csv").exists()
