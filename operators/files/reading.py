@@ -109,17 +109,20 @@ class Reading:
         """Frames of one schema. While a late value could change it, a first pass only looks."""
 
         def look(frames: Frames) -> list[pl.DataFrame]:
-            for _ in frames:
+            """The table, if it comes in one frame and so needs no second pass."""
+            only: list[pl.DataFrame] = []
+            for place, (frame, done) in enumerate(frames):
                 ctx.progress(0)
-                if self._stream.settled:
+                only = [] if place else [frame]
+                if self._stream.settled and (place or done < 1):
                     self._stream.stale = False
-                    break
-            return []
+                    return []
+            return only
 
-        self._until_sound(look)
+        small = [(frame, 1.0) for frame in self._until_sound(look)]
         held: list[pl.DataFrame] = []
         rows, size = 0, 0.0
-        for frame, _ in _reported(self._stream.frames(), ctx):
+        for frame, _ in _reported(small or self._stream.frames(), ctx):
             for piece in frame.iter_slices(BATCH_ROWS // 2):
                 held.append(piece)
                 rows, size = rows + piece.height, size + piece.estimated_size()
