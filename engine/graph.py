@@ -19,7 +19,7 @@ def ordered(process: Process) -> tuple[list[str], list[list[str]]]:
     the direction of its wires. Wires within a cycle do not count towards the order."""
     graph = feeders(process)
     try:
-        return _sorted(graph), []
+        return in_order(graph), []
     except CycleError:
         import networkx as nx  # slow to import, and a sound process has no need of it
 
@@ -30,10 +30,11 @@ def ordered(process: Process) -> tuple[list[str], list[list[str]]]:
             if len(knot) > 1 or first in graph[first]:
                 cycles.append([wire[0] for wire in nx.find_cycle(wires.subgraph(knot), first)])
                 graph |= {name: graph[name] - knot for name in knot}
-        return _sorted(graph), cycles
+        return in_order(graph), cycles
 
 
-def _sorted(graph: dict[str, set[str]]) -> list[str]:
+def in_order(graph: dict[str, set[str]]) -> list[str]:
+    """Each name after those it depends on, and otherwise as given. Raises `CycleError`."""
     places = {name: place for place, name in enumerate(graph)}
     sorter = TopologicalSorter(graph)
     sorter.prepare()

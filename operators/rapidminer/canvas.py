@@ -1,9 +1,10 @@
 """Converting one canvas: following its connections, and leaving placeholders."""
 
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 
 from oddflow.engine.errors import OddflowError, listed
+from oddflow.engine.graph import in_order
 from oddflow.engine.model import ClusterModel, Model, ModelSpec
 from oddflow.engine.ports import Spec
 from oddflow.engine.process.document import INPUTS, MOST_STEPS, UNSUPPORTED
@@ -68,22 +69,12 @@ class _Converter:
     def ordered(self) -> list[Node]:
         """In the order of the file, which decides what macros hold, as far as wires allow."""
         nodes = {node.name: node for node in self.canvas.nodes}
-        places = {name: place for place, name in enumerate(nodes)}
-        sorter = TopologicalSorter(
-            {name: {start.node for start in self.feeds[name].values()} - {WALL} for name in nodes}
-        )
+        feeders = {name: {end.node for end in self.feeds[name].values()} - {WALL} for name in nodes}
         try:
-            sorter.prepare()
+            return [nodes[name] for name in in_order(feeders)]
         except CycleError as error:
             cycle = listed(error.args[1][1:])
             raise OddflowError(f"{cycle} are connected in a circle. Remove a wire.") from error
-        order, ready = [], set[str]()
-        while ready := ready | {*sorter.get_ready()}:
-            first = min(ready, key=places.__getitem__)
-            ready.remove(first)
-            sorter.done(first)
-            order.append(nodes[first])
-        return order
 
     def arriving(self, name: str) -> Wires:
         def wire(start: End) -> Wire:

@@ -165,7 +165,8 @@ def generate_attributes(t: Translation) -> None:
         batches[-1][name] = term.text
     for place, attributes in enumerate(batches):
         exa = _generated(t, exa, attributes, "again" if place else "")
-    if not t.settings.flag("keep_all", True) & t.settings.flag("keep_all_columns", True):
+    keeps = [t.settings.flag(key, True) for key in ("keep_all", "keep_all_columns")]
+    if not all(keeps):
         exa = selected(t, exa, Selection([name for batch in batches for name in batch]), "only")
     t.outputs["exa"] = exa
 

@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 
 from oddflow.engine import registry
 from oddflow.engine.context import silent
-from oddflow.engine.errors import OddflowError, ProcessError, listed
+from oddflow.engine.errors import OddflowError, listed
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
-from oddflow.engine.ports import Spec, Specs
+from oddflow.engine.ports import Port, Spec, Specs
 from oddflow.engine.process.strict_yaml import scalar
 from oddflow.engine.schema import Schema
 from oddflow.operators.rapidminer.rmp import WALL, Canvas, End, Node
@@ -139,8 +139,7 @@ class Translation:
             parameters = _needed(kind, parameters)
             operator = self._operator(kind, parameters)
         except OddflowError as error:
-            cause = error.problems[0].message if isinstance(error, ProcessError) else error
-            raise Unsupported(f"in {op}, {cause}") from error
+            raise Unsupported(f"in {op}, {error.problem.message}") from error
         name = self.put(op, with_texts(parameters, self._written), wires, suffix)
         ports, known = kind.declared_ports(), joined(list(wires.values()))
         specs = _planned(operator, wires) if operator else {}
@@ -209,14 +208,14 @@ def _needed(kind: type[Operator], parameters: Data) -> Data:
 
 def _planned(operator: Operator, wires: Wires) -> Specs:
     """The operator's own idea of its outputs. Its complaints are left for `oddflow check`."""
-    inputs = {
-        name: wires[name].spec
-        if name in wires and isinstance(wires[name].spec, type(port.unknown))
-        else None
-        if port.optional
-        else port.unknown
-        for name, port in operator.ports.inputs.items()
-    }
+
+    def arriving(port: Port) -> Spec | None:
+        wire = wires.get(port.name)
+        if wire is not None and isinstance(wire.spec, type(port.unknown)):
+            return wire.spec
+        return None if port.optional else port.unknown
+
+    inputs = {name: arriving(port) for name, port in operator.ports.inputs.items()}
     with suppress(OddflowError):
         return operator.plan(silent(), **inputs)
     return {}
