@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 import traceback
 from functools import partial
 from importlib import import_module
@@ -47,6 +48,7 @@ def launch(application: QApplication, file: Path | None) -> Window:
     window = Window()
     caretaker = Caretaker(window)
     application.styleHints().colorSchemeChanged.connect(caretaker.follow_system_colours)
+    application.aboutToQuit.connect(caretaker.quitting.set)
     sys.excepthook = caretaker.report
     # Painting takes the interpreter's lock hundreds of times, and by default a busy thread keeps
     # it for 5 ms each time.
@@ -64,6 +66,7 @@ class Caretaker(QObject):
         self._window = window
         self._reporting = False
         self._compiler = Worker(self)
+        self.quitting = threading.Event()
         self._compiler.done.connect(self._freeze)
 
     def warm_up(self) -> None:
@@ -102,7 +105,7 @@ class Caretaker(QObject):
         self._reporting = False
 
     def _compile(self) -> None:
-        self._compiler.start(_load_the_rest)
+        self._compiler.start(partial(_load_the_rest, self.quitting))
 
     def _freeze(self) -> None:
         gc.freeze()  # looking through the libraries that are loaded would stall each collection
@@ -114,7 +117,7 @@ class Caretaker(QObject):
             gc.collect(max(due))
 
 
-def _load_the_rest() -> None:
+def _load_the_rest(stop: threading.Event) -> None:
     """The plots and the kernels, so that the first run and its results need not wait for them."""
     import_module("oddflow.gui.results.viewer")
-    import_module("oddflow.operators.maths.compiled").warm_up()
+    import_module("oddflow.operators.detect.warm_up").warm_up(stop)
