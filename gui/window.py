@@ -101,7 +101,8 @@ class Window(QMainWindow):
         """A field hands over what was typed when the cursor leaves it."""
         if focused := self.focusWidget():
             focused.clearFocus()
-            focused.setFocus()
+            if focused.isVisible():  # the canvas's search closes when it is left
+                focused.setFocus()
         self.bench.yaml.commit()
 
     def changeEvent(self, event: QEvent) -> None:

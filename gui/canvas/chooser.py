@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QCloseEvent, QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import (
     QApplication,
     QFrame,
@@ -18,16 +18,21 @@ from oddflow.gui.search import matching
 
 _MOST_ROWS = 10
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+_BRIEF_ABSENCES = (Qt.FocusReason.PopupFocusReason, Qt.FocusReason.ActiveWindowFocusReason)
 
 
 class Chooser(QFrame):
+    """It lies over the canvas's window. As a popup it would be a window of its own, and keys that
+    were typed ahead on a busy machine would be sent to it after it had closed."""
+
     chosen = Signal(str)
     """The key of the operator."""
 
-    def __init__(self, parent: QWidget, operators: Iterable[type[Operator]], prompt: str) -> None:
-        super().__init__(parent, Qt.WindowType.Popup)
+    def __init__(self, view: QWidget, operators: Iterable[type[Operator]], prompt: str) -> None:
+        super().__init__(view.window())
+        self._view = view
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setStyleSheet("Chooser { border: 1px solid palette(mid) }")
+        widgets.set_kind(self, "overlay")
         self._operators = list(operators)
         self.found: list[type[Operator]] = []
         self.field = widgets.search_field(prompt)
@@ -48,18 +53,26 @@ class Chooser(QFrame):
         self.list.currentRowChanged.connect(self._describe)
         self._search("")
 
-    def open_at(self, corner: QPoint) -> None:
-        room = self.screen().availableGeometry()
-        x = max(min(corner.x(), room.right() - self.width()), room.left())
-        self.move(x, max(min(corner.y(), room.bottom() - self.height()), room.top()))
+    def open_at(self, on_screen: QPoint) -> None:
+        corner, room = self.window().mapFromGlobal(on_screen), self.window().size() - self.size()
+        self.move(max(min(corner.x(), room.width()), 0), max(min(corner.y(), room.height()), 0))
         self.show()
         self.field.setFocus()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        is_press = event.type() == QEvent.Type.KeyPress
-        if is_press and isinstance(event, QKeyEvent) and event.key() in _LIST_KEYS:
-            return QApplication.sendEvent(self.list, event)
+        if isinstance(event, QFocusEvent) and event.lostFocus():
+            if event.reason() not in _BRIEF_ABSENCES:
+                self.close()
+        elif isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
+            if event.key() in _LIST_KEYS:
+                return QApplication.sendEvent(self.list, event)
+            if event.key() == Qt.Key.Key_Escape:
+                return self.close()
         return False
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if QApplication.focusWidget() in (None, self.field):
+            self._view.setFocus()
 
     def _search(self, words: str) -> None:
         self.found = matching(words, self._operators)

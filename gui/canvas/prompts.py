@@ -38,7 +38,7 @@ class Prompts(QObject):
 
     def dismiss(self) -> None:
         """The process has changed, so what they asked about may be gone."""
-        for popup in (*self._view.findChildren(Chooser), *self._view.findChildren(QMenu)):
+        for popup in (*self._view.window().findChildren(Chooser), *self._view.findChildren(QMenu)):
             popup.close()
         for field in self._view.findChildren(Field):
             field.finish(keeping=False)

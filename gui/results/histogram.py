@@ -67,7 +67,9 @@ class Histogram(QFrame):
     """The user wants this threshold in the process."""
 
     def __init__(self) -> None:
-        super().__init__(focusPolicy=Qt.FocusPolicy.StrongFocus, accessibleName="Score histogram")
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAccessibleName("Score histogram")
         set_kind(self, "view")
         self.ranked: Ranked | None = None
         self.threshold = 0.0
@@ -118,7 +120,7 @@ class Histogram(QFrame):
     def _show(self, ranked: Ranked | None) -> None:
         self.ranked = ranked
         self.keep.setEnabled(ranked is not None)
-        self._advice.say("Drag the line, or press ← →" if ranked else "")
+        self._advice.say("Drag the line" if ranked else "")
         if ranked is None:
             self.count.say("No row has a score")
             self.plot.set_axes(UNIT, UNIT)

@@ -14,6 +14,7 @@ from oddflow.engine import registry
 from oddflow.engine.process import edit
 from oddflow.engine.process.document import load
 from oddflow.gui import application, theme
+from oddflow.gui.canvas.chooser import Chooser
 from oddflow.gui.canvas.diagram import Socket
 from oddflow.gui.window import Window
 from oddflow.operators.cluster.k_means import KMeans
@@ -465,3 +466,19 @@ def test_a_problem_is_reached_and_fixed_from_the_keyboard(editor, process_file):
     user.key(Key.Key_Tab)
     user.key(Key.Key_Space)
     assert "wrong" not in editor.document.text
+
+
+def test_the_search_is_no_window_that_could_take_keys_away_with_it(building, editor):
+    leaving = (
+        lambda: building.key(Key.Key_Escape),
+        lambda: building.click(building.view.viewport(), QPoint(5, 5)),
+        editor.finish_typing,
+    )
+    for leave in leaving:
+        building.key(Key.Key_A)
+        field = QApplication.focusWidget()
+        assert field.placeholderText().startswith("Add")
+        assert field.window() is editor
+        leave()
+        assert building.view.hasFocus()
+        assert not any(chooser.isVisible() for chooser in editor.findChildren(Chooser))

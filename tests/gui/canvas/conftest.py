@@ -74,7 +74,7 @@ class User:
         return self.scene.wires[Socket(*into.split("."), False)]
 
     def shown(self, kind):
-        return next((child for child in self.view.findChildren(kind) if child.isVisible()), None)
+        return next((child for child in self.canvas.findChildren(kind) if child.isVisible()), None)
 
     # The mouse
 
