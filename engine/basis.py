@@ -87,8 +87,7 @@ class Rows:
     def for_training(cls, table: Table, ctx: Context) -> "Rows":
         """The regular columns of `table`. Raises if no row is whole."""
         rows = Basis.of(table).rows(table, ctx)
-        if not len(table):
-            raise OddflowError("the table has no rows to learn from. Check the steps before this.")
+        require_rows(table)
         if not rows.points.n:
             gaps = table.points(rows.basis.names).gaps
             empty = [rows.basis.names[index] for index, where in gaps.items() if where.all()]
@@ -133,6 +132,11 @@ class Rows:
             for name, term, usual in zip(self.basis.names, *reasons, strict=True)
         }
         return with_own_values(self.basis.trace_back(explanation), self.table)
+
+
+def require_rows(table: Table) -> None:
+    if not len(table):
+        raise OddflowError("the table has no rows to learn from. Check the steps before this.")
 
 
 def with_own_values(explanation: Explanation, table: Table) -> Explanation:

@@ -9,7 +9,8 @@ from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, listed
 from oddflow.operators.data.read import Read
 from oddflow.operators.files.parts import FORMATS
-from oddflow.operators.quickstart import Triage, process_text, triage
+from oddflow.operators.quickstart import process_text
+from oddflow.operators.triage import Triage, triage
 
 PROCESS_SUFFIXES = (".yaml", ".yml")
 OPENED_SUFFIXES = (*PROCESS_SUFFIXES, ".rmp")

@@ -5,9 +5,7 @@ from pathlib import PurePath
 
 from oddflow.engine.process.variables import literal
 from oddflow.engine.process.writer import inline, key_text, plain
-from oddflow.operators.triage import Triage, triage
-
-__all__ = ["Triage", "process_text", "triage"]
+from oddflow.operators.triage import Triage
 
 
 def process_text(

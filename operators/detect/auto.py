@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import model_validator
 
 from oddflow.engine import parallel
-from oddflow.engine.basis import Basis
+from oddflow.engine.basis import Basis, require_rows
 from oddflow.engine.context import Context
 from oddflow.engine.detector import Scored, planned
 from oddflow.engine.errors import OddflowError, counted, listed
@@ -139,8 +139,7 @@ class DetectOutlierAuto(
     def run(
         self, ctx: Context, exa: Annotated[Table, "The rows to learn from and score."]
     ) -> Scored:
-        if not len(exa):
-            raise OddflowError("the table has no rows to learn from. Check the steps before this.")
+        require_rows(exa)
         basis = Basis.of(exa)
         categories = categories_of(exa, basis, _MOST_CATEGORIES)
         points = numbered(exa, basis, categories).points(basis.names)

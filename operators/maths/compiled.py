@@ -73,17 +73,6 @@ def addresses(points: Points) -> Ints:
     return _pinned[points][0]
 
 
-def warm_up() -> None:
-    """Compile or load the clustering kernels now, so that the first run need not wait."""
-    from oddflow.operators.maths.centres import distances_to_own, group_means
-    from oddflow.operators.maths.k_means import k_means
-
-    points = Points(np.arange(8.0).reshape(2, 4))
-    found = k_means(points, 2, np.random.default_rng(0))
-    _, means = group_means(points, found.labels, 2)
-    distances_to_own(points, found.labels, means)
-
-
 def _abandonably(compile_for: Callable[..., Result], *arguments: Any) -> Result:
     return parallel.abandonable(partial(compile_for, *arguments))
 

@@ -90,11 +90,6 @@ def redefined(table: Table, values: pl.Series) -> Table:
     return filled.select(table.columns)
 
 
-def require_rows(table: Table) -> None:
-    if not len(table):
-        raise OddflowError("the table has no rows to learn from. Check the steps before this.")
-
-
 def strata(table: Table, name: str | None) -> Ints:
     """A number from 0 for each value of the column `name`; all 0 without one."""
     if name is None:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 import polars as pl
 
 from oddflow.engine import parallel
+from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
 from oddflow.engine.errors import Fix, InsertBefore, OddflowError, SetParameters
 from oddflow.engine.model import ModelSpec, PreparationModel
@@ -14,7 +15,7 @@ from oddflow.engine.parameters import Columns, Count, When
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import as_numbers, chosen, require_rows
+from oddflow.operators.prepare.columns import as_numbers, chosen
 from oddflow.operators.prepare.encodings import Categories, Frequencies, Integers, OneHot, OneNumber
 
 _IN_PLACE: dict[str, type[OneNumber]] = {"frequency": Frequencies, "integer": Integers}

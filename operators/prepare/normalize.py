@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.engine import parallel
+from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
 from oddflow.engine.errors import listed
 from oddflow.engine.model import ModelSpec, PreparationModel
@@ -19,7 +20,7 @@ from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.scaling import divisor, finite, quantiles, rescale, summarise
 from oddflow.operators.prepare.column_wise import Invertible, blocks, numbers
-from oddflow.operators.prepare.columns import NumericColumns, as_numbers, chosen, require_rows
+from oddflow.operators.prepare.columns import NumericColumns, as_numbers, chosen
 
 _GLIMPSE_ROWS = 256
 _SCORE_BAND = (-4.0, 4.0)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from oddflow.engine.basis import Basis, Rows
+from oddflow.engine.basis import Basis, Rows, require_rows
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, SetParameters, counted
 from oddflow.engine.explanation import Explanation, Reason
@@ -23,7 +23,7 @@ from oddflow.engine.schema import Column, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.pca import axes_holding, principal_axes, project, spread_terms
 from oddflow.operators.prepare.column_wise import numbers
-from oddflow.operators.prepare.columns import NumericColumns, chosen, require_rows
+from oddflow.operators.prepare.columns import NumericColumns, chosen
 
 
 class Pca(Operator, key="pca", title="PCA"):

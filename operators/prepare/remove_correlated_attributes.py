@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
 from oddflow.engine.errors import listed
 from oddflow.engine.operator import Operator
@@ -13,7 +14,7 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.correlation import correlations
-from oddflow.operators.prepare.columns import NumericColumns, chosen, require_rows
+from oddflow.operators.prepare.columns import NumericColumns, chosen
 
 _ROUNDING = 1e-12
 

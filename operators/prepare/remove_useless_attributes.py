@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import Field
 
 from oddflow.engine import parallel
+from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
 from oddflow.engine.errors import listed
 from oddflow.engine.frames import kind_of
@@ -17,7 +18,7 @@ from oddflow.engine.schema import Kind, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.scaling import summarise
 from oddflow.operators.prepare.column_wise import blocks
-from oddflow.operators.prepare.columns import chosen, require_rows
+from oddflow.operators.prepare.columns import chosen
 
 _KINDS: tuple[Kind, ...] = ("number", "boolean", "text", "date")
 

@@ -3,6 +3,7 @@
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from oddflow.engine import parallel
+from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
 from oddflow.engine.errors import listed
 from oddflow.engine.model import ModelSpec, PreparationModel
@@ -15,7 +16,7 @@ from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.power import Curve, fit_curve
 from oddflow.operators.prepare.column_wise import Invertible, numbers
-from oddflow.operators.prepare.columns import chosen, require_rows
+from oddflow.operators.prepare.columns import chosen
 
 
 class TransformToNormal(Operator, key="transform_to_normal", title="Transform to Normal"):

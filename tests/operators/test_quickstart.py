@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 
 import oddflow
-from oddflow.operators.quickstart import process_text, triage
+from oddflow.operators.quickstart import process_text
+from oddflow.operators.triage import triage
 
 
 def sales():
