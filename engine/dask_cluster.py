@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from oddflow.engine import parallel
@@ -58,7 +59,8 @@ class DaskCluster:
         import cloudpickle
 
         # A task rather than scattered data, which would be lost with the worker that held it.
-        shared = self._submit(pickle.loads, cloudpickle.dumps(work))
+        # It stays bytes: once used, a model holds caches that cannot travel to another worker.
+        shared = self._submit(bytes, cloudpickle.dumps(work))
         pending: deque[Any] = deque()
         try:
             window = 2 * self._threads()
@@ -103,10 +105,16 @@ class DaskCluster:
                 ) from error
             else:
                 pending.popleft()
-                return result
+                # Unpacked here, a fault is an error; inside Dask it would be a wait for ever.
+                return pickle.loads(result)
 
 
-def _do(work: Callable[[Any], Result], item: bytes) -> Result:
+@lru_cache(maxsize=1)
+def _unpacked(work: bytes) -> Any:
+    return pickle.loads(work)
+
+
+def _do(work: bytes, item: bytes) -> bytes:
     from distributed import get_worker
 
     worker = get_worker()
@@ -120,4 +128,4 @@ def _do(work: Callable[[Any], Result], item: bytes) -> Result:
 
     # Dask gives the task one thread.
     with parallel.at_most(1), parallel.working(stop_if_cancelled):
-        return work(pickle.loads(item))
+        return pickle.dumps(_unpacked(work)(pickle.loads(item)))

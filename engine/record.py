@@ -135,6 +135,17 @@ class Record(BaseModel):
         hashed.update(json.dumps(encode(self, absorb)).encode())
         return hashed.hexdigest()
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """For a cluster's workers: the fields, without whatever was cached from them."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return super().__getstate__() | {"__dict__": fields}
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state)
+        for value in self.__dict__.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False  # as kernels were compiled for
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Record) and self.digest() == other.digest()
 

@@ -3,6 +3,7 @@
 If a test here fails, so do users' files: raise the format version and migrate, but keep these.
 """
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,13 @@ def scores(model):
 def test_a_stored_model_still_gives_its_scores(name):
     model = operator("load_model", path=FORMAT_1 / f"{name}.oddmodel")().mod
     np.testing.assert_allclose(scores(model), SCORES[name], rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", SCORES.columns)
+def test_a_model_that_has_been_used_can_still_travel_to_a_cluster(name):
+    model = operator("load_model", path=FORMAT_1 / f"{name}.oddmodel")().mod
+    before = scores(model)
+    assert scores(pickle.loads(pickle.dumps(model))).equals(before)
 
 
 def test_a_stored_process_still_runs_and_gives_its_scores():

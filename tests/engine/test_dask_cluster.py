@@ -22,7 +22,8 @@ psutil = pytest.importorskip("psutil")
 SCORING = """
     steps:
       old: {op: read, path: parts/0.parquet}
-      detect: {op: gaussian_detector, in: {exa: old.exa}}
+      few: {op: sample, in: {exa: old.exa}, rows: 200}
+      detect: {op: detect_outlier_knn, in: {exa: few.exa}}
       new: {op: read, path: parts}
       scored: {op: apply_model, in: {exa: new.exa, mod: detect.mod}}
       save: {op: write, in: {exa: scored.exa}, path: scored.parquet}
