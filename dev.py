@@ -3,7 +3,7 @@
 python3 dev.py oddflow ARGUMENTS     the oddflow command
 python3 dev.py test [ARGUMENTS]      pytest
 python3 dev.py lint                  ruff, strict mypy and the import contracts
-python3 dev.py installs              a wheel and a git URL, installed elsewhere and run
+python3 dev.py installs              a wheel, a git URL and the example plugin, installed and run
 python3 dev.py bench [ARGUMENTS]     the benchmarks, with the peers installed
 """
 
@@ -80,6 +80,10 @@ def installs() -> None:
             call(tool("uv"), "pip", "install", "--quiet", "--python", tool("python", place), source)
             call(tool("oddflow", place), "examples", "examples", cwd=place)
             call(tool("oddflow", place), "run", "examples/pumps.yaml", cwd=place)
+        # The example plugin, beside the last of them.
+        plugin = shutil.copytree(ROOT / "docs" / "example-plugin", Path(folder, "plugin"))
+        call(tool("uv"), "pip", "install", "--quiet", "--python", tool("python", place), plugin)
+        call(tool("oddflow", place), "run", plugin / "example.yaml", cwd=place)
 
 
 def bench(*arguments: str) -> None:
