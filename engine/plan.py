@@ -94,9 +94,10 @@ class PlannedStep:
         return self.step.name
 
     @property
-    def has_errors(self) -> bool:
-        inner = self.body.problems if self.body else []
-        return any(problem.severity == "error" for problem in (*self.problems, *inner))
+    def errors(self) -> list[Problem]:
+        """Its own, then its body's."""
+        own = [problem for problem in self.problems if problem.severity == "error"]
+        return own + (self.body.errors if self.body else [])
 
     @property
     def has_effects(self) -> bool:
@@ -194,6 +195,6 @@ class Plan:
         """The steps that have no error, and depend on none."""
         sound = {INPUTS}
         for step in self.steps.values():
-            if not step.has_errors and all(s.step in sound for s in step.sources.values()):
+            if not step.errors and all(s.step in sound for s in step.sources.values()):
                 sound.add(step.name)
         return [name for name in self.steps if name in sound]

@@ -183,8 +183,7 @@ def _ensure_ready(steps: Sequence[PlannedStep], values: Mapping[Source, Value]) 
     """Find what would stop the run before any long work starts."""
     problems = []
     for step in steps:
-        inner = step.body.errors if step.body else []
-        problems += [problem for problem in step.problems if problem.severity == "error"] + inner
+        problems += step.errors
         for source in step.sources.values():
             if source.step == INPUTS and source not in values:
                 message = (
@@ -194,14 +193,9 @@ def _ensure_ready(steps: Sequence[PlannedStep], values: Mapping[Source, Value]) 
                 problems.append(step.located(Problem(message), "in"))
     if problems:
         raise InvalidProcess(problems)
-    ensure_outputs_writable(steps)
-
-
-def ensure_outputs_writable(steps: Iterable[PlannedStep]) -> None:
-    for step in steps:
+    for step in (inner for outer in steps for inner in outer.walk()):
         try:
             for file in step.writes:
                 ensure_writable(file)
         except OddflowError as error:
             raise StepFailed([step.located(error.problem, "path")]) from error
-        ensure_outputs_writable(step.body.steps.values() if step.body else ())

@@ -14,7 +14,7 @@ from oddflow.engine.errors import OddflowError, counted, listed
 from oddflow.engine.explanation import Explanation, Reason
 from oddflow.engine.model import AnomalyModel, ModelSpec, with_flags
 from oddflow.engine.parameters import ColumnName
-from oddflow.engine.points import Floats, Ints
+from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.ports import Ports, Spec, Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import ResultRole, Schema
@@ -113,18 +113,11 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
         return self.members[0].adds
 
     def score(self, table: Table, ctx: Context) -> Floats:
-        scores = np.full(len(table), np.nan)
-        for member, rows, part, part_ctx in self._parts(table, ctx):
-            scores[rows] = member.score(part, part_ctx)
+        scores, _ = self._scores_and_flags(table, ctx)
         return scores
 
     def apply(self, table: Table, ctx: Context) -> Table:
-        # Each group has its own threshold.
-        scores, flags = np.full(len(table), np.nan), np.zeros(len(table), np.bool_)
-        for member, rows, part, part_ctx in self._parts(table, ctx):
-            scores[rows] = member.score(part, part_ctx)
-            if (flagged := member.flags(scores[rows])) is not None:
-                flags[rows] = flagged
+        scores, flags = self._scores_and_flags(table, ctx)
         scored = table.with_result("score", scores, ctx)
         return with_flags(scored, flags, ctx) if "outlier" in (self.adds or ()) else scored
 
@@ -134,6 +127,15 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
             for name, reason in member.explain(part, part_ctx).items():
                 pieces.setdefault(name, []).append((rows, reason))
         return {name: _gathered(parts, len(table)) for name, parts in pieces.items()}
+
+    def _scores_and_flags(self, table: Table, ctx: Context) -> tuple[Floats, Bools]:
+        """Each group has its own threshold, so flags cannot be cut from the scores afterwards."""
+        scores, flags = np.full(len(table), np.nan), np.zeros(len(table), np.bool_)
+        for member, rows, part, part_ctx in self._parts(table, ctx):
+            scores[rows] = member.score(part, part_ctx)
+            if (flagged := member.flags(scores[rows])) is not None:
+                flags[rows] = flagged
+        return scores, flags
 
     def _parts(self, table: Table, ctx: Context) -> Iterator[_Part]:
         table = self.basis.prepare(table, ctx)
