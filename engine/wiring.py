@@ -107,7 +107,9 @@ class Wiring:
                 else f'a wire names an output too, such as "{source.step}.{meant or "exa"}".',
                 source._replace(port=meant) if meant else None,
             )
-        return _passed_through(feeder, source.port) if feeder.step.bypass else source
+        if feeder.step.bypass:
+            return feeder.sources.get(passed_through(feeder.ports, source.port))
+        return source
 
     def _is_typed(self, planned: PlannedStep, source: Source) -> bool:
         """The ports of an unknown operator are only guesses."""
@@ -165,15 +167,14 @@ def implied_ports(step: Step, process: Process) -> Ports:
     )
 
 
-def _passed_through(bypassed: PlannedStep, output: str) -> Source | None:
-    """A bypassed step hands on the input of the same name, or else its first table."""
-    ports = bypassed.ports
+def passed_through(ports: Ports, output: str) -> str:
+    """The input that a bypassed step hands on at `output`, or "" for none: the one of the same
+    name, or else for its main table the first table that it takes."""
     if output in ports.inputs:
-        return bypassed.sources.get(output)
-    if output == next(iter(ports.outputs)) and ports.outputs[output].type is Table:
-        tables = (name for name, port in ports.inputs.items() if port.type is Table)
-        return bypassed.sources.get(next(tables, ""))
-    return None
+        return output
+    if output == next(iter(ports.outputs), None) and ports.outputs[output].type is Table:
+        return next((name for name, port in ports.inputs.items() if port.type is Table), "")
+    return ""
 
 
 def _bypassed(wire: str) -> str:

@@ -18,6 +18,7 @@ from oddflow.engine.plan import Plan, Scope
 from oddflow.engine.ports import Spec, Value, spec_of
 from oddflow.engine.process import edit as edits
 from oddflow.engine.process.document import Process, loads
+from oddflow.engine.process.paths import rebase_paths
 from oddflow.gui import fixes
 from oddflow.gui.bodies import with_every_body
 from oddflow.gui.outcomes import Outcomes, StepStatus
@@ -116,7 +117,7 @@ class Document(QObject):
     def _show(self, text: str, folder: Path) -> None:
         if folder != self.folder:  # undoing past a Save As
             with suppress(OddflowError):
-                text = edits.rebase_paths(text, folder, self.folder)
+                text = rebase_paths(text, folder, self.folder)
         self.text = text
         self.unreadable: tuple[Problem, ...] = ()
         """Why the text is no process, if it is none."""

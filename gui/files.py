@@ -12,6 +12,7 @@ from oddflow import processes
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.process import edit
 from oddflow.engine.process.document import read_text
+from oddflow.engine.process.paths import rebase_paths
 from oddflow.engine.safe_write import replacing
 from oddflow.gui import dialogs, drafts, examples, home, recovery
 from oddflow.gui.banner import Answers, Banner
@@ -151,7 +152,7 @@ class Files(QObject):
         try:
             carried = not document.unreadable and examples.carry_data(document.plan, file)
             if not (carried or document.unreadable):
-                text = edit.rebase_paths(text, document.folder, file.parent)
+                text = rebase_paths(text, document.folder, file.parent)
             with replacing(file) as partial_file:
                 partial_file.write_bytes(text.encode())
         except OddflowError as error:

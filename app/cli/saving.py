@@ -4,7 +4,7 @@ from pathlib import Path
 
 from oddflow.cli.terminal import tell
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.process.edit import rebase_paths
+from oddflow.engine.process.paths import rebase_paths
 from oddflow.engine.safe_write import ensure_writable, replacing
 
 

@@ -1,5 +1,6 @@
 """A process as plain data that an edit changes, before the change is spliced into its text."""
 
+import re
 from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from itertools import count
@@ -8,7 +9,16 @@ from typing import Any
 from oddflow.engine.errors import OddflowError, StepPath
 from oddflow.engine.plan import Source
 from oddflow.engine.process import layout
-from oddflow.engine.process.document import INPUTS, NAME, TOP_KEYS, Process, loads
+from oddflow.engine.process.document import (
+    INPUTS,
+    NAME,
+    NOTE_SIZE,
+    STEP_KEYS,
+    TOP_KEYS,
+    Note,
+    Process,
+    loads,
+)
 from oddflow.engine.process.splice import BOM, spliced
 from oddflow.engine.process.strict_yaml import KeyPath, parse
 
@@ -26,11 +36,10 @@ class Draft:
         self.original, self.at = text, at
         self.top: Data = parse(text.removeprefix(BOM)).value
         self.body = self.top
-        self.owner: Data | None = None
-        """The step whose body this is."""
+        self._owners: list[Data] = []
         for name in at:
-            self.owner = self.step(name)
-            self.body = _mapping(self.owner, "body", STEP_ORDER)
+            self._owners.append(self.step(name))
+            self.body = _mapping(self._owners[-1], "body", STEP_ORDER)
 
     @cached_property
     def before(self) -> Process:
@@ -53,6 +62,19 @@ class Draft:
         if name not in self.entries("steps"):
             raise OddflowError(f'there is no step "{name}".')
         return _mapping(self.body["steps"], name, (...,))
+
+    def taken_names(self) -> set[str]:
+        """With those that wires ask for in vain, or a new step would be wired by accident."""
+        return {*self.entries("steps"), *(source.step for source in self.sources())}
+
+    def readdress(self, old: str, new: str) -> None:
+        """Follow a step into the grids of the loops around it, which say `outer/step.parameter`."""
+        for depth, owner in enumerate(self._owners, 1):
+            way = "".join(f"{name}/" for name in self.at[depth:])
+            setting = re.compile(rf"^{re.escape(way + old)}(?=[./])")
+            for name, grid in owner.items():
+                if name not in STEP_KEYS and isinstance(grid, dict):
+                    owner[name] = {setting.sub(way + new, key): v for key, v in grid.items()}
 
     def store(self, section: str, name: str, value: Any) -> None:
         """Set an entry of a section. None removes it, and with its last entry the section."""
@@ -133,6 +155,11 @@ def put(mapping: Data, key: str, value: Any, order: tuple[Any, ...]) -> None:
     else:
         earlier = [place for place, name in enumerate(mapping, 1) if rank(name) <= rank(key)]
         _insert(mapping, max(earlier, default=0), key, value)
+
+
+def note_entry(note: Note) -> Data:
+    entry = {"text": note.text, "at": [round(value) for value in note.at]}
+    return entry if note.size == NOTE_SIZE else entry | {"size": [round(v) for v in note.size]}
 
 
 def unused_name(wanted: str, taken: Container[str]) -> str:

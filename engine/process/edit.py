@@ -5,10 +5,7 @@ Values are stored as given, so a caller escapes any `$` that is no variable. An 
 be made raises `OddflowError`.
 """
 
-import os
-import re
-from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path, PureWindowsPath
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from oddflow.engine import registry
@@ -19,23 +16,22 @@ from oddflow.engine.parameters import File, Parameter
 from oddflow.engine.plan import Source
 from oddflow.engine.ports import Port
 from oddflow.engine.process import layout
-from oddflow.engine.process.document import INPUTS, NOTE_SIZE, STEP_KEYS, VERSION, Note, Step
+from oddflow.engine.process.document import INPUTS, STEP_KEYS, VERSION, Note
 from oddflow.engine.process.draft import (
     PROCESS_ORDER,
     STEP_ORDER,
     Data,
     Draft,
     check_name,
+    note_entry,
     put,
     unused_name,
 )
 from oddflow.engine.process.layout import Point
 from oddflow.engine.process.step_ports import declared_ports, known_operator, ports_of
-from oddflow.engine.process.variables import escaped, literal
+from oddflow.engine.process.variables import literal
 from oddflow.engine.process.writer import dump, plain
-from oddflow.engine.table import Table
-
-_LEADING_VARIABLE = re.compile(r"\$\{?([^\W\d]\w*)\}?($|[/\\])?")
+from oddflow.engine.wiring import passed_through
 
 # The process
 
@@ -96,35 +92,6 @@ def rename_output(text: str, at: StepPath, old: str, new: str) -> str:
     return _follow_output(draft.text(), at, old, new)
 
 
-def rebase_paths(text: str, old_folder: Path, new_folder: Path) -> str:
-    """Keep relative paths pointing at the same files when the process moves to `new_folder`."""
-    old_folder, new_folder = old_folder.resolve(), new_folder.resolve()
-    if old_folder == new_folder:
-        return text
-
-    def rebased(path: str, folder: str) -> str:
-        if path.startswith(("~", "/")) or PureWindowsPath(path).is_absolute():
-            return path
-        if old_folder.drive != new_folder.drive:
-            return Path(folder, path).as_posix()
-        return Path(os.path.relpath(Path(folder, path), new_folder)).as_posix()
-
-    draft = Draft(text)
-    variables = dict(draft.entries("vars"))
-    for step, name in _paths(draft.top):
-        use = _LEADING_VARIABLE.match(step[name])
-        value = variables.get(use[1]) if use else None
-        if use and use[2] is not None:  # the variable holds the path, or its folder
-            if isinstance(value, str):
-                draft.store("vars", use[1], rebased(value, str(old_folder)))
-        elif not (isinstance(value, str) and rebased(value, str(old_folder)) == value):
-            # The way there is worked out on the real names, and only then escaped.
-            marker = "\0"
-            way = rebased(step[name].replace("$", marker), str(old_folder))
-            step[name] = escaped(way).replace(marker, "$")
-    return draft.text()
-
-
 # Steps
 
 
@@ -151,7 +118,8 @@ def remove_steps(text: str, at: StepPath, names: Collection[str]) -> str:
     def healed(source: Source) -> str | None:
         seen = set()
         while source.step in names:
-            wire = _passed_on(draft, source)
+            step = draft.before.steps[source.step]
+            wire = step.wires.get(passed_through(ports_of(step, draft.before), source.port))
             if wire is None or source in seen:
                 return None
             seen.add(source)
@@ -180,8 +148,7 @@ def rename_step(text: str, step: StepPath, new: str) -> str:
     if new != old:
         draft.store("layout", new, None)  # left behind by a step that is gone
     draft.rename("layout", old, new)
-    if draft.owner:
-        _rename_settings(draft.owner, old, new)
+    draft.readdress(old, new)
     return draft.text()
 
 
@@ -292,11 +259,6 @@ def set_notes(text: str, at: StepPath, notes: Mapping[int, Note | None]) -> str:
     return draft.text()
 
 
-def note_entry(note: Note) -> Data:
-    entry = {"text": note.text, "at": [round(value) for value in note.at]}
-    return entry if note.size == NOTE_SIZE else entry | {"size": [round(v) for v in note.size]}
-
-
 def _add(
     draft: Draft,
     op: str,
@@ -309,8 +271,7 @@ def _add(
     _set(step, parameters)
     if operator and issubclass(operator, Composite) and "body" not in step:
         put(step, "body", plain(operator.new_body), STEP_ORDER)
-    taken = {*draft.entries("steps"), *(source.step for source in draft.sources())}
-    name = unused_name(op.removeprefix("detect_outlier_"), taken)
+    name = unused_name(op.removeprefix("detect_outlier_"), draft.taken_names())
     draft.insert_step(name, step, before)
     return name
 
@@ -333,14 +294,6 @@ def _follow_output(text: str, at: StepPath, old: str, new: str | None) -> str:
     return draft.text()
 
 
-def _rename_settings(owner: Data, old: str, new: str) -> None:
-    """A loop's grid names the parameters in its body as `step.parameter`."""
-    setting = re.compile(rf"^{re.escape(old)}(?=[./])")
-    for name, value in owner.items():
-        if name not in STEP_KEYS and isinstance(value, dict):
-            owner[name] = {setting.sub(new, key): item for key, item in value.items()}
-
-
 def _is_default(parameter: Parameter, value: Any) -> bool:
     same_kind = isinstance(value, bool) == isinstance(parameter.default, bool)
     return same_kind and not parameter.required and plain(value) == plain(parameter.default)
@@ -358,18 +311,6 @@ def _insert_before(text: str, step: StepPath, fix: InsertBefore) -> str:
     return draft.text()
 
 
-def _passed_on(draft: Draft, source: Source) -> str | None:
-    """The wire into the input of the same name, or else into the step's first table."""
-    step: Step = draft.before.steps[source.step]
-    if source.port in step.wires:
-        return step.wires[source.port]
-    ports = ports_of(step, draft.before)
-    if source.port not in ports.outputs or ports.outputs[source.port].type is not Table:
-        return None
-    tables = (name for name, port in ports.inputs.items() if port.type is Table)
-    return step.wires.get(next(tables, ""))
-
-
 def _carries_over(name: str, old: type[Operator] | None, new: type[Operator]) -> bool:
     """A path that was read must not become one that is written."""
     before, after = old.parameters().get(name) if old else None, new.parameters().get(name)
@@ -384,15 +325,3 @@ def _matched(old: Mapping[str, Port], new: Mapping[str, Port]) -> dict[str, str]
         if name not in matches and (found := next(spare, None)):
             matches[name] = found
     return matches
-
-
-def _paths(process: Any) -> Iterator[tuple[Data, str]]:
-    """Each step and parameter that holds a path, bodies included."""
-    steps = process.get("steps") if isinstance(process, dict) else None
-    for step in steps.values() if isinstance(steps, dict) else ():
-        if isinstance(step, dict):
-            operator = known_operator(step.get("op"))
-            for name, parameter in operator.parameters().items() if operator else ():
-                if parameter.mark(File) and step.get(name) and isinstance(step[name], str):
-                    yield step, name
-            yield from _paths(step.get("body"))

@@ -104,6 +104,19 @@ def making_room(process: Process, at: Point, consumer: str) -> dict[str, Point]:
     return {name: (x + shift, y) for name, (x, y) in placed.items() if x > edge}
 
 
+def in_place_of(process: Process, old: str, new: dict[str, Point]) -> dict[str, Point]:
+    """Places for all boxes when the `new` ones replace `old`. The rest give way, right or down."""
+    others = positions(process)
+    edge = others.pop(old)[0] + GAP
+    needed = max((x + COLUMN_PITCH for x, _ in new.values()), default=edge)
+    shift = max([0, *(needed - x for x, _ in others.values() if x > edge)])
+    areas = {name: Area(*at, BOX_WIDTH, box_height(_ROOM_FOR_PORTS)) for name, at in new.items()}
+    for name, (x, y) in sorted(others.items(), key=lambda item: item[1][1]):
+        area = _area(process, name, (x + shift * (x > edge), y))
+        areas[name] = area if x > edge else cleared(area, areas.values())
+    return {name: area[:2] for name, area in areas.items()}
+
+
 def cleared(area: Area, taken: Iterable[Area]) -> Area:
     """`area` moved down until it overlaps nothing."""
     for other in sorted(taken, key=lambda other: other.y):

@@ -20,8 +20,12 @@ class Given(str):
     folder: Path
 
     def as_path(self) -> str:
-        is_absolute = self.startswith(("~", "/", "\\")) or PureWindowsPath(self).drive
-        return str(self) if is_absolute or not self else f"{self.folder.as_posix()}/{self}"
+        return str(self) if is_anchored(self) or not self else f"{self.folder.as_posix()}/{self}"
+
+
+def is_anchored(path: str) -> bool:
+    """It starts at a root, a drive or a home folder, on whichever system it was written."""
+    return path.startswith("~") or bool(PureWindowsPath(path).anchor)
 
 
 def given(value: Any, folder: Path) -> Any:

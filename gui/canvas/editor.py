@@ -12,7 +12,7 @@ from PySide6.QtGui import QGuiApplication
 
 from oddflow.engine import model_file, registry
 from oddflow.engine.errors import OddflowError, StepPath
-from oddflow.engine.process import edit, layout, selection
+from oddflow.engine.process import edit, grouping, layout, paths, selection
 from oddflow.engine.process.document import INPUTS, Note, loads
 from oddflow.engine.process.draft import unused_name
 from oddflow.engine.process.layout import Point
@@ -121,7 +121,7 @@ class Editor(QObject):
 
     @_refusable
     def group(self) -> None:
-        text, name = selection.group(self.text, self.at, self.scene.selection.steps)
+        text, name = grouping.group(self.text, self.at, self.scene.selection.steps)
         self._commit("Group", text, [name])
 
     # Places
@@ -201,7 +201,7 @@ class Editor(QObject):
     @_refusable
     def copy(self) -> None:
         QGuiApplication.clipboard().setText(
-            selection.with_origin(self._copied(), self.document.folder)
+            paths.with_origin(self._copied(), self.document.folder)
         )
 
     def cut(self) -> None:
@@ -210,7 +210,7 @@ class Editor(QObject):
 
     @_refusable
     def paste(self, place: Point) -> None:
-        copied = selection.seen_from(QGuiApplication.clipboard().text(), self.document.folder)
+        copied = paths.seen_from(QGuiApplication.clipboard().text(), self.document.folder)
         self._paste("Paste", copied, place, keep_feeds=False)
 
     @_refusable

@@ -3,10 +3,12 @@ from itertools import combinations
 from pathlib import Path
 
 import pytest
+from hypothesis import given, reject, settings
+from hypothesis import strategies as st
 
 import oddflow
 from oddflow.engine.errors import InsertBefore, OddflowError, Rewire, SetParameters
-from oddflow.engine.process import edit, layout, selection
+from oddflow.engine.process import edit, grouping, layout, paths, selection
 from oddflow.engine.process.document import Note, loads
 from oddflow.engine.process.strict_yaml import parse
 
@@ -162,7 +164,7 @@ def test_swapping_never_turns_a_file_that_was_read_into_one_to_write():
 
 
 def test_swapping_never_throws_a_body_away():
-    text, name = selection.group(PROCESS, (), ["scaled", "clusters"])
+    text, name = grouping.group(PROCESS, (), ["scaled", "clusters"])
     with pytest.raises(OddflowError, match="holds steps"):
         edit.swap_operator(text, (name,), "normalize")
     looped = loads(edit.swap_operator(text, (name,), "loop_parameters"))
@@ -223,30 +225,87 @@ def test_pasting_something_else_is_refused(clipboard):
 
 
 def test_grouped_steps_take_their_comments_along():
-    text, _ = selection.group(PROCESS, (), ["scaled", "clusters"])
+    text, _ = grouping.group(PROCESS, (), ["scaled", "clusters"])
     assert "        # bring the columns to one scale\n        scaled:\n" in text
     assert "          k: 4  # one per machine type\n" in text
     assert text.count("#") == PROCESS.count("#")
 
 
-@pytest.mark.parametrize("names", [["scaled", "clusters"], ["detect", "alerts"], ["history"]])
-def test_grouping_leaves_the_results_unchanged(workdir, names):
+@settings(max_examples=15)
+@given(names=st.sets(st.sampled_from(list(loads(PROCESS).steps)), min_size=1), placed=st.booleans())
+def test_grouping_and_ungrouping_change_neither_steps_nor_results(workdir, names, placed):
     rows = "a,b\n" + "".join(f"{n % 7},{n * n % 11}\n" for n in range(60))
     for file in ("sensors.csv", "today.csv"):
         Path(file).write_text(rows)
-    Path("flat.yaml").write_text(PROCESS)
-    Path("grouped.yaml").write_text(selection.group(PROCESS, (), names)[0])
-    flat, grouped = oddflow.run("flat.yaml"), oddflow.run("grouped.yaml")
-    assert all(grouped[name].to_polars().equals(flat[name].to_polars()) for name in flat)
+
+    def results(text):
+        Path("p.yaml").write_text(text)
+        return {name: table.to_polars().rows() for name, table in oddflow.run("p.yaml").items()}
+
+    flat = edit.move_steps(PROCESS, (), {}) if placed else PROCESS
+    try:
+        grouped, name = grouping.group(flat, (), names)
+    except OddflowError:
+        reject()
+    again, lifted = grouping.ungroup(grouped, (name,))
+    assert set(lifted) == names
+    assert (loads(again).steps, loads(again).outputs) == (loads(flat).steps, loads(flat).outputs)
+    assert set(PROCESS.splitlines()) <= set(again.splitlines())
+    assert not overlapping(loads(again))
+    assert results(flat) == results(grouped) == results(again)
+
+
+def test_ungrouping_renames_on_a_clash_and_keeps_notes_and_wires_that_pass_straight_through():
+    text = """oddflow: 1
+steps:
+  a: {op: read}
+  box:
+    op: subprocess
+    in: {exa: a.exa}
+    body:
+      description: Sorts
+      inputs: {exa: exa, spare: exa}
+      steps: {a: {op: sort, in: {exa: inputs.exa}}, a_2: {op: sort, in: {exa: inputs.spare}}}
+      outputs: {sorted: a.exa, raw: inputs.exa}
+      notes: [Mind the gap]
+outputs: {one: box.sorted, two: box.raw}
+"""
+    text, lifted = grouping.ungroup(text, ("box",))
+    assert lifted == ["a_3", "a_2"]
+    assert (wires(text, ("a_3",)), wires(text, ("a_2",))) == ({"exa": "a.exa"}, {})
+    assert loads(text).outputs == {"one": "a_3.exa", "two": "a.exa"}
+    assert [note.text for note in loads(text).notes] == ["Mind the gap", "Sorts"]
+
+
+def test_only_a_subprocess_that_runs_is_ungrouped():
+    text, name = grouping.group(PROCESS, (), ["scaled"])
+    with pytest.raises(OddflowError, match="not a Subprocess"):
+        grouping.ungroup(text, ("detect",))
+    with pytest.raises(OddflowError, match="bypassed"):
+        grouping.ungroup(edit.set_bypass(text, (), [name], True), (name,))
+
+
+def test_a_loops_grid_follows_a_step_into_a_group_and_out_again():
+    def grid(text):
+        return list(loads(text).steps["loop"].parameters["grid"])
+
+    text = """oddflow: 1
+steps:
+  loop: {op: loop_parameters, grid: {a.k: [2]}, body: {steps: {a: {op: k_means}}}}
+"""
+    text, name = grouping.group(text, ("loop",), ["a"])
+    text = edit.rename_step(text, ("loop", name, "a"), "b")
+    assert grid(text) == ["group/b.k"]
+    assert grid(grouping.ungroup(text, ("loop", name))[0]) == ["b.k"]
 
 
 def test_a_group_that_would_feed_itself_is_refused():
     with pytest.raises(OddflowError, match='"scaled" lies between'):
-        selection.group(PROCESS, (), ["history", "clusters"])
+        grouping.group(PROCESS, (), ["history", "clusters"])
 
 
 def test_a_bodys_ports_stay_in_step_with_the_wires_outside():
-    text, name = selection.group(PROCESS, (), ["scaled", "clusters"])
+    text, name = grouping.group(PROCESS, (), ["scaled", "clusters"])
     text = edit.rename_output(text, (name,), "clu", "groups")
     assert wires(text, ("detect",))["mod"] == "group.groups"
     assert wires(edit.set_output(text, (name,), "groups", None), ("detect",)) == {
@@ -261,6 +320,8 @@ def test_a_bodys_ports_stay_in_step_with_the_wires_outside():
     [
         ("data/x.csv", "../old/data/x.csv"),
         ("../new/x.csv", "x.csv"),
+        ("..\\new\\x.csv", "x.csv"),
+        ("C:\\data\\x.csv", "C:\\data\\x.csv"),
         ("/data/x.csv", "/data/x.csv"),
         ("~/x.csv", "~/x.csv"),
         ("out/$month.csv", "../old/out/$month.csv"),
@@ -272,7 +333,7 @@ def test_saving_elsewhere_keeps_a_path_pointing_at_its_file(tmp_path, path, expe
     text = edit.set_parameters(
         edit.set_variable(PROCESS, "month", "may"), ("today",), {"path": path}
     )
-    moved = loads(edit.rebase_paths(text, tmp_path / "old", tmp_path / "new"))
+    moved = loads(paths.rebase_paths(text, tmp_path / "old", tmp_path / "new"))
     assert moved.steps["today"].parameters["path"] == expected
     assert moved.vars == {"data": "../old/sensors.csv", "month": "may"}
 

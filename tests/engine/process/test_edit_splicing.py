@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oddflow.engine.process import edit, selection
+from oddflow.engine.process import edit, grouping
 from oddflow.engine.process.document import Note
 from oddflow.engine.process.splice import spliced
 from oddflow.engine.process.strict_yaml import parse
@@ -144,8 +144,9 @@ def test_random_edits_agree_with_the_same_edits_on_plain_data_and_keep_the_form(
         lambda text: edit.set_key(text, "description", None),
         lambda text: edit.disconnect(text, ("d",), "exa"),
         lambda text: edit.add_note(text, (), Note("two\nlines", (0, 0), (300, 80))),
-        lambda text: selection.group(text, (), ["a", "b", "c"])[0],
-        lambda text: selection.group(text, ("d",), ["e"])[0],
+        lambda text: grouping.group(text, (), ["a", "b", "c"])[0],
+        lambda text: grouping.group(text, ("d",), ["e"])[0],
+        lambda text: grouping.ungroup(grouping.group(text, (), ["a", "b", "c"])[0], ("group",))[0],
     ],
 )
 def test_comments_survive_the_larger_edits(style, change):
