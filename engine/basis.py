@@ -35,7 +35,7 @@ class Basis(Record, kind="basis"):
         if names is None:
             names = [column.name for column in table.schema.with_role("regular")]
         return cls(
-            columns=tuple(Column(name, table.schema[name].kind) for name in names),
+            columns=tuple(table.schema[name].bare for name in names),
             preparation=behind(table.history, names),
             carried=tuple(
                 c for c in table.schema if c.role in ("id", "label", "ignore") and not c.added_as

@@ -66,7 +66,7 @@ class Transform(Record):
         """Transform `table` and record that in its history."""
         upstream = "".join(fitted.fit for fitted in behind(table.history, self.reads))
         fit = hashlib.sha256((upstream + self.digest()).encode()).hexdigest()
-        needs = tuple(Column(name, table.schema[name].kind) for name in self.reads)
+        needs = tuple(table.schema[name].bare for name in self.reads)
         return Fitted(transform=self, fit=fit, needs=needs).replay(table, ctx)
 
 

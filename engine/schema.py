@@ -27,9 +27,16 @@ class Column:
     """Set on the result columns that oddflow added, whatever role they have since."""
     derived: bool = field(default=False, compare=False)
     """Set on a column that a preparing step wrote, which a raw file need not have."""
+    format: str | None = field(default=None, compare=False)
+    """How its file wrote it, such as %d/%m/%Y, which the values of the next file may not show."""
 
     def __post_init__(self) -> None:
         check_name(self.name)
+
+    @property
+    def bare(self) -> "Column":
+        """What a model remembers of a column that it reads."""
+        return Column(self.name, self.kind, format=self.format)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from oddflow.engine import parallel
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, suggest
 from oddflow.engine.frames import as_frame, kind_of
-from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.engine.points import Bools, Floats, Ints, Points, each_column
 from oddflow.engine.schema import Column, ResultRole, Role, Schema
 
 if TYPE_CHECKING:
@@ -121,13 +121,14 @@ class Table:
     def points(self, names: Sequence[str]) -> Points:
         """Numeric columns as float64, with NaN for what is missing. Copies only where it must."""
 
-        def numbers(name: str) -> Floats:
-            column = self._frame.get_column(name).cast(pl.Float64).to_numpy()
-            column.flags.writeable = False
-            return column
+        def numbers(column: pl.Series) -> Floats:
+            values = (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+            values.flags.writeable = False
+            return values
 
         if self._points is None or self._points[0] != tuple(names):
-            self._points = tuple(names), Points(parallel.each(numbers, names))
+            columns = map(self._frame.get_column, names)
+            self._points = tuple(names), Points(each_column(numbers, columns, len(self)))
         return self._points[1]
 
     # Rows
@@ -204,6 +205,11 @@ class Table:
     def with_roles(self, roles: Mapping[str, Role]) -> Self:
         return self._with(self._frame, self.schema.with_roles(roles), self._originals)
 
+    def with_formats(self, formats: Mapping[str, str]) -> Self:
+        """Note how these columns were written in their file."""
+        noted = (replace(self.schema[name], format=form) for name, form in formats.items())
+        return self._with(self._frame, self.schema.with_columns(noted), self._originals)
+
     def with_columns(self, columns: Iterable[pl.Series]) -> Self:
         """Add regular columns. One that takes a column's place keeps its role and original."""
         columns = list(columns)
@@ -245,8 +251,8 @@ class Table:
         if isinstance(values, np.ndarray):
             values = pl.Series(values, nan_to_null=True)
         earlier = {a: b for a, b in zip(self.columns, schema.names[:-1], strict=True) if a != b}
-        table = self.rename(earlier)
-        table = self._with(table._frame.with_columns(values.alias(name)), schema, table._originals)
+        table = self.rename(earlier) if earlier else self
+        table = self._with(table._frame.hstack([values.alias(name)]), schema, table._originals)
         if self._points and not earlier.keys() & set(self._points[0]):
             table._points = self._points  # the next step will most likely want the same numbers
         return table

@@ -1,9 +1,13 @@
 """The `oddflow` command. Each command imports what it needs, so that `--help` is instant."""
 
 import gc
+import inspect
 import signal
 import sys
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,21 +43,43 @@ FailOnOutliers = Annotated[
 Dask = Annotated[
     str | None, Option(metavar="local|ADDRESS", help="Spread the work over a Dask cluster.")
 ]
-Encoding = Annotated[str | None, Option(help="Such as cp1252 or utf-16. Default: UTF-8.")]
-Separator = Annotated[str | None, Option(help="The character between fields.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,")]
-Header = Annotated[bool | None, Option("--header/--no-header", help="Whether columns have names.")]
-HeaderRow = Annotated[int | None, Option(help="The line that holds the column names.")]
-Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
-MissingValues = Annotated[
-    list[str] | None, Option("--missing-values", metavar="TEXT", help="Text that means missing.")
-]
-Types = Annotated[list[str] | None, Option(metavar="COLUMN=TYPE", help="The type of a column.")]
-DateFormat = Annotated[str | None, Option(help="Such as %d/%m/%Y.")]
-_READING = (
-    *("encoding", "separator", "decimal", "header", "header_row", "sheet"),
-    *("missing_values", "types", "date_format"),
-)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The options of every command that takes a data file. They are parameters of Read."""
+
+    encoding: Annotated[str | None, Option(help="Such as cp1252 or utf-16. Default: UTF-8.")] = None
+    separator: Annotated[str | None, Option(help="The character between fields.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether columns have names.")
+    ] = None
+    header_row: Annotated[int | None, Option(help="The line that holds the column names.")] = None
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
+    missing_values: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Text that means missing.")
+    ] = None
+    types: Annotated[
+        list[str] | None, Option(metavar="COLUMN=TYPE", help="The type of a column.")
+    ] = None
+    date_format: Annotated[str | None, Option(help="Such as %d/%m/%Y.")] = None
+
+
+def _with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options. This adds them, and passes those given as `reading`."""
+    own, shared = inspect.signature(command), inspect.signature(_Reading).parameters
+
+    @wraps(command)
+    def gathering(**options: Any) -> None:
+        reading = {name: value for name in shared if (value := options.pop(name)) is not None}
+        if "types" in reading:
+            reading["types"] = _pairs(reading["types"], "--types")
+        command(reading, **options)
+
+    parameters = [*list(own.parameters.values())[1:], *shared.values()]
+    gathering.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return gathering
 
 
 def _print_version(wanted: bool) -> None:
@@ -74,8 +100,9 @@ def _options(
 
 
 @app.command()
+@_with_reading_options
 def detect(
-    ctx: typer.Context,
+    reading: dict[str, Any],
     data: Data,
     output: Output = None,
     report: Annotated[str | None, Option(metavar="R.html", help="Write an HTML report.")] = None,
@@ -89,21 +116,12 @@ def detect(
         list[str] | None, Option(metavar="COLUMN", help="Use it though it would be set aside.")
     ] = None,
     top: Annotated[int, Option(min=1, help="How many rows to show.")] = 10,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    header_row: HeaderRow = None,
-    sheet: Sheet = None,
-    missing_values: MissingValues = None,
-    types: Types = None,
-    date_format: DateFormat = None,
 ) -> None:
     """Go from a bare file to ranked, explained outliers."""
     from oddflow.cli.detecting import Choices, detect_outliers
 
     choices = Choices(ids or [], label, ignore or [], use or [], top)
-    detect_outliers(data, _reading(ctx), choices, output, report, save_process)
+    detect_outliers(data, reading, choices, output, report, save_process)
 
 
 @app.command()
@@ -145,8 +163,9 @@ def check(process: ProcessFile, settings: Settings = None) -> None:
 
 
 @app.command()
+@_with_reading_options
 def apply(
-    ctx: typer.Context,
+    reading: dict[str, Any],
     model: Annotated[Path, Argument(metavar="M.oddmodel", help="A stored model.")],
     data: Data,
     output: Output = None,
@@ -154,22 +173,13 @@ def apply(
     fail_on_outliers: FailOnOutliers = False,
     json: Json = False,
     dask: Dask = None,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    header_row: HeaderRow = None,
-    sheet: Sheet = None,
-    missing_values: MissingValues = None,
-    types: Types = None,
-    date_format: DateFormat = None,
 ) -> None:
     """Score new data with a stored model."""
     from oddflow.cli.applying import scoring_plan
     from oddflow.cli.running import Run
 
     with Run(json, fail_on_outliers, dask) as job:
-        job.run_command(lambda: scoring_plan(model, data, _reading(ctx), output, prepare))
+        job.run_command(lambda: scoring_plan(model, data, reading, output, prepare))
 
 
 @app.command("import")
@@ -229,14 +239,6 @@ def _pairs(items: list[str] | None, option: str) -> dict[str, Any]:
             raise typer.BadParameter(f'"{item}" is not NAME=VALUE.', param_hint=option)
         pairs[name] = typed_value(value)
     return pairs
-
-
-def _reading(ctx: typer.Context) -> dict[str, Any]:
-    """The parameters of Read that the command was given."""
-    given = {name: ctx.params[name] for name in _READING if ctx.params[name] not in (None, (), [])}
-    if "types" in given:
-        given["types"] = _pairs(given["types"], "--types")
-    return {name: list(v) if isinstance(v, tuple) else v for name, v in given.items()}
 
 
 def exit_code(error: OddflowError) -> int:

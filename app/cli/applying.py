@@ -22,6 +22,7 @@ def scoring_plan(
     model = model_file.load_model(Context().path(str(file)))
     read = {"path": data, **reading}
     with reading_data():
+        read["formats"] = _known_formats(model, "date_format" in reading)
         read |= _known_columns(Read(**read), model)
     wires = {"exa": "read.exa", "mod": "inputs.model"}
     steps = [
@@ -36,6 +37,15 @@ def scoring_plan(
         outputs={"scored": "scored.exa"},
     )
     return check(process, inputs={"model": model.spec}), {"model": model}
+
+
+def _known_formats(model: Model, dates_are_given: bool) -> dict[str, str]:
+    """Today's file may hold only such values as 02/04/2026 and 1,234, which training settled."""
+    return {
+        column.name: column.format
+        for column in model.raw_columns
+        if column.format and not (dates_are_given and column.kind == "date")
+    }
 
 
 def _known_columns(read: Read, model: Model) -> dict[str, Any]:

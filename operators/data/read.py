@@ -9,13 +9,13 @@ from pydantic import PrivateAttr, field_validator
 
 from oddflow.engine import schema
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, SetParameters, closest, suggest
+from oddflow.engine.errors import OddflowError, SetParameters, closest, listed, suggest
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Count, File
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema, UserRole
 from oddflow.engine.table import Table
-from oddflow.operators.files.options import Kind, Mark, Options
+from oddflow.operators.files.options import NUMBER_FORMATS, Kind, Mark, Options
 from oddflow.operators.files.parts import FORMATS, find_parts
 from oddflow.operators.files.reading import Reading, outline
 
@@ -53,6 +53,9 @@ class Read(Operator, key="read", family="data"):
     """The decimal mark. By default, the one that the values prove."""
     date_format: str | None = None
     """How dates are written, such as %d/%m/%Y. The usual spellings need none."""
+    formats: dict[str, str] = {}
+    """How single columns are written, for files whose values may not show it: a date format, or
+    one of `#.#`, `#,#`, `#,###.#` and `#.###,#`. `oddflow apply` takes these from the model."""
     header: bool | None = None
     """Whether a row names the columns. If false, they are column_1, column_2 and so on."""
     header_row: Count | None = None
@@ -77,7 +80,7 @@ class Read(Operator, key="read", family="data"):
     def run(self, ctx: Context) -> Out:
         reading = self._reading(ctx)
         frame = reading.sample(ctx, self.sample) if self.sample else reading.whole(ctx)
-        return self.Out(Table(frame, self.roles))
+        return self.Out(Table(frame, self.roles).with_formats(reading.formats))
 
     def preview(self, ctx: Context, rows: int = 100) -> Table:
         """The first rows with the types that they suggest, and those of the roles that fit."""
@@ -115,6 +118,13 @@ class Read(Operator, key="read", family="data"):
                 '"separator" takes one plain character such as ; or |, or tab or space.'
             )
         return separator
+
+    @field_validator("formats")
+    @classmethod
+    def _known_formats(cls, formats: dict[str, str]) -> dict[str, str]:
+        if any("%" not in form and form not in NUMBER_FORMATS for form in formats.values()):
+            raise ValueError(f'"formats" takes date formats, and {listed(NUMBER_FORMATS)}.')
+        return formats
 
     def _reading(self, ctx: Context) -> Reading:
         return Reading(ctx.path(self.path), self._options())

@@ -41,6 +41,10 @@ class CellStream(Stream):
         may_grow = not self._source.has_header or len(self._names) > len(self._typist.rules)
         return self._typist.undecided or ([] if may_grow else None)
 
+    @property
+    def formats(self) -> dict[str, str]:
+        return self._typist.formats
+
     def frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
         self.stale, self._missing, self._first = False, Counter(), None
         notices: list[str] = []

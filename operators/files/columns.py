@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from oddflow.operators.files import dates, numbers
-from oddflow.operators.files.options import Kind, Mark, Options
+from oddflow.operators.files.options import Kind, Mark
 
 _EXACT_INTEGERS = 10**15  # floats and spreadsheets keep fifteen digits
 _GUESS_FROM = 2000
@@ -34,6 +34,11 @@ class Rule(ABC):
     @property
     def notice(self) -> str | None:
         """What the user should be told of such columns, whose names go in the braces."""
+        return None
+
+    @property
+    def format(self) -> str | None:
+        """What the values proved about how they are written, as Read's `formats` takes it."""
         return None
 
     @property
@@ -80,6 +85,8 @@ class Flags(Rule):
 @dataclass(frozen=True)
 class Numbers(Rule):
     decimal: Mark | None = None
+    grouped: bool = False
+    """Some value has had a point or a comma between its thousands."""
     whole: bool = True
     declared: bool = False
     symbol: str | None = None
@@ -92,6 +99,11 @@ class Numbers(Rule):
         if self.like_dates:
             return "read {} as numbers. If they are spreadsheet dates, say so with `types`."
         return self.symbol and f"read {{}} as numbers, without the {self.symbol} sign."
+
+    @property
+    def format(self) -> str | None:
+        groups = f"{numbers.THOUSANDS[self.decimal]}###" if self.decimal and self.grouped else ""
+        return self.decimal and f"#{groups}{self.decimal}#"
 
     @property
     def final(self) -> bool:
@@ -129,6 +141,8 @@ class Numbers(Rule):
         values = plain.cast(pl.Float64, strict=False)
         if values.null_count() > plain.null_count():
             raise Misfit(rule, (values.is_null() & plain.is_not_null()).arg_true()[0])
+        if rule.decimal and plain is not cells and not rule.grouped:
+            rule = replace(rule, grouped=numbers.are_grouped(cells, rule.decimal))
         if rule.doubt or not rule.whole:
             return rule, values
         integers = plain.cast(pl.Int64, strict=False)
@@ -149,7 +163,12 @@ class Dates(Rule):
     def notice(self) -> str | None:
         if self.doubt:
             return "kept {} as text: the day or the month could be first. `date_format` settles it."
-        return self.order and f"read {{}} with the {self.order} first."
+        is_news = self.order and not self.date_format
+        return f"read {{}} with the {self.order} first." if is_news else None
+
+    @property
+    def format(self) -> str | None:
+        return self.date_format or (self.order and dates.FORMATS[self.order])
 
     @property
     def final(self) -> bool:
@@ -193,7 +212,7 @@ class SerialDates(Dates):
 class Unknown(Rule):
     """A column that has shown no value yet. If it never does, it is numbers, all missing."""
 
-    options: Options = field(compare=False)
+    date_format: str | None
     decimal: Mark | None
     expects_numbers: bool = False
     has_words: bool = False
@@ -218,7 +237,7 @@ class Unknown(Rule):
         return self, text.clear(len(text)).cast(pl.Float64)
 
     def _guess(self, values: pl.Series) -> Rule:
-        form = self.options.date_format
+        form = self.date_format
         in_format = len(values) - dates.in_format(values, form).null_count() if form else 0
         if in_format == len(values) and not self.expects_numbers:
             return Dates(form)
@@ -237,10 +256,10 @@ class Unknown(Rule):
         return Dates(form) if 2 * max(spelled, in_format) >= len(values) else Text()
 
 
-def first_rule(kind: Kind | None, options: Options, decimal: Mark | None) -> Rule:
+def first_rule(kind: Kind | None, date_format: str | None, decimal: Mark | None) -> Rule:
     """The rule for a column of a declared kind, or of none."""
     if kind == "text":
         return Text()
     if kind == "date":
-        return Dates(options.date_format)
-    return Unknown(options, decimal, expects_numbers=kind == "number")
+        return Dates(date_format)
+    return Unknown(date_format, decimal, expects_numbers=kind == "number")

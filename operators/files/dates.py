@@ -13,6 +13,8 @@ from oddflow.operators.files.source import POLARS_FAILURES, first_line
 
 Order = Literal["day", "month"]
 
+FORMATS: dict[Order, str] = {"day": "%d/%m/%Y", "month": "%m/%d/%Y"}
+
 _SERIAL_OF_1970 = 25_569
 _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -55,6 +57,14 @@ def to_dates(text: pl.Series, date_format: str | None = None) -> pl.Series:
     if parsed.doubt:
         raise OddflowError(f'column "{text.name}": {doubt_about(parsed.doubt)}.')
     return parsed.values.alias(text.name)
+
+
+def proved_format(text: pl.Series) -> str | None:
+    """A format with the order of day and month that a column proves, if it holds such dates."""
+    if not any(spelling(value.strip()) for value in text.drop_nulls().head(10)):
+        return None
+    parsed = parse(text.str.strip_chars().replace("", None), None, None)
+    return FORMATS[parsed.order] if parsed.order and parsed.bad_row is None else None
 
 
 def doubt_about(value: str) -> str:
@@ -110,6 +120,7 @@ def _fields(parts: re.Match[str], order: Order) -> tuple[str, str, str] | None:
 
 def parse(cells: pl.Series, order: Order | None, date_format: str | None) -> Parsed:
     """Read cells as dates. `date_format` is tried first; `order` is what earlier cells proved."""
+    order = order or _order_in(date_format or "")
     parsed = _parse_in_order(cells, order or "day", date_format)
     if order or not parsed.doubt:
         return Parsed(parsed.values, order, parsed.bad_row)
@@ -118,6 +129,12 @@ def parse(cells: pl.Series, order: Order | None, date_format: str | None) -> Par
         return Parsed(parsed.values, None, doubt=parsed.doubt)
     best = max(parsed, swapped, key=lambda one: len(cells) if one.bad_row is None else one.bad_row)
     return Parsed(best.values, best.order, best.bad_row)
+
+
+def _order_in(form: str) -> Order | None:
+    """A format's order holds for other spellings too, or 03/04 and 03/25 would be read unalike."""
+    fields = "".join(re.findall("%[-_0]?([demYy])", form)).replace("e", "d")
+    return "day" if fields.startswith("dm") else "month" if fields.startswith("md") else None
 
 
 def _parse_in_order(cells: pl.Series, order: Order, date_format: str | None) -> Parsed:

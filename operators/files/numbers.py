@@ -28,7 +28,9 @@ def _pattern(decimal: str, thousands: str) -> str:
     return f"^[+−-]?(?:{digits})(?:[eE][+-]?[0-9]+)?$"
 
 
-_WITH: dict[Mark, str] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+THOUSANDS: dict[Mark, Mark] = {".": ",", ",": "."}
+"""The mark between thousands that goes with each decimal mark."""
+_WITH = {decimal: _pattern(decimal, thousands) for decimal, thousands in THOUSANDS.items()}
 _COMPILED = [re.compile(pattern) for pattern in _WITH.values()]
 _NUMBER = "|".join([*_WITH.values(), _INFINITY])
 EITHER_WAY = r"^[(+−-]?[1-9][0-9]{0,2}[.,][0-9]{3}[)-]?$"
@@ -109,7 +111,7 @@ def plain(cells: pl.Series, decimal: Mark) -> pl.Series:
         pointed = cells.str.replace(",", ".", literal=True)
         if castable(pointed):
             return pointed
-    thousands = "," if decimal == "." else "."
+    thousands = THOUSANDS[decimal]
     bare = _CELL.str.replace_all(f"[{thousands}{_SPACERS}]", "").str.replace(",", ".", literal=True)
     return _mapped(
         _mapped(cells, _signed(_CELL)),
@@ -118,6 +120,10 @@ def plain(cells: pl.Series, decimal: Mark) -> pl.Series:
         .when(_CELL.is_not_null())
         .then(pl.lit("no number")),
     )
+
+
+def are_grouped(cells: pl.Series, decimal: Mark) -> bool:
+    return cells.str.contains(f"[{THOUSANDS[decimal]}][0-9]{{3}}").any()
 
 
 def are_codes(cells: pl.Series) -> bool:

@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from oddflow.engine.errors import OddflowError, SetParameters, suggest
 from oddflow.engine.schema import loose
 
 Kind = Literal["number", "text", "date"]
 Mark = Literal[".", ","]
+Setting = TypeVar("Setting")
+
+NUMBER_FORMATS = ("#.#", "#,#", "#,###.#", "#.###,#")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Options:
     missing_values: Collection[str] = ()
     types: Mapping[str, Kind] = field(default_factory=dict)
     date_format: str | None = None
+    formats: Mapping[str, str] = field(default_factory=dict)
     roles: Mapping[str, str] = field(default_factory=dict)
     expected: Mapping[str, Kind] = field(default_factory=dict)
 
@@ -35,13 +39,15 @@ class Options:
     def declared_kinds(self, names: Collection[str]) -> dict[str, Kind]:
         """The kinds that need no guessing: `types` over the id role over a model's hopes."""
         ids: dict[str, Kind] = dict.fromkeys(self.with_role("id", names), "text")
-        declared = {**self.expected, **ids, **self.types}
-        found = ((matching(name, names), kind) for name, kind in declared.items())
-        return {name: kind for name, kind in found if name is not None}
+        return among({**self.expected, **ids, **self.types}, names)
+
+    def date_formats(self, names: Collection[str]) -> dict[str, str | None]:
+        """For each column, the format to try first: its own, or else `date_format`."""
+        own = {name: form for name, form in self.formats.items() if form not in NUMBER_FORMATS}
+        return dict.fromkeys(names, self.date_format) | among(own, names)
 
     def with_role(self, role: str, names: Collection[str]) -> set[str]:
-        found = (matching(name, names) for name, given in self.roles.items() if given == role)
-        return {name for name in found if name is not None}
+        return {name for name, given in among(self.roles, names).items() if given == role}
 
     def check_types(self, names: Collection[str]) -> None:
         for name in self.types:
@@ -70,6 +76,12 @@ def matching(name: str, names: Collection[str]) -> str | None:
         return name
     alike = [other for other in names if loose(other) == loose(name)]
     return alike[0] if len(alike) == 1 else None
+
+
+def among(settings: Mapping[str, Setting], names: Collection[str]) -> dict[str, Setting]:
+    """The settings that are about one of `names`, under that name."""
+    found = ((matching(name, names), setting) for name, setting in settings.items())
+    return {name: setting for name, setting in found if name is not None}
 
 
 def quoted(value: str, most: int = 40) -> str:

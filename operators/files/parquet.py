@@ -30,6 +30,7 @@ class ParquetStream(Stream):
                 self._include(part, _scan(part).collect_schema())
         options.check_types(self._schema)
         self._declared = options.declared_kinds(self._schema)
+        self._date_formats = options.date_formats(self._schema)
 
     def frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
         started = False
@@ -85,7 +86,7 @@ class ParquetStream(Stream):
         if column.dtype in (pl.Null, pl.Decimal):
             column = column.cast(pl.Float64)
         if kind == "date" and stored != "date":
-            values = dates.to_dates(column.cast(pl.String).alias(name), self.options.date_format)
+            values = dates.to_dates(column.cast(pl.String).alias(name), self._date_formats[name])
             return values.cast(pl.Datetime("us"))
         if kind == "number" and stored == "text":
             text = column.str.strip_chars().replace(["", *self.options.missing_values], None)

@@ -53,6 +53,10 @@ class Reading:
         self.undecided: Collection[str] | None = None
         """After `head`: the columns of unknown kind, or None if nothing about them is open."""
 
+    @property
+    def formats(self) -> dict[str, str]:
+        return self._stream.formats
+
     def head(self, rows: int) -> pl.DataFrame:
         """The first rows, typed by what they show. Raises only what they are enough to prove."""
 

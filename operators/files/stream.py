@@ -31,6 +31,11 @@ class Stream(ABC):
         """The columns whose kind is still open, or None if all columns are known."""
         return None
 
+    @property
+    def formats(self) -> dict[str, str]:
+        """How the columns read so far are written, where there is more than one way."""
+        return {}
+
     @abstractmethod
     def frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
         """One pass: frames, the first of them small, each with the share of the input read."""

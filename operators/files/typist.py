@@ -17,7 +17,7 @@ from oddflow.operators.files.columns import (
     first_rule,
 )
 from oddflow.operators.files.layout import HEAD_ROWS
-from oddflow.operators.files.options import Kind, Mark, Options, quoted
+from oddflow.operators.files.options import NUMBER_FORMATS, Kind, Mark, Options, among, quoted
 from oddflow.operators.files.source import Block, Source
 
 _MARK_NAMES: dict[Mark, str] = {".": "point", ",": "comma"}
@@ -33,6 +33,7 @@ class Typist:
         """A rule changed in a way that casting the values read so far cannot make up for."""
         self._declared: dict[str, Kind] = {}
         self._ignored: set[str] = set()
+        self._given_formats: dict[str, str] = {}
         self._doubts: dict[str, OddflowError] = {}
         self._settled_by_others: dict[str, str] = {}
 
@@ -52,19 +53,27 @@ class Typist:
         rules = self.rules.items()
         return {name: r.decimal for name, r in rules if isinstance(r, Numbers) and r.decimal}
 
+    @property
+    def formats(self) -> dict[str, str]:
+        return {name: form for name, rule in self.rules.items() if (form := rule.format)}
+
     def wanted(self, name: str) -> pl.DataType | None:
         return self.rules[name].wanted if name in self.rules else None
 
     def meet(self, source: Source, names: list[str]) -> None:
         """Give a rule to each column that has none."""
-        if new := [name for name in names if name not in self.rules]:
-            known = dict.fromkeys([*self.rules, *new])
-            self._declared = self.options.declared_kinds(known)
-            self._ignored = self.options.with_role("ignore", known)
-            self.stale = True
+        new = [name for name in names if name not in self.rules]
+        if not new:
+            return
+        known = dict.fromkeys([*self.rules, *new])
+        self._declared = self.options.declared_kinds(known)
+        self._ignored = self.options.with_role("ignore", known)
+        self._given_formats = among(self.options.formats, known)
+        self.stale = True
+        date_formats = self.options.date_formats(known)
         for name in new:
             decimal = self.options.decimal or ("." if name in source.point_columns else None)
-            self.rules[name] = first_rule(self._declared.get(name), self.options, decimal)
+            self.rules[name] = first_rule(self._declared.get(name), date_formats[name], decimal)
 
     def typed(self, source: Source, block: Block) -> dict[str, pl.Series]:
         cells = block.cells.to_dict()
@@ -109,12 +118,14 @@ class Typist:
         return values
 
     def _settle_decimals(self, source: Source) -> set[str]:
-        """Read 1.234 as the other columns are written, or failing that as the format usually is."""
+        """Read 1.234 as the other columns are written, or as `formats` says, or as is usual."""
         marks, settled = set(self.decimals.values()), set()
         for name, rule in self.rules.items():
             if not (isinstance(rule, Numbers) and rule.doubt):
                 continue
-            usual = source.usual_decimal if "." in rule.doubt else None
+            usual = _decimal_in(self._given_formats.get(name), rule.doubt) or (
+                source.usual_decimal if "." in rule.doubt else None
+            )
             mark = next(iter(marks)) if len(marks) == 1 else usual
             if mark:
                 self.rules[name], self.stale = replace(rule, decimal=mark, doubt=None), True
@@ -141,7 +152,9 @@ class Typist:
                 parameter="decimal",
             )
         fixes = [options.fix_as_missing(value), as_text, options.fix_by_skipping(line, source.unit)]
-        kind = "date like the others" if isinstance(rule, Dates) else "number"
+        kind = (
+            f"date like {rule.date_format or 'the others'}" if isinstance(rule, Dates) else "number"
+        )
         cause = (
             f"{quoted(value)} is not a {kind}. Correct it, add it to `missing_values`, make the "
             f"column text with `types`, or leave out the {source.unit} with `skip_rows`."
@@ -156,6 +169,13 @@ class Typist:
             cause += " If the column names are here, set `header_row`."
             fixes.append(SetParameters("The column names are here", {"header_row": line}))
         return source.refusal(place, cause, *fixes, parameter="missing_values")
+
+
+def _decimal_in(form: str | None, value: str) -> Mark | None:
+    """A format says nothing of a mark that it lacks: the file may come from somewhere new."""
+    if form in NUMBER_FORMATS and ("." if "." in value else ",") in form:
+        return "." if form.endswith(".#") else ","
+    return None
 
 
 def _doubt(source: Source, place: str, rule: Rule, value: str) -> OddflowError:

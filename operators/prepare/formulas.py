@@ -13,6 +13,7 @@ from oddflow.engine.record import Record
 from oddflow.engine.table import Table
 from oddflow.operators.expressions.evaluation import Evaluation, Inputs
 from oddflow.operators.expressions.syntax import Expression, ExpressionError
+from oddflow.operators.files.dates import proved_format
 from oddflow.operators.prepare.columns import redefined
 
 
@@ -27,6 +28,12 @@ class Formula(Record, kind="generate_attributes.formula"):
     @property
     def reads(self) -> tuple[str, ...]:
         return (*self.inputs.named, *self.inputs.regular, *self.per, *self.order_by)
+
+    def fitted_to(self, table: Table) -> Self:
+        """Dates held as text keep the order of day and month that they prove in training."""
+        texts = (table[n] for n in self.reads if n in table.schema and table[n].dtype == pl.String)
+        proved = set() if self.date_format else set(filter(None, map(proved_format, texts)))
+        return self.model_copy(update={"date_format": proved.pop()}) if len(proved) == 1 else self
 
     def values(self, table: Table) -> pl.Series:
         try:

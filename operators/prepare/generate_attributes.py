@@ -52,7 +52,8 @@ class GenerateAttributes(Operator, key="generate_attributes"):
 
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
         shown = exa.shown(self.original_values)
-        formulas, _ = self._formulas(ctx, shown.schema)
+        planned, _ = self._formulas(ctx, shown.schema)
+        formulas = tuple(formula.fitted_to(shown) for formula in planned)
         scored = exa.schema.is_scored
         transform = Formulas(formulas=formulas, original_values=scored and self.original_values)
         replaced = (name for name in transform.writes if name in shown.schema)

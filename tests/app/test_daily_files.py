@@ -1,0 +1,84 @@
+"""A model reads tomorrow's file as it read the training file, or stops."""
+
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import oddflow
+
+TRAIN = """
+    steps:
+      data: {op: read, path: history.csv%s}
+      days: {op: generate_attributes, in: {exa: data.exa}, attributes: {day: day(when)}}
+      dated: {op: set_role, in: {exa: days.exa}, roles: {when: ignore}}
+      scaled: {op: normalize, in: {exa: dated.exa}}
+      detect: {op: gaussian_detector, in: {exa: scaled.exa}}
+    outputs: {model: detect.mod}
+"""
+DAY_FIRST = ["25/03/2026", "26/03/2026", "01/04/2026"]
+
+
+@pytest.fixture
+def apply(process, cli):
+    def apply(today, *options, dates=DAY_FIRST, loads=("1", "2", "4"), reading=""):
+        rows = "".join(f"{when};{load}\n" for when, load in zip(dates, loads, strict=True))
+        Path("history.csv").write_text("when;load\n" + rows)
+        trained = cli("run", process(TRAIN % reading), "--out", ".")
+        assert trained.code == 0, trained.err
+        Path("today.csv").write_text("When;load\n" + today)
+        done = cli("apply", "model.oddmodel", "today.csv", "-o", "out.parquet", *options)
+        return done.err if done.code else pl.read_parquet("out.parquet").row(0)
+
+    return apply
+
+
+@pytest.mark.parametrize(
+    ("today", "dates", "reading"),
+    [
+        ("02/04/2026", DAY_FIRST, ""),
+        ("02.04.2026", DAY_FIRST, ""),
+        ("2026-04-02", DAY_FIRST, ""),
+        ("04/02/2026", ["03/25/2026", "03/26/2026", "04/01/2026"], ""),
+        ("26-04-02", ["26-03-25", "26-03-26", "26-04-01"], ", date_format: '%y-%m-%d'"),
+    ],
+)
+def test_dates_are_read_as_in_training(apply, today, dates, reading):
+    assert apply(f"{today};3\n", dates=dates, reading=reading)[0] == date(2026, 4, 2)
+
+
+def test_dates_in_the_other_order_stop_the_run_until_their_format_is_given(apply):
+    today = "04/02/2026;3\n04/25/2026;3\n"
+    assert '"04/25/2026" is not a date like %d/%m/%Y' in apply(today)
+    assert apply(today, "--date-format", "%m/%d/%Y")[0] == date(2026, 4, 2)
+
+
+def test_dates_held_as_text_keep_their_order_too(apply):
+    scores = [
+        apply("02/04/2026;3\n", reading=reading)[-1] for reading in ("", ", types: {when: text}")
+    ]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+@pytest.mark.parametrize(
+    ("loads", "today", "expected"),
+    [
+        (("1,5", "2", "4"), "1,234", 1.234),
+        (("1.5", "2", "4"), "1.234", 1.234),
+        (("1,000.5", "2", "4"), "1,234", 1234),
+        (("1.000,5", "2", "4"), "1.234", 1234),
+        (("1.000,5", "2", "4"), "1.234\n03/04/2026;2.5", 1.234),
+    ],
+)
+def test_numbers_are_read_as_in_training_unless_they_prove_otherwise(apply, loads, today, expected):
+    assert apply(f"02/04/2026;{today}\n", loads=loads)[1] == expected
+
+
+def test_a_mark_that_training_never_showed_stops_the_run(apply):
+    assert "--decimal" in apply("02/04/2026;1,234\n", loads=("1.5", "2", "4"))
+
+
+def test_a_format_must_be_one_of_a_date_or_a_number():
+    with pytest.raises(oddflow.OddflowError, match="takes date formats"):
+        oddflow.operator("read", path="today.csv", formats={"when": "dd/mm/yyyy"})
