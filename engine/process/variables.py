@@ -1,7 +1,7 @@
 """`$name` and `${name}` in parameters. `$$` is a dollar sign."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import accumulate
 from os import PathLike, fspath
 from pathlib import Path, PureWindowsPath
@@ -43,11 +43,16 @@ def escaped(text: str) -> str:
 
 def literal(value: Any) -> Any:
     """A parameter's value with all the text in it `escaped`."""
+    return with_texts(value, escaped)
+
+
+def with_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """`value` with all the text in it changed, keys included."""
     if isinstance(value, list | tuple):
-        return [literal(item) for item in value]
+        return [with_texts(item, change) for item in value]
     if isinstance(value, Mapping):
-        return {literal(key): literal(item) for key, item in value.items()}
-    return escaped(value) if isinstance(value, str) else value
+        return {str(with_texts(k, change)): with_texts(v, change) for k, v in value.items()}
+    return change(value) if isinstance(value, str) else value
 
 
 def substituted(value: Any, variables: Mapping[str, Any]) -> Any:
@@ -57,15 +62,11 @@ def substituted(value: Any, variables: Mapping[str, Any]) -> Any:
         raise OddflowError(
             f"its variables add up past the limit of {MOST_FILLED_IN:,} characters. Use fewer."
         )
-    return _filled(value, variables)
+    return with_texts(value, lambda text: _filled(text, variables))
 
 
-def _filled(value: Any, variables: Mapping[str, Any]) -> Any:
-    if isinstance(value, list):
-        return [_filled(item, variables) for item in value]
-    if isinstance(value, dict):
-        return {str(_filled(k, variables)): _filled(v, variables) for k, v in value.items()}
-    if not isinstance(value, str) or isinstance(value, Given):
+def _filled(value: str, variables: Mapping[str, Any]) -> Any:
+    if isinstance(value, Given):
         return value
     first = _USE.match(value)
     if first and first.end() == len(value):

@@ -1,4 +1,4 @@
-"""Importing RapidMiner processes. `mapping.py` says what becomes of each operator."""
+"""Importing RapidMiner processes. `mapping/` says what becomes of each operator."""
 
 from oddflow.operators.rapidminer.converter import Conversion, convert
 

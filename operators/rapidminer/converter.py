@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oddflow.engine.context import DEFAULT_SEED
-from oddflow.engine.errors import InvalidProcess, OddflowError, counted, listed
+from oddflow.engine.errors import OddflowError, counted, listed
 from oddflow.engine.process.document import VERSION, loads
 from oddflow.engine.process.writer import dump
 from oddflow.operators.rapidminer.canvas import convert_canvas
@@ -31,15 +31,18 @@ class Conversion:
 
 def convert(file: Path) -> Conversion:
     """Raises `OddflowError` only for a file that is no process, or is past a limit."""
-    rmp = read_rmp(file)
+    try:
+        return _converted(read_rmp(file), file)
+    except OddflowError as error:
+        raise OddflowError(f'"{file}" cannot be imported: {error.problem.message}') from error
+
+
+def _converted(rmp: Rmp, file: Path) -> Conversion:
     canvas = _with_readers(rmp)
     active = list(_enabled(canvas))
     variables = Variables(rmp.macros)
     surroundings = Surroundings(file.parent, variables, any(map(_uses_ids, active)), convert_canvas)
-    try:
-        body = convert_canvas(canvas, {}, surroundings)
-    except OddflowError as error:
-        raise OddflowError(f'"{file}" cannot be imported: {error}') from error
+    body = convert_canvas(canvas, {}, surroundings)
     remarks = body.remarks + [
         Remark("difference", f'it is not stored as "{entry}". Run with --out.', f"result_{place}")
         for place, entry in enumerate(rmp.outputs, 1)
@@ -59,10 +62,7 @@ def convert(file: Path) -> Conversion:
             **body.data,
         }
     )
-    try:
-        loads(text)
-    except InvalidProcess as error:
-        raise OddflowError(f'"{file}" cannot be imported: {error.problems[0].message}') from error
+    loads(text)  # refuses a process that is past a limit of ours
     return Conversion(text, tuple(map(_printable, _summary(len(active), remarks))))
 
 

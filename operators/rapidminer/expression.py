@@ -34,11 +34,10 @@ _OPERATORS = {
 _CONSTANTS = {
     **dict.fromkeys(("true", "TRUE"), "true"),
     **dict.fromkeys(("false", "FALSE"), "false"),
-    **dict.fromkeys(("pi", "PI"), repr(math.pi)),
     **dict.fromkeys(("NaN", "MISSING_NUMERIC", "MISSING_NOMINAL", "MISSING_DATE"), "None"),
-    "e": repr(math.e),
     "INFINITY": "1e999",
 }
+_STANDARD_CONSTANTS = {"e": repr(math.e), "pi": repr(math.pi), "PI": repr(math.pi)}
 _SAME_NAME = "abs sqrt exp floor ceil sin cos tan sinh cosh tanh asin acos atan atan2 pow round"
 _SAME_NAME += " min max sum missing lower upper trim length contains matches replace concat"
 _RENAMED = {
@@ -126,10 +125,12 @@ def compared(left: Term, sign: str, right: Term) -> Term:
 
 
 def translated(t: Translation, text: str, wire: Wire) -> Term:
+    standard = t.settings.flag("use_standard_constants", True)  # or else e and pi are columns
     try:
         if len(text) > MOST_CHARACTERS:
             raise Unsupported(f"it is over {MOST_CHARACTERS:,} characters long.")
-        term = _Parser(text, wire, t.variables).whole()
+        constants = _CONSTANTS | (_STANDARD_CONSTANTS if standard else {})
+        term = _Parser(text, wire, t.variables, constants).whole()
         Expression(MACRO.sub("1", term.text))
     except (Unsupported, OddflowError, RecursionError) as error:
         cause = "it is nested too deeply." if isinstance(error, RecursionError) else error
@@ -144,9 +145,11 @@ def translated(t: Translation, text: str, wire: Wire) -> Term:
 class _Parser:
     """Precedence climbing."""
 
-    def __init__(self, text: str, wire: Wire, variables: Variables) -> None:
+    def __init__(
+        self, text: str, wire: Wire, variables: Variables, constants: Mapping[str, str]
+    ) -> None:
         self.pending: list[str] = ["", *_TOKEN.findall(text)[::-1]]
-        self.wire, self.variables = wire, variables
+        self.wire, self.variables, self.constants = wire, variables, constants
 
     def whole(self) -> Term:
         term = self.term()
@@ -185,7 +188,8 @@ class _Parser:
             raise Unsupported(f'"{token}" is unexpected.' if token else "something is missing.")
         if self.pending[-1] == "(":
             return self.call(token)
-        return Term(_CONSTANTS[token]) if token in _CONSTANTS else column_term(token, self.wire)
+        constant = self.constants.get(token)
+        return Term(constant) if constant else column_term(token, self.wire)
 
     def call(self, name: str) -> Term:
         self.expect("(")

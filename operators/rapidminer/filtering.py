@@ -64,6 +64,8 @@ def _condition(t: Translation, exa: Wire) -> str:
             return _together(tests, t.settings.flag("filters_logic_and", True))
         case "attribute_value_filter":
             text = t.settings.text("parameter_string")
+            if "&&" in text and "||" in text:
+                raise Unsupported(f'the filter "{text}" mixes && with ||. Write it as a condition.')
             tests = [_old_entry(entry, exa) for entry in re.split(r"&&|\|\|", text)]
             return _together(tests, "||" not in text)
     raise Unsupported(f'oddflow has nothing for the condition "{kind}" here.')
@@ -90,17 +92,15 @@ def _old_entry(entry: str, exa: Wire) -> Term:
         raise Unsupported(f'oddflow has nothing for the filter "{entry}".')
     name, sign, value = (part.strip() for part in parts)
     column, test = column_term(name, exa), _OLD_TESTS[sign]
-    if test not in ("eq", "ne") or (is_number(value) and not column.is_text):
+    if test not in ("eq", "ne") or value == "?" or (is_number(value) and not column.is_text):
         return _test(column, test, value)
-    if value == "?":
-        return _test(column, "is_missing" if test == "eq" else "is_not_missing", "")
     is_pattern = re.search(r"[*+|\[\\]", value)
     matching = _test(column, "matches" if is_pattern else "equals", value)
     return matching if test == "eq" else _opposite(column, matching)
 
 
 def _test(column: Term, test: str, value: str) -> Term:
-    if test == "is_missing":
+    if test == "is_missing" or (test in ("eq", "equals") and value == "?"):
         return Term(f"missing({column.text})")
     if test in _OPPOSITES:
         return _opposite(column, _test(column, _OPPOSITES[test], value))

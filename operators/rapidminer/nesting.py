@@ -21,6 +21,23 @@ def multiply(t: Translation) -> None:
     t.outputs |= dict.fromkeys(t.wanted, t.take("exa"))
 
 
+def left_out(t: Translation) -> None:
+    """For what has no effect on any result: each input goes straight to its output."""
+    t.outputs |= t.take_all()
+    t.settings.ignore(*t.node.values, *t.node.lists)
+
+
+def set_macros(t: Translation) -> None:
+    single = t.settings.text("macro"), t.settings.text("value")
+    for macro, value in [single, *t.settings.pairs("macros")]:
+        if macro and t.node.enabled:
+            if t.variables.undefined(value):
+                t.variables.forget(macro)
+            else:
+                t.variables.define(macro, t.variables.expanded(value))
+    t.outputs |= t.take_all()
+
+
 def subprocess(t: Translation) -> None:
     _enclose(t, _body(t))
 
@@ -111,7 +128,9 @@ def _axis(t: Translation, body: Body, key: str, text: str) -> tuple[str, list[ob
 def _values(text: str, whole: bool) -> list[str]:
     """A list, or a range such as `[1;10;9;linear]`: from, to, the number of steps and the scale."""
     if not text.startswith("["):
-        return fields(text, ",")[:_MOST_VALUES]
+        if len(listed := fields(text, ",")) > _MOST_VALUES:
+            raise Unsupported(f"it tries over {_MOST_VALUES:,} values of one parameter.")
+        return listed
     parts = [*text.strip("[]").split(";"), "linear"]
     if len(parts) < 4:
         raise Unsupported(f'the range "{text}" makes no sense.')

@@ -99,6 +99,9 @@ def replace_missing_values(t: Translation) -> None:
     def filler(theirs: str) -> Data:
         if theirs not in _FILLERS:
             raise Unsupported(f'oddflow cannot fill gaps with "{theirs}".')
+        if theirs in ("zero", "minimum", "maximum") and not exa.numeric:
+            filling = '"0"' if theirs == "zero" else "its most frequent value"
+            t.differs(f"a gap in a column of text is filled with {filling}.")
         given = as_number(value, "value") if is_number(value) else value
         return {"method": _FILLERS[theirs], "value": given if theirs == "value" else 0}
 
@@ -253,20 +256,3 @@ def _generated(t: Translation, exa: Wire, attributes: Data, suffix: str = "") ->
 
 def _prepared(t: Translation, outputs: Wires) -> None:
     t.outputs |= {port: wire.prepared_by(t.node.name) for port, wire in outputs.items()}
-
-
-def left_out(t: Translation) -> None:
-    """For what has no effect on any result: each input goes straight to its output."""
-    t.outputs |= t.take_all()
-    t.settings.ignore(*t.node.values, *t.node.lists)
-
-
-def set_macros(t: Translation) -> None:
-    single = t.settings.text("macro"), t.settings.text("value")
-    for macro, value in [single, *t.settings.pairs("macros")]:
-        if macro and t.node.enabled:
-            if t.variables.undefined(value):
-                t.variables.forget(macro)
-            else:
-                t.variables.define(macro, t.variables.expanded(value))
-    t.outputs |= t.take_all()

@@ -22,6 +22,8 @@ def sort(t: Translation) -> None:
     pairs = [single, *settings.pairs("sort_by")]
     falling = {exa.column(name): way.startswith("de") for name, way in pairs if name}
     first = next(iter(falling.values()), False)
+    if any(falling.values()):
+        t.differs("gaps come last, though the order is descending.")
     parameters = {
         "by": list(falling),
         "descending": first,
@@ -40,6 +42,8 @@ def sample(t: Translation) -> None:
     t.settings.ignore(*(key for _, s in sizes.values() for key in (s.key, f"{s.key}_per_class")))
     name, size = t.settings.choice("sample", "absolute", sizes)
     stratify = exa.holder("label") if t.node.kind.endswith("stratified") else None
+    if t.node.kind.endswith("stratified") and not stratify:
+        t.differs("no label is known here, so it is not stratified. Name one in `stratify`.")
     parameters = {name: t.settings.value(size), "stratify": stratify, **t.seed()}
     t.outputs |= t.add("sample", parameters, exa=exa)
 

@@ -81,13 +81,6 @@ class Rmp:
     outputs: tuple[str, ...]
 
 
-def read_rmp(file: Path) -> Rmp:
-    try:
-        return _rmp(_xml(file))
-    except OddflowError as error:
-        raise OddflowError(f'"{file}" cannot be imported: {error}') from error
-
-
 def _xml(file: Path) -> Element:
     try:
         with file.open("rb") as stream:
@@ -106,7 +99,8 @@ def _xml(file: Path) -> Element:
         raise OddflowError(f"it is not XML ({error}). Export it from RapidMiner again.") from error
 
 
-def _rmp(top: Element) -> Rmp:
+def read_rmp(file: Path) -> Rmp:
+    top = _xml(file)
     root = top.find("operator")
     major = top.get("version", "").partition(".")[0]
     if top.tag == "operator" or (top.tag == "process" and major in ("3", "4")):

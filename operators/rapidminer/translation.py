@@ -14,10 +14,11 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Port, Spec, Specs
 from oddflow.engine.process.strict_yaml import scalar
+from oddflow.engine.process.variables import with_texts
 from oddflow.engine.schema import Schema
 from oddflow.operators.rapidminer.rmp import WALL, Canvas, End, Node
 from oddflow.operators.rapidminer.settings import Setting, Settings
-from oddflow.operators.rapidminer.variables import MACRO, Unsupported, Variables, unused, with_texts
+from oddflow.operators.rapidminer.variables import MACRO, Unsupported, Variables, unused
 from oddflow.operators.rapidminer.wire import Wire, joined
 
 Data = dict[str, Any]

@@ -4,7 +4,7 @@ Text keeps RapidMiner's `%{name}` throughout the import, and `written` turns it 
 """
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from itertools import count
 from typing import Any
 
@@ -82,12 +82,3 @@ class Variables:
 def unused(wanted: str, taken: Container[str], joint: str) -> str:
     names = (wanted if number == 1 else f"{wanted}{joint}{number}" for number in count(1))
     return next(name for name in names if name not in taken)
-
-
-def with_texts(value: Any, change: Callable[[str], Any]) -> Any:
-    """`value` with all the text in it changed, keys included."""
-    if isinstance(value, list):
-        return [with_texts(item, change) for item in value]
-    if isinstance(value, dict):
-        return {change(key): with_texts(item, change) for key, item in value.items()}
-    return change(value) if isinstance(value, str) else value

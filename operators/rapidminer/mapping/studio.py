@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from oddflow.operators.rapidminer import files, modelling, nesting, preparing, reshaping
+from oddflow.operators.rapidminer import modelling, nesting, preparing, readers, reshaping, writers
 from oddflow.operators.rapidminer.filtering import filter_examples
 from oddflow.operators.rapidminer.mapping.shorthand import always, choice_of, same, words
 from oddflow.operators.rapidminer.reshaping import RANDOM
@@ -37,8 +37,8 @@ _DISTANCE = choice_of(
     "distance_function",
     {"euclidian distance": "euclidean", "squared distance": "squared_euclidean"},
 )
-_LEFT_OUT = Rule(build=preparing.left_out, difference="it is left out, as it changes no result.")
-_GENERATE = Rule(build=preparing.generate_attributes, ignored=("use_standard_constants",))
+_LEFT_OUT = Rule(build=nesting.left_out, difference="it is left out, as it changes no result.")
+_GENERATE = Rule(build=preparing.generate_attributes)
 _SAMPLE = Rule(build=reshaping.sample, only={"balance_data": "false"}, difference=RANDOM)
 _LOOP = Rule(
     "loop_parameters",
@@ -50,19 +50,19 @@ _LOOP = Rule(
 
 STUDIO: dict[str, Rule] = {
     # Files
-    "retrieve": Rule(build=files.retrieve),
-    "read_csv": Rule(build=files.read_csv, only=_AS_NUMBERS, ignored=_READING),
-    "read_excel": Rule(build=files.read_excel, only=_AS_NUMBERS, ignored=_READING),
+    "retrieve": Rule(build=readers.retrieve),
+    "read_csv": Rule(build=readers.read_csv, only=_AS_NUMBERS, ignored=_READING),
+    "read_excel": Rule(build=readers.read_excel, only=_AS_NUMBERS, ignored=_READING),
     "write_csv": Rule(
-        build=files.write_csv,
+        build=writers.write_csv,
         only={"write_attribute_names": "true", "append_to_file": "false"},
         ignored=("quote_nominal_values", "format_date_attributes", "date_format", "encoding"),
     ),
     "write_excel": Rule(
-        build=files.write_excel,
+        build=writers.write_excel,
         ignored=("file_format", "sheet_name", "date_format", "number_format", "encoding"),
     ),
-    "store": Rule(build=files.store),
+    "store": Rule(build=writers.store),
     # Columns
     "select_attributes": Rule(build=select_attributes),
     "set_role": Rule(build=preparing.set_role),
@@ -253,8 +253,8 @@ STUDIO: dict[str, Rule] = {
     ),
     "loop_parameters": _LOOP,
     "optimize_parameters_grid": _LOOP,
-    "set_macro": Rule(build=preparing.set_macros),
-    "set_macros": Rule(build=preparing.set_macros),
+    "set_macro": Rule(build=nesting.set_macros),
+    "set_macros": Rule(build=nesting.set_macros),
     **dict.fromkeys(("print_to_console", "log", "materialize_data", "free_memory"), _LEFT_OUT),
     **dict.fromkeys(("nominal_to_text", "text_to_nominal", "numerical_to_real"), _LEFT_OUT),
     "remove_unused_values": _LEFT_OUT,

@@ -94,6 +94,9 @@ def old(text):
         (custom("n.does_not_equal.2"), [1, 3, 4]),
         (custom("site.is_not_in.b;c"), [1, 3, 4]),
         (custom("site.matches.[ab]"), [1, 2, 3]),
+        (custom("site.equals.?"), [4]),
+        (custom("site.does_not_equal.?"), [1, 2, 3]),
+        (custom(r"x\.y.ne.?"), [1, 2, 4]),
         (custom(), [1, 2, 3, 4]),
         (old("site=a && n >1"), [3]),
         (old("site = ? || n<=1"), [1, 4]),
@@ -103,3 +106,15 @@ def old(text):
 )
 def test_a_filter_keeps_the_rows_that_rapidminer_would(rmp, settings, rows):
     assert rmp.result(TABLE, rmp.op("filter_examples", settings))["n"].to_list() == rows
+
+
+def test_a_filter_that_mixes_and_with_or_is_not_guessed_at(rmp):
+    imported = rmp.chain(rmp.op("filter_examples", old("n>1 && n<4 || site=a")))
+    assert imported.steps["filter_examples"].op == "unsupported"
+
+
+def test_without_standard_constants_e_is_a_column(rmp):
+    step = rmp.op(
+        "generate_attributes", function_descriptions=[("x", "e*2")], use_standard_constants="false"
+    )
+    assert rmp.result(pl.DataFrame({"e": [4], "f": [1]}), step)["x"][0] == 8

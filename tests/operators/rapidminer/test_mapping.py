@@ -312,3 +312,14 @@ def test_a_file_without_a_header_gets_the_described_names_types_and_roles(rmp, w
     table = oddflow.run("new.yaml")["result_1"]
     assert table.to_polars().row(0, named=True) == {"key": "7", "a.b": 1.5, "d": "3"}
     assert table.roles == {"key": "id"}
+
+
+def test_a_header_of_numbers_and_grouped_digits_are_read_as_the_reader_says(rmp, workdir):
+    (workdir / "sales.csv").write_text("2023;2024\n1,250;7\n2,500;8\n")
+    reader = rmp.op("read_csv", csv_file="sales.csv", grouped_digits="true")
+    rmp.load([reader], ["read_csv/output > result 1"])
+    assert oddflow.run("new.yaml")["result_1"]["2023"].to_list() == [1250, 2500]
+
+
+def test_a_stratified_sample_without_a_known_label_says_so(rmp):
+    assert "not stratified" in rmp.chain(rmp.op("sample_stratified")).summary

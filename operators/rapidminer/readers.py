@@ -1,4 +1,4 @@
-"""Readers and writers. Their paths become variables."""
+"""Readers. Their paths become variables."""
 
 import codecs
 import re
@@ -10,7 +10,7 @@ from oddflow.engine.schema import UNKNOWN, Column, Kind, Role, Schema
 from oddflow.operators.rapidminer.settings import fields
 from oddflow.operators.rapidminer.translation import Data, Translation
 from oddflow.operators.rapidminer.variables import MACRO, Unsupported
-from oddflow.operators.rapidminer.wire import KIND_UNKNOWN, Wire
+from oddflow.operators.rapidminer.wire import KIND_UNKNOWN
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("numeric", "integer", "real", "2", "3", "4"), "number"),
@@ -88,9 +88,11 @@ def read_csv(t: Translation) -> None:
         t.differs("double quotes around a field count as quotes.")
     if settings.flag("skip_comments"):
         t.differs("comment lines are left out only above the header. List others in `skip_rows`.")
+    # Left to itself, Read would have to guess what the comma in 1,234 is.
+    point = "." if settings.flag("grouped_digits") else None
     options = {
         "separator": separator.replace("\t", "tab").replace(" ", "space") if single else None,
-        "decimal": settings.choice("decimal_character", ".", {".": None, ",": ","}),
+        "decimal": settings.choice("decimal_character", ".", {".": point, ",": ","}),
         "encoding": _encoding(settings.word("encoding", "SYSTEM")),
     }
     _read(t, "csv_file", options, int(settings.number("starting_row", 1)))
@@ -156,7 +158,7 @@ def _header(t: Translation, first_row: int) -> tuple[bool, Data]:
         row = row or first_row
     start = row or first_row
     return row is not None, {
-        "header": None if row else False,
+        "header": row is not None,
         "header_row": start if start > 1 else None,
         "skip_rows": sorted(other for other in marked if other > (row or 0)),
     }
@@ -207,34 +209,3 @@ def _unbound(t: Translation, origin: str, name: str, what: str) -> str:
     was = f'what was the {what} "{origin}"' if origin else "the data"
     t.needs(f"{t.variables.written(path)[1:]}: a file for {was}")
     return path
-
-
-def write_csv(t: Translation) -> None:
-    is_tsv = t.settings.word("column_separator", ";") in ("\t", "\\t")
-    if not is_tsv and t.settings.word("column_separator", ";") != ",":
-        t.differs("fields are separated by commas.")
-    _write(t, t.take("exa"), "csv_file", ".tsv" if is_tsv else ".csv")
-
-
-def write_excel(t: Translation) -> None:
-    _write(t, t.take("exa"), "excel_file", ".xlsx")
-
-
-def store(t: Translation) -> None:
-    given = t.take("exa")
-    _write(
-        t, given, "repository_entry", ".parquet" if isinstance(given.spec, Schema) else ".oddmodel"
-    )
-
-
-def _write(t: Translation, given: Wire, key: str, suffix: str) -> None:
-    """Always into a folder of its own, so that a stranger's process overwrites nothing."""
-    written = t.variables.expanded(t.settings.text(key))
-    stem = re.sub(r"[^\w -]+", "_", PureWindowsPath(written).stem[:60]).strip("_ ") or "result"
-    taken = t.variables.values.values()
-    names = (f"out/{stem}{f'_{n}' if n > 1 else ''}{suffix}" for n in range(1, len(taken) + 2))
-    file = next(name for name in names if name not in taken)
-    path = t.variables.for_file(f"to {file}", f"{stem}_file", file)
-    t.differs(f'it writes "{file}", not "{written}".')
-    op, port = ("store_model", "mod") if suffix == ".oddmodel" else ("write", "exa")
-    t.outputs["exa"] = replace(t.add(op, {"path": path}, **{port: given})[port], spec=given.spec)
