@@ -3,7 +3,7 @@ nothing and writes nothing, and a step that is wrong causes no further errors do
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,10 @@ from typing import Any
 from oddflow.engine import graph, registry
 from oddflow.engine.composite import Composite
 from oddflow.engine.context import DEFAULT_SEED
-from oddflow.engine.errors import OddflowError, Problem, ProcessError, suggest
+from oddflow.engine.errors import OddflowError, Problem, suggest
 from oddflow.engine.file_clashes import check_file_clashes
 from oddflow.engine.file_identity import version
-from oddflow.engine.parameters import File, Verbatim
+from oddflow.engine.parameters import File, SourceNames, Verbatim
 from oddflow.engine.plan import Plan, PlannedStep, Scope, Source
 from oddflow.engine.ports import PORT_TYPES, Port, Spec
 from oddflow.engine.process.document import INPUTS, UNSUPPORTED, Process, Step
@@ -38,8 +38,15 @@ def check(
     for name in scope.variables.keys() - process.vars.keys():
         message = f'there is no variable "{name}" to set. {suggest(name, process.vars)}'
         plan.own_problems.append(Problem(message, file=process.file, line=process.line("vars")))
-    check_file_clashes(plan)
+    check_file_clashes(plan, plan.walk())
     return plan
+
+
+def extend(plan: Plan, steps: Iterable[Step]) -> None:
+    """Add steps at the end of a checked process, without checking the rest again."""
+    added = {step.name: _Checker(plan, _allowance()).planned(step) for step in steps}
+    plan.steps |= added
+    check_file_clashes(plan, added.values())
 
 
 def outline(process: Process) -> Plan:
@@ -54,18 +61,22 @@ def check_in(
     keys: Mapping[str, str] | None = None,
 ) -> Plan:
     """Check a process or a body. `keys` identify the inputs' values; by default they are new."""
-    return _Checker(scope, process, iter(range(MOST_EXPANDED_STEPS))).plan_for(inputs, keys or {})
+    return _Checker(Plan(process, scope), _allowance()).plan_for(inputs, keys or {})
+
+
+def _allowance() -> Iterator[int]:
+    """For the steps of all bodies. Files that each run the next twice would multiply for ever."""
+    return iter(range(MOST_EXPANDED_STEPS))
 
 
 class _Checker:
-    def __init__(self, scope: Scope, process: Process, allowance: Iterator[int]) -> None:
-        self.scope, self.process = scope, process
-        self.allowance = allowance  # files that each run the next twice would multiply for ever
-        self.plan = Plan(process, scope, own_problems=list(process.problems))
-        self.wiring = Wiring(self.plan)
-        self.keys: dict[Source, str] = {}
+    def __init__(self, plan: Plan, allowance: Iterator[int]) -> None:
+        self.plan, self.scope, self.process = plan, plan.scope, plan.process
+        self.allowance = allowance
+        self.wiring = Wiring(plan)
 
     def plan_for(self, inputs: Mapping[str, Spec], keys: Mapping[str, str]) -> Plan:
+        self.plan.own_problems += self.process.problems
         for name, kind in self.process.inputs.items():
             if kind not in PORT_TYPES:
                 message = f'input "{name}" cannot be a "{kind}". {suggest(kind, PORT_TYPES)}'
@@ -73,7 +84,7 @@ class _Checker:
             self.plan.inputs[name] = inputs.get(
                 name, Port(name, PORT_TYPES.get(kind, Table)).unknown
             )
-            self.keys[Source(INPUTS, name)] = keys.get(name) or _fresh_key()
+            self.plan.keys[Source(INPUTS, name)] = keys.get(name) or _fresh_key()
         for setting in self.scope.settings:
             name = setting.partition(".")[0].partition("/")[0]
             if name not in self.process.steps:
@@ -104,7 +115,7 @@ class _Checker:
         if step.bypass:
             planned.operator, planned.body, planned.problems = None, None, []
         planned.key = self.key(planned)
-        self.keys |= {Source(step.name, port): planned.key + port for port in planned.outputs}
+        self.plan.keys |= {Source(step.name, port): planned.key + port for port in planned.outputs}
         return planned
 
     def declare(self, planned: PlannedStep) -> None:
@@ -116,7 +127,7 @@ class _Checker:
                 raise OddflowError(_placeholder_message(planned.step))
             planned.operator_class = registry.operator_class(planned.step.op)
         except OddflowError as error:
-            self.report(planned, error, "op")
+            planned.problems.append(planned.located(error.problem, "op"))
             return
         values, unresolved = self.parameter_values(planned)
         try:
@@ -127,17 +138,18 @@ class _Checker:
             elif planned.step.body:
                 raise OddflowError(f"{operator.title} takes no body. Remove it.", parameter="body")
             planned.operator = None if unresolved else operator
-        except ProcessError as error:
+        except OddflowError as error:
             problems = (p for p in error.problems if p.parameter not in unresolved)
             planned.problems += [p if p.file else planned.located(p) for p in problems]
-        except OddflowError as error:
-            self.report(planned, error)
 
     def parameter_values(self, planned: PlannedStep) -> tuple[dict[str, Any], set[str]]:
         """The values that could be worked out, and the names of those that could not."""
         assert planned.operator_class
         declared = planned.operator_class.parameters()
-        values, unresolved = {}, set()
+        values: dict[str, Any] = {
+            name: _source_names(planned) for name, p in declared.items() if p.mark(SourceNames)
+        }
+        unresolved = set()
         for name, value in {**planned.step.parameters, **self.settings_under(planned, ".")}.items():
             parameter = declared.get(name)
             try:
@@ -164,9 +176,9 @@ class _Checker:
         process, scope = operator.enclosed(planned.step.body, scope)
         if any(next(self.allowance, None) is None for _ in process.steps):
             raise OddflowError(f"bodies add up past the limit of {MOST_EXPANDED_STEPS:,} steps.")
-        keys = {port: self.keys[source] for port, source in planned.sources.items()}
+        keys = {port: self.plan.keys[source] for port, source in planned.sources.items()}
         inputs = operator.body_inputs(planned.inputs)
-        return _Checker(scope, process, self.allowance).plan_for(inputs, keys)
+        return _Checker(Plan(process, scope), self.allowance).plan_for(inputs, keys)
 
     def inspect(self, planned: PlannedStep) -> None:
         assert planned.operator
@@ -177,8 +189,8 @@ class _Checker:
             if not self.scope.outline_only:
                 planned.outputs = planned.operator.check(ctx, planned.inputs)
         except OddflowError as error:
-            self.report(planned, error)
-        if planned.problems:
+            planned.problems.append(planned.located(error.problem))
+        if planned.problems and planned.sources:
             # A column that troubles several steps is best mended at the first, for all of them.
             before = self.plan.upstream(source.step for source in planned.sources.values())
             said = {problem.message for step in before for problem in step.problems}
@@ -198,14 +210,11 @@ class _Checker:
         everything = (
             (operator.key, operator.settings, self.scope.seed, planned.writes),
             self.scope.variables if uses_variables else None,
-            sorted((port, self.keys[source]) for port, source in planned.sources.items()),
+            sorted((port, self.plan.keys[source]) for port, source in planned.sources.items()),
             [version(file) for file in planned.reads],
             body and (body.outputs, [(step.name, step.key) for step in body.steps.values()]),
         )
         return hashlib.sha256(ascii(everything).encode()).hexdigest()
-
-    def report(self, planned: PlannedStep, error: OddflowError, *keys: str) -> None:
-        planned.problems.append(planned.located(error.problem, *keys))
 
 
 def _outermost(process: Process) -> Scope:
@@ -216,6 +225,16 @@ def _outermost(process: Process) -> Scope:
         process_text=process.text,
         callers=(process.file.resolve(),) if process.file else (),
     )
+
+
+def _source_names(planned: PlannedStep) -> list[str]:
+    """A name for each input in use, or none if the same table arrives twice."""
+    assert planned.operator_class
+    ports = planned.operator_class.declared_ports().inputs
+    used = [name for name, port in ports.items() if name in planned.sources or not port.optional]
+    sources = [planned.sources.get(name, Source(INPUTS, name)) for name in used]
+    short = [source.port if source.step == INPUTS else source.step for source in sources]
+    return next((n for n in (short, list(map(str, sources))) if len(set(n)) == len(n)), [])
 
 
 def _placeholder_message(step: Step) -> str:

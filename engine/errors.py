@@ -73,8 +73,12 @@ class OddflowError(Exception):
         self.parameter = parameter
 
     @property
+    def problems(self) -> tuple[Problem, ...]:
+        return (Problem(str(self), parameter=self.parameter, fixes=self.fixes),)
+
+    @property
     def problem(self) -> Problem:
-        return Problem(str(self), parameter=self.parameter, fixes=self.fixes)
+        return self.problems[0]
 
 
 class ProcessError(OddflowError):
@@ -82,11 +86,11 @@ class ProcessError(OddflowError):
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__("\n".join(map(str, problems)))
-        self.problems = tuple(problems)
+        self._problems = tuple(problems)
 
     @property
-    def problem(self) -> Problem:
-        return self.problems[0]
+    def problems(self) -> tuple[Problem, ...]:
+        return self._problems
 
     def __reduce__(self) -> tuple[type["ProcessError"], tuple[tuple[Problem, ...]]]:
         # Errors travel back from cluster workers.

@@ -1,10 +1,13 @@
 """What a run tells its listener. The command line and the editor hear the same events."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from oddflow.engine.cache import StepResult
 from oddflow.engine.errors import Problem, StepPath
-from oddflow.engine.table import Table
+
+if TYPE_CHECKING:  # so that the command line can refuse a bad file without waiting for Polars
+    from oddflow.engine.cache import StepResult
+    from oddflow.engine.table import Table
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Remarked:
 class Finished:
     step: StepPath
     key: str
-    result: StepResult
+    result: "StepResult"
     cached: bool
 
 
@@ -40,7 +43,7 @@ class Streamed:
 
     step: StepPath
     port: str
-    table: Table
+    table: "Table"
 
 
 Event = Started | Progressed | Remarked | Streamed | Finished

@@ -2,20 +2,31 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from unicodedata import normalize
 
 from oddflow.engine.errors import Problem
 from oddflow.engine.file_identity import identity
-from oddflow.engine.plan import Plan
+from oddflow.engine.plan import Plan, PlannedStep
 from oddflow.engine.safe_write import FOLDER_MARK
 
 
-def check_file_clashes(plan: Plan) -> None:
+def check_file_clashes(plan: Plan, steps: Iterable[PlannedStep]) -> None:
+    """Report each of `steps` that writes a file which is read, or which an earlier step writes."""
+    checked = {step.path for step in steps}
     taken = files_in_use(plan, with_writes=False)
+    spellings: dict[str, Path] = {}
     for step in plan.walk():
         for file in step.writes:
-            if message := clash(file, taken):
+            message, path = clash(file, taken), file.resolve()
+            twin = spellings.setdefault(normalize("NFC", str(path)).casefold(), path)
+            if twin != path and not message:
+                message = (
+                    f'"{path}" and "{twin}" differ only in letter case, so on macOS and Windows '
+                    "one would overwrite the other. Rename one."
+                )
+            if message and step.path in checked:
                 step.problems.append(step.located(Problem(message, parameter="path")))
-            taken[identity(file)] = f'written by step "{"/".join(step.path)}" too'
+            taken[identity(file)] = _written_by(step)
 
 
 def files_in_use(plan: Plan, with_writes: bool = True) -> dict[object, str]:
@@ -28,7 +39,7 @@ def files_in_use(plan: Plan, with_writes: bool = True) -> dict[object, str]:
     note(plan.scope.callers, "the process itself")
     for step in plan.walk():
         note(step.reads, f'read by step "{"/".join(step.path)}"')
-        note(step.writes if with_writes else (), f'written by step "{"/".join(step.path)}" too')
+        note(step.writes if with_writes else (), _written_by(step))
     return uses
 
 
@@ -43,3 +54,7 @@ def clash(file: Path, uses: dict[object, str]) -> str | None:
             if use := uses.get(identity(part)):
                 return f'"{part}" is {use}, and its folder would be replaced. Choose another.'
     return None
+
+
+def _written_by(step: PlannedStep) -> str:
+    return f'written by step "{"/".join(step.path)}" too'

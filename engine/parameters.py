@@ -65,6 +65,11 @@ class Verbatim:
     """`$name` is left in the text, for the operator to bind from `Context.variables`."""
 
 
+@dataclass(frozen=True)
+class SourceNames:
+    """Unless a process sets it, the value is the names of the steps wired to the inputs."""
+
+
 ColumnName = Annotated[str, Columns()]
 ColumnNames = Annotated[tuple[str, ...], Columns()]
 Count = Annotated[int, Field(ge=1)]

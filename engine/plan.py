@@ -11,7 +11,6 @@ from oddflow.engine.errors import (
     InvalidProcess,
     OddflowError,
     Problem,
-    ProcessError,
     StepFailed,
     StepPath,
 )
@@ -135,10 +134,8 @@ class PlannedStep:
         """Mistakes raised inside are this step's, unless they already name another."""
         try:
             yield
-        except ProcessError as error:
-            raise StepFailed([p if p.step else self.located(p) for p in error.problems]) from error
         except OddflowError as error:
-            raise StepFailed([self.located(error.problem)]) from error
+            raise StepFailed([p if p.step else self.located(p) for p in error.problems]) from error
         except MemoryError as error:
             problem = Problem("there is not enough memory. Use fewer rows, with Read's `sample`.")
             raise StepFailed([self.located(problem)]) from error
@@ -152,6 +149,8 @@ class Plan:
     """Each after those that it depends on, and otherwise in the order of the file."""
     inputs: dict[str, Spec] = field(default_factory=dict)
     outputs: dict[str, Source] = field(default_factory=dict)
+    keys: dict[Source, str] = field(default_factory=dict)
+    """Of each input and each step's output. One changes whenever its value could."""
     own_problems: list[Problem] = field(default_factory=list)
     """Those that belong to no step."""
 

@@ -1,5 +1,7 @@
 """Checking wires: that they start somewhere, end at a port, and carry what it takes."""
 
+from itertools import chain
+
 from oddflow.engine.errors import Fix, Problem, Rewire, closest, suggest
 from oddflow.engine.model import Model
 from oddflow.engine.plan import Plan, PlannedStep, Source
@@ -140,7 +142,7 @@ class Wiring:
         if port.name in planned.step.wires:
             return
         # What already feeds the step is the likeliest source, then the latest step before it.
-        near = [source.step for source in planned.sources.values()] + list(self.plan.steps)[::-1]
+        near = chain((s.step for s in planned.sources.values()), reversed(self.plan.steps))
         source = next(filter(None, (self._fitting(port, step) for step in near)), None)
         example = f", such as {source}" if source else ""
         message = f'input "{port.name}" is not connected. Wire in {port.type.noun}{example}.'
@@ -153,11 +155,7 @@ class Wiring:
 
 def implied_ports(step: Step, process: Process) -> Ports:
     """The ports that the wires to and from a step imply, for when its operator cannot say."""
-    wires = [
-        *process.outputs.values(),
-        *(w for s in process.steps.values() for w in s.wires.values()),
-    ]
-    used = [source.port for source in map(Source.of, wires) if source.step == step.name]
+    used = process.ports_in_use.get(step.name, [])
 
     def port(name: str) -> Port:
         return Port(name, Model if name.startswith("mod") else PORT_TYPES.get(name[:3], Table))

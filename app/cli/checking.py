@@ -8,13 +8,15 @@ import typer
 
 from oddflow.cli import INVALID
 from oddflow.cli.terminal import show, tell, tell_problem
-from oddflow.engine.check import check
 from oddflow.engine.errors import counted
 from oddflow.engine.process.document import load
 
 
 def check_file(file: Path, settings: Mapping[str, Any]) -> None:
-    plan = check(load(file), settings)
+    process = load(file)
+    from oddflow.engine.check import check  # slow to import, and an unreadable file has no need
+
+    plan = check(process, settings)
     for problem in plan.problems:
         tell_problem(problem)
     uses = (

@@ -2,9 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,8 @@ from oddflow.cli.one_off import for_command_line, in_command_terms
 from oddflow.cli.summary import Summary
 from oddflow.cli.terminal import progress_bar, show, tell, tell_problem
 from oddflow.engine import model_file
-from oddflow.engine.check import check
-from oddflow.engine.errors import (
-    InvalidProcess,
-    OddflowError,
-    Problem,
-    ProcessError,
-)
+from oddflow.engine.check import check, extend
+from oddflow.engine.errors import InvalidProcess, OddflowError, Problem
 from oddflow.engine.events import Event, Remarked
 from oddflow.engine.plan import Plan
 from oddflow.engine.ports import Value
@@ -57,7 +51,7 @@ class Run(AbstractContextManager["Run"]):
     def run_file(self, file: Path, settings: Mapping[str, Any], out: Path | None) -> None:
         plan = check(load(file), settings)
         if out is not None and not _real_errors(plan):
-            plan = check(replace(plan.process, steps=_with_writers(plan, out)), settings)
+            extend(plan, _writers(plan, out))
         self._run(plan, {})
 
     def run_command(self, build: Callable[[], tuple[Plan, Mapping[str, Value]]]) -> None:
@@ -116,7 +110,7 @@ class Run(AbstractContextManager["Run"]):
             code = error.exit_code
         elif isinstance(error, OddflowError):
             code = exit_code(error)
-            self.problems += error.problems if isinstance(error, ProcessError) else [error.problem]
+            self.problems += error.problems
         report = {
             "status": _STATUSES[code],
             "exit_code": code,
@@ -150,16 +144,14 @@ def _may_flag(plan: Plan) -> bool:
     return any(not schema.complete or schema.with_role("outlier") for schema in schemas)
 
 
-def _with_writers(plan: Plan, folder: Path) -> dict[str, Step]:
+def _writers(plan: Plan, folder: Path) -> Iterator[Step]:
     """`--out` is ordinary writing steps, so it gets their checks and can run in batches."""
     if not plan.process.outputs:
         raise OddflowError("--out writes the process's `outputs`, and it has none. Name some.")
-    steps = dict(plan.process.steps)
     for name, source in plan.outputs.items():
         is_table = isinstance(plan.spec(source), Schema)
         op, port, suffix = (
             ("write", "exa", ".csv") if is_table else ("store_model", "mod", model_file.SUFFIX)
         )
         path = given(folder / (name + suffix), Path.cwd())
-        steps[f"--out {name}"] = Step(f"--out {name}", op, {port: str(source)}, {"path": path})
-    return steps
+        yield Step(f"--out {name}", op, {port: str(source)}, {"path": path})

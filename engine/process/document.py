@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,16 @@ class Process:
     def line(self, *keys: str | None) -> int | None:
         """The line of the entry at `keys`, or else of the nearest entry around it."""
         return _nearest_line(self._lines, (*self._place, *(key for key in keys if key)))
+
+    @cached_property
+    def ports_in_use(self) -> Mapping[str, list[str]]:
+        """For each step, the output ports that wires and `outputs` ask of it."""
+        used: dict[str, list[str]] = {}
+        wires = (wire for step in self.steps.values() for wire in step.wires.values())
+        for wire in (*self.outputs.values(), *wires):
+            step, _, port = wire.partition(".")
+            used.setdefault(step, []).append(port)
+        return used
 
     def inside(self, path: StepPath) -> "Process":
         """The body of the step at `path`; this process for an empty path."""

@@ -46,7 +46,9 @@ def paste(
     """
     try:
         process = loads(copied)
-    except InvalidProcess:
+    except InvalidProcess as error:
+        if re.search(r"^\W*oddflow:", copied, re.MULTILINE):
+            raise OddflowError(f"the copied process cannot be read: {error}") from error
         process = Process()
     if not (process.steps or process.notes):
         raise OddflowError("there are no steps to paste. Copy some, or a whole process.")

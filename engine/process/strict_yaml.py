@@ -13,7 +13,7 @@ from oddflow.engine.errors import InvalidProcess, Problem
 KeyPath = tuple[str | int, ...]
 
 MOST_DEPTH = 64
-MOST_VALUES = 200_000
+MOST_VALUES = 100_000
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _REAL = re.compile(
@@ -141,6 +141,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> InvalidProcess:
     cause = error.problem or "it cannot be read"
     if re.match(r" *\t", lines[number]):
         message = "this line is indented with a tab. Use spaces."
+    elif lines[number].lstrip().startswith("```"):
+        message = "this line is a Markdown code fence. Delete it, and the one at the other end."
     elif odd := _ODD_SPACE.search("\n".join(lines[: number + 1])):
         number = text.count("\n", 0, odd.start())
         message = "this line has a no-break space, as pasted from a web page. Type a plain space."

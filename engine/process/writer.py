@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from oddflow.engine.errors import InvalidProcess
-from oddflow.engine.process.strict_yaml import KeyPath, parse, scalar
+from oddflow.engine.process.strict_yaml import KeyPath, Written, parse, scalar
 
 WIDTH = 100
 _WORD = re.compile(r"\w[\w.]*")
@@ -28,7 +28,7 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    if value is None or isinstance(value, bool | int):
+    if value is None or isinstance(value, bool | int | Written):
         return value
     if isinstance(value, float) and not math.isnan(value):
         return float(value)
@@ -69,6 +69,8 @@ def inline(value: Any, in_flow: bool = True) -> str:
             return value if isinstance(scalar(value), str) else _quoted(value)
         sample = f"{{key: {value}}}" if in_flow else f"key: {value}"
         return value if value.isprintable() and _reads(sample, {"key": value}) else _quoted(value)
+    if isinstance(value, Written):
+        return str(value)
     if isinstance(value, float):
         return re.sub(r"e\+?(-?)0*", r"e\1", repr(value)).replace("inf", "1e999")
     return "null" if value is None else str(value).lower()

@@ -9,7 +9,7 @@ import polars as pl
 
 from oddflow.engine.points import Bools, Ints
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.distribution import read_flags
+from oddflow.operators.evaluate.scores import read_flags
 from oddflow.operators.expressions.evaluation import Evaluation, inputs_of
 from oddflow.operators.expressions.syntax import Expression
 

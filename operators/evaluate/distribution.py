@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.scores import read_scores, without_gaps
+from oddflow.operators.evaluate.scores import read_flags, read_scores, without_gaps
 from oddflow.operators.maths.axes import Axis
 
 BINS = 80
@@ -42,11 +42,6 @@ class Distribution(NamedTuple):
         parted = len(odd) and -np.inf < spared < odd.min()
         first = float(odd.min()) if parted else None
         return cls(known, axis, counts, axis.counts(odd, BINS), threshold, first)
-
-
-def read_flags(table: Table) -> Bools | None:
-    flags = table.result("outlier")
-    return None if flags is None else flags.cast(bool).fill_null(False).to_numpy()
 
 
 def bar_height(count: Ints | int) -> Floats:

@@ -6,15 +6,20 @@ import numpy as np
 import polars as pl
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, counted
+from oddflow.engine.errors import counted
 from oddflow.engine.labels import OutlierLabel, label_column, read_labels
 from oddflow.engine.operator import Operator
-from oddflow.engine.parameters import ColumnName, Columns, Count
+from oddflow.engine.parameters import ColumnName, Columns, Count, SourceNames
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.performance import Performance
-from oddflow.operators.evaluate.scores import find_score, read_scores
+from oddflow.operators.evaluate.scores import (
+    find_score,
+    read_flags,
+    read_scores,
+    require_both_classes,
+)
 from oddflow.operators.maths.metrics import Confusion, Ranking
 
 _CURVE_STEPS = 200
@@ -40,8 +45,8 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
     """The label that means anomaly. By default 1 or true, else the rarer of two."""
     n: Count | None = None
     """How many top rows precision at n looks at. By default as many as there are anomalies."""
-    names: tuple[str, ...] = ()
-    """What to call the detectors, in the order of the inputs."""
+    names: Annotated[tuple[str, ...], SourceNames()] = ()
+    """What to call the detectors, in the order of the inputs. By default, the steps wired in."""
     score_column: Annotated[str, Columns(NUMERIC)] | None = None
     """By default the detector's score. Higher must mean odder."""
     label_column: ColumnName | None = None
@@ -104,18 +109,13 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
             usable = usable & ~gaps
         kept = slice(None) if usable.all() else usable
         anomalous = anomalous[kept]
-        if anomalous.all() or not anomalous.any():
-            raise OddflowError(
-                f'the table at "{port}" has no scored '
-                f"{'normal rows' if anomalous.any() else 'anomalies'}, and the metrics need both "
-                "classes. Check its labels and `outlier_label`."
-            )
-        ranking, flags = Ranking.of(scores[kept], anomalous), table.result("outlier")
+        require_both_classes(anomalous, port)
+        ranking, flags = Ranking.of(scores[kept], anomalous), read_flags(table)
         score = find_score(table.schema, self.score_column)
         # Flags belong to the score that they were cut from.
         if flags is None or any(other != score for other in table.schema.with_role("score")):
             return ranking, None
-        return ranking, Confusion.of(flags.fill_null(False).cast(bool).to_numpy()[kept], anomalous)
+        return ranking, Confusion.of(flags[kept], anomalous)
 
     def _metrics(self, ranking: Ranking, confusion: Confusion | None) -> dict[str, object]:
         anomalies = int(ranking.anomalies[-1])

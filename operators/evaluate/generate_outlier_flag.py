@@ -17,7 +17,13 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.flag_models import BareThreshold, FlaggingDetector, FlagModel
-from oddflow.operators.evaluate.scores import find_score, read_scores, scored_by, without_gaps
+from oddflow.operators.evaluate.scores import (
+    find_score,
+    read_scores,
+    require_both_classes,
+    scored_by,
+    without_gaps,
+)
 from oddflow.operators.maths.calibration import cut_for_false_alarms, cut_for_z_score, rows_needed
 from oddflow.operators.maths.thresholds import cut_for_count, cut_for_share, exact_cuts, f1_curve
 
@@ -146,12 +152,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
         labels = read_labels(ctx, table, self.outlier_label)
         usable = labels.known & ~np.isnan(scores)
         scores, anomalous = scores[usable], labels.anomalous[usable]
-        if anomalous.all() or not anomalous.any():
-            raise OddflowError(
-                f'the table at "{port}" has no scored '
-                f"{'normal rows' if anomalous.any() else 'anomalies'}, and F1 needs both classes. "
-                "Check its labels and `outlier_label`, or choose another method."
-            )
+        require_both_classes(anomalous, port)
         curve = f1_curve(scores, anomalous, exact_cuts(scores))
         ctx.notice(f'the best F1 on the rows at "{port}" is {curve.best_f1:.3f}.')
         return curve.best_cut

@@ -11,7 +11,7 @@ import numpy as np
 from oddflow.engine.context import Context, silent
 from oddflow.engine.errors import InsertBefore, OddflowError
 from oddflow.engine.model import AnomalyModel, ModelSpec
-from oddflow.engine.points import Floats, Ints
+from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.preparation import prepared
 from oddflow.engine.schema import NUMERIC, Column, Schema
 from oddflow.engine.table import Table
@@ -43,6 +43,21 @@ def read_scores(table: Table, name: str | None = None) -> Floats:
     assert column is not None
     scores: Floats = table[column.name].cast(float).to_numpy()
     return np.clip(scores, -_LARGEST, _LARGEST) if np.isinf(scores).any() else scores
+
+
+def read_flags(table: Table) -> Bools | None:
+    flags = table.result("outlier")
+    return None if flags is None else flags.cast(bool).fill_null(False).to_numpy()
+
+
+def require_both_classes(anomalous: Bools, port: str) -> None:
+    """`anomalous` is of the rows that have a score and a label."""
+    if anomalous.all() or not anomalous.any():
+        raise OddflowError(
+            f'the table at "{port}" has no scored '
+            f"{'normal rows' if anomalous.any() else 'anomalies'}, and measuring needs both "
+            "classes. Check its labels and `outlier_label`."
+        )
 
 
 def without_gaps(scores: Floats) -> Floats:

@@ -264,3 +264,15 @@ def test_a_pipe_that_windows_has_closed_does_not_fail_the_run(trained, cli, monk
         patch.setattr("sys.stderr", pipe)
         assert cli("apply", "out/model.oddmodel", "readings.csv", "-o", "o.csv").code == 0
     assert Path("o.csv").exists()
+
+
+def test_outputs_that_differ_only_in_letter_case_are_refused_on_every_system(
+    cli, process, readings, workdir
+):
+    file = process("""
+        steps: {rows: {op: read, path: readings.csv}}
+        outputs: {Rows: rows.exa, rows: rows.exa}
+    """)
+    done = cli("run", file, "--out", "out")
+    assert (done.code, "differ only in letter case" in done.err) == (2, True)
+    assert not (workdir / "out").exists()

@@ -10,7 +10,7 @@ resource = pytest.importorskip("resource")
 MEMORY_CAP = 2**30
 PAST_A_LIMIT = {
     "2 MB": "#" * 3 * 2**20,
-    "200,000 values": "x: [" + "1," * 900_000 + "]",
+    "100,000 values": "x: [" + "1," * 900_000 + "]",
     "2,000 steps": "steps:\n" + "".join(f"  s{n}: {{op: normalize}}\n" for n in range(20_000)),
     "12 levels": "steps: " + "{a: {op: subprocess, body: {steps: " * 14 + "{}" + "}}}" * 14,
     "250,000 characters": (

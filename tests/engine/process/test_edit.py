@@ -348,3 +348,13 @@ def test_unknown_operators_bad_values_and_repeated_keys_outlive_an_edit():
     edited = edit.set_parameters(text, ("a",), {"z": 1e-5})
     assert edited == text.replace("]}", "], z: 1e-5}")
     assert parse(edited).value["steps"]["a"]["z"] == 1e-5
+
+
+def test_a_pasted_process_that_cannot_be_read_says_why():
+    with pytest.raises(OddflowError, match="line 1: this line is a Markdown code fence"):
+        selection.paste(PROCESS, (), f"```yaml\n{PROCESS}```\n", (0, 0))
+
+
+def test_a_copied_name_that_looks_like_a_number_keeps_its_spelling():
+    text = "oddflow: 1\nsteps:\n  a: {op: sort, by: [1.10]}\n"
+    assert "[1.10]" in selection.paste(PROCESS, (), selection.copy(text, (), ["a"]), (0, 0)).text

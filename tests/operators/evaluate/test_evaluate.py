@@ -143,3 +143,18 @@ def test_noise_is_no_cluster_and_one_cluster_has_no_davies_bouldin(caplog):
     per = operator("evaluate_clusters")(exa=frame, clu=clu).per
     assert (per.clusters, per.rows, per.davies_bouldin) == (1, 3, None)
     assert "1 row in no cluster" in caplog.text
+
+
+def test_in_a_process_detectors_are_named_after_the_steps_wired_in(process, readings):
+    file = process("""
+        steps:
+          rows: {op: read, path: readings.csv, roles: {serial: id, site: ignore, failed: label}}
+          bell: {op: gaussian_detector, in: {exa: rows.exa}}
+          near: {op: detect_outlier_knn, in: {exa: rows.exa}}
+          judge: {op: evaluate, in: {exa_3: near.exa, exa: bell.exa}}
+          twice: {op: evaluate, in: {exa: bell.exa, exa_2: bell.exa}}
+        outputs: {per: judge.per, twice: twice.per}
+    """)
+    results = oddflow.run(file)
+    assert results["per"].detector == ["bell", "near"]
+    assert results["twice"].detector == ["detector 1", "detector 2"]
