@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from oddflow.engine.errors import OddflowError, ProcessError, StepFailed
+from oddflow.engine.errors import OddflowError, StepFailed
 
 DONE, FAILED, INVALID, OUTLIERS_FOUND, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -260,13 +260,13 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.unraisablehook = _repeat_interrupt
     for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app(windows_expand_args=False)  # or parts/*.csv would arrive as many arguments
     except OddflowError as error:
         from oddflow.cli.terminal import tell_problem
 
-        for problem in error.problems if isinstance(error, ProcessError) else [error.problem]:
+        for problem in error.problems:
             tell_problem(problem)
         sys.exit(exit_code(error))
     except OSError as error:  # such as standard output on a full disk

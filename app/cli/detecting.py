@@ -8,10 +8,12 @@ from typing import Any
 from oddflow.cli.one_off import for_command_line, in_command_terms, reading_data
 from oddflow.cli.saving import check_process_path, save_process
 from oddflow.cli.terminal import cell, progress_bar, show, show_grid, tell, tell_problem
+from oddflow.engine.cache import Cache, StepResult
 from oddflow.engine.check import check
-from oddflow.engine.context import Context, log
+from oddflow.engine.context import Context
 from oddflow.engine.errors import Problem, counted, listed
 from oddflow.engine.events import Event, Remarked
+from oddflow.engine.plan import Plan
 from oddflow.engine.process.document import loads
 from oddflow.engine.process.strict_yaml import scalar
 from oddflow.engine.runner import Runner
@@ -45,15 +47,21 @@ def detect_outliers(
     if process_file:
         check_process_path(process_file)
     with in_command_terms():
+        notices: list[Problem] = []
         with reading_data():
-            table = Read(path=data, **reading).execute(Context(on_problem=_only_errors), {}).exa
+            table = Read(path=data, **reading).run(Context(on_problem=notices.append)).exa
         columns = triage(table, choices.ids, choices.label, choices.ignore, choices.use)
         _show_columns(len(table), columns)
-        del table  # the process reads it again, with ids exactly as written
         text = process_text(
             data, columns, reading=reading, top=choices.top, output=output, report=report
         )
-        results = _run(text)
+        plan, cache = check(loads(text)), Cache()
+        # Ids must be read again, as text, to come out exactly as they were written.
+        if "id" not in columns.roles.values():
+            read = StepResult({"exa": table.with_roles(columns.roles)}, 0, tuple(notices))
+            cache.put(plan.steps["read"].key, read)
+        del table
+        results = _run(plan, cache)
     _show_reasons(results["reasons"])
     if metrics := results.get("metrics"):
         show(
@@ -68,15 +76,7 @@ def detect_outliers(
         save_process(text, Path(), process_file)
 
 
-def _only_errors(problem: Problem) -> None:
-    """The rest is told when the process reads the file."""
-    if problem.severity == "error":
-        log(problem)
-
-
-def _run(text: str) -> dict[str, Any]:
-    plan = check(loads(text))
-    plan.ensure_valid()
+def _run(plan: Plan, cache: Cache) -> dict[str, Any]:
     with progress_bar() as show_progress:
 
         def listen(event: Event) -> None:
@@ -84,7 +84,7 @@ def _run(text: str) -> dict[str, Any]:
             if isinstance(event, Remarked) and event.problem.severity != "hint":
                 tell_problem(for_command_line(event.problem))
 
-        return Runner(listen).run(plan)
+        return Runner(listen, cache).run(plan)
 
 
 def _show_columns(rows: int, columns: Triage) -> None:

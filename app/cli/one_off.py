@@ -1,5 +1,7 @@
 """Commands such as `apply` make up a process. Their users see options, not its steps."""
 
+import os
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,4 +59,11 @@ def _option(name: str, value: object) -> str:
     if isinstance(value, dict):
         value = [f"{key}={item}" for key, item in value.items()]
     values = value if isinstance(value, list | tuple) else [value]
-    return " ".join(f"--{flag}={shlex.quote(str(item))}" for item in values)
+    return " ".join(f"--{flag}={_for_shell(str(item))}" for item in values)
+
+
+def _for_shell(word: str) -> str:
+    if os.name != "nt":
+        return shlex.quote(word)
+    # cmd.exe knows only double quotes, and PowerShell splits at a comma or a semicolon.
+    return word if re.fullmatch(r"[\w=-]+", word) else '"' + word.replace('"', '""') + '"'

@@ -84,7 +84,9 @@ def connected(url: "URL") -> Iterator["Connection"]:
     from sqlalchemy.exc import SQLAlchemyError
 
     try:
-        with create_engine(url, poolclass=NullPool, hide_parameters=True).connect() as connection:
+        by_place = "qmark" if url.drivername == "sqlite" else "format"
+        engine = create_engine(url, poolclass=NullPool, hide_parameters=True, paramstyle=by_place)
+        with engine.connect() as connection:
             yield connection
     except ModuleNotFoundError:
         raise OddflowError(

@@ -86,8 +86,11 @@ class ReadDatabase(DatabaseOperator, key="read_database"):
                     )
                 parts = []
                 while rows := patiently(result.fetchmany, _FETCH_ROWS):
-                    columns = zip(names, zip(*rows, strict=True), strict=True)
-                    parts.append(pl.DataFrame([_column(n, v, loose(n) in ids) for n, v in columns]))
+                    columns = (
+                        _column(name, [row[place] for row in rows], loose(name) in ids)
+                        for place, name in enumerate(names)
+                    )
+                    parts.append(pl.DataFrame(list(columns)))
         if not parts:
             ctx.notice("the query gave no rows.")
         return self.Out(Table(_joined(parts) if parts else pl.DataFrame(schema=names), self.roles))

@@ -64,12 +64,9 @@ class WriteDatabase(DatabaseOperator, key="write_database"):
             nonlocal target
             frame = table.to_polars(self.original_values)
             target = self._target(connection, frame) if target is None else target
-            keys = [f"c{place}" for place in range(frame.width)]
             for rows in frame.iter_slices(_INSERT_ROWS):
                 parallel.checkpoint()
-                connection.execute(
-                    target.insert(), [dict(zip(keys, r, strict=True)) for r in rows.rows()]
-                )
+                _insert(connection, target, rows)
 
         with connected(self.address(ctx)) as connection:
             if connection.dialect.name == "sqlite":
@@ -101,6 +98,18 @@ class WriteDatabase(DatabaseOperator, key="write_database"):
             target.drop(connection)
         target.create(connection)
         return target
+
+
+def _insert(connection: "sql.Connection", target: "sql.Table", rows: pl.DataFrame) -> None:
+    """Values are converted column by column: SQLAlchemy's way, row by row, triples the time."""
+    dialect = connection.dialect
+    converters = (c.type.dialect_impl(dialect).bind_processor(dialect) for c in target.columns)
+    columns = (
+        map(convert, values.to_list()) if convert else values.to_list()
+        for convert, values in zip(converters, rows, strict=True)
+    )
+    statement = str(target.insert().compile(dialect=dialect))
+    connection.exec_driver_sql(statement, list(zip(*columns, strict=True)))
 
 
 def _check_fit(frame: pl.DataFrame, existing: dict[str, Any]) -> None:

@@ -124,7 +124,7 @@ class CellStream(Stream):
         if self._first and not self._names.keys() >= used.keys():
             raise disagreement(source.path, self._first.path, "adds a column that has no name")
         self._typist.meet(source, list(used))
-        return pl.DataFrame(used)
+        return cells if list(used) == cells.columns else pl.DataFrame(used)
 
     def _typed(self, source: Source, block: Block) -> tuple[pl.DataFrame, dict[str, float]]:
         """The block with every column of the table, and the sums of its numbers."""
@@ -136,7 +136,7 @@ class CellStream(Stream):
         for name, column in cells.items():
             if markers and column.dtype == pl.String and name not in ids:
                 cells[name] = column.set(column.is_in(markers).fill_null(False), None)
-        columns = self._typist.typed(source, replace(block, cells=pl.DataFrame(cells)))
+        columns = self._typist.typed(source, cells, block.lines)
         sums = {}
         for name, values in columns.items():
             if values.dtype.is_numeric():
@@ -177,8 +177,9 @@ def _tidied(cells: pl.DataFrame, source: Source) -> pl.DataFrame:
     text = pl.concat([columns[name] for name in names]).str.strip_chars()
     text = text.set((text == "").fill_null(False), None)
     text = formulas.unescaped(text) if source.escapes_formulas else text
-    tidy = {name: text.slice(at * cells.height, cells.height) for at, name in enumerate(names)}
-    return pl.DataFrame(columns | tidy)
+    height = cells.height
+    tidy = {name: text.slice(at * height, height).alias(name) for at, name in enumerate(names)}
+    return pl.DataFrame(list((columns | tidy).values()))
 
 
 def _with_last(blocks: Iterator[Block]) -> Iterator[tuple[Block, bool]]:

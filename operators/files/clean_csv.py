@@ -30,7 +30,7 @@ def parse_if_clean(chunk: bytes, separator: str, types: dict[str, pl.DataType]) 
     if (
         _SPECIAL_START.match(chunk)
         or (has_quotes and not _is_regularly_quoted(chunk, separator))
-        or (len(types) > _WIDE and _count(chunk, "\n") * len(types) > len(chunk))
+        or (len(types) > _WIDE and count_in_bytes(chunk, "\n") * len(types) > len(chunk))
         or (b"\r" in chunk and _has_lone_return(chunk))
     ):
         return None
@@ -43,11 +43,13 @@ def parse_if_clean(chunk: bytes, separator: str, types: dict[str, pl.DataType]) 
         return None
     # Polars refuses a long row, so a short one shows in the number of separators.
     if cells.to_series(-1).has_nulls():
-        within_text = _in_text(cells, separator).sum() if has_quotes else 0
-        if _count(chunk, separator) - within_text != cells.height * (cells.width - 1):
+        within_text = count_in_text(cells, separator).sum() if has_quotes else 0
+        if count_in_bytes(chunk, separator) - within_text != cells.height * (cells.width - 1):
             return None
-    has_breaks = has_quotes and _count(chunk, "\n") > cells.height - (not chunk.endswith(b"\n"))
-    return Parsed(cells, _in_text(cells, "\n") if has_breaks else None)
+    has_breaks = has_quotes and count_in_bytes(chunk, "\n") > cells.height - (
+        not chunk.endswith(b"\n")
+    )
+    return Parsed(cells, count_in_text(cells, "\n") if has_breaks else None)
 
 
 def _parsed(chunk: bytes, separator: str, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
@@ -57,7 +59,7 @@ def _parsed(chunk: bytes, separator: str, schema: dict[str, pl.DataType]) -> pl.
         return None
 
 
-def _in_text(cells: pl.DataFrame, letter: str) -> pl.Series:
+def count_in_text(cells: pl.DataFrame, letter: str) -> pl.Series:
     """How often each row holds `letter` within its fields."""
     counts = pl.col(pl.String).str.count_matches(letter, literal=True)
     none = pl.repeat(0, cells.height, dtype=pl.Int64)
@@ -101,6 +103,6 @@ def _has_leading_zero(chunk: bytes, separator: str) -> bool:
     return False
 
 
-def _count(chunk: bytes, letter: str) -> int:
+def count_in_bytes(chunk: bytes, letter: str) -> int:
     """`chunk.count(letter)`, five times as fast."""
     return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(letter)))

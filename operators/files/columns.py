@@ -129,6 +129,8 @@ class Numbers(Rule):
         return Codes().read(cells) if is_long and not self.declared else (self, cells)
 
     def _read_text(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        if self.wanted == pl.Int64 and (integers := numbers.as_bare_integers(cells)) is not None:
+            return self.read(integers)
         if self.whole and not self.declared and numbers.are_codes(cells):
             return Codes().read(cells)
         if self.symbol:
@@ -224,7 +226,7 @@ class Unknown(Rule):
 
     def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
         text = cells.cast(pl.String)
-        values = text.drop_nulls().head(_GUESS_FROM)
+        values = numbers.present(text).head(_GUESS_FROM)
         if not numbers.castable(values) or math.isnan(values.cast(pl.Float64).sum()):
             values = numbers.without_markers(text).drop_nulls().head(_GUESS_FROM)
         if cells.dtype.is_numeric() and len(values):

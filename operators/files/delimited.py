@@ -45,7 +45,7 @@ class Delimited(Source):
             rows += self._rest_of_row(chunks)
         top = (self.options.header_row or 0) + 2 * HEAD_ROWS
         self._layout = find_layout(
-            self, [Row(line, [cell.strip() for cell in cells]) for line, cells in rows[:top]]
+            self, [Row(line, list(map(str.strip, cells))) for line, cells in rows[:top]]
         )
         self.unnamed = self._layout.unnamed
         self._refuse_quoted_lines(rows[:top])

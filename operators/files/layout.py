@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,13 +102,15 @@ def find_layout(source: Source, rows: Sequence[Row]) -> Layout:
 
 def value_columns(rows: Sequence[Row]) -> list[int]:
     """The columns that hold mostly numbers, dates or flags, judged well below any title."""
-    lower = rows[len(rows) // 2 :][:20]
-    columns = []
-    for index in range(max(len(row.cells) for row in lower)):
-        cells = [cell for row in lower if (cell := row.cell(index)) and not _MISSING.match(cell)]
-        if cells and 2 * sum(map(_is_value, cells)) >= len(cells):
-            columns.append(index)
-    return columns
+    lower = (row.cells for row in rows[len(rows) // 2 :][:20])
+    columns = enumerate(zip_longest(*lower, fillvalue=""))
+    return [index for index, cells in columns if _mostly_values(cells)]
+
+
+def _mostly_values(cells: Sequence[str]) -> bool:
+    others = list(filterfalse(_is_value, cells))
+    words = sum(bool(cell) and not _MISSING.match(cell) for cell in others)
+    return len(cells) - len(others) >= max(words, 1)
 
 
 def _is_value(cell: str) -> bool:

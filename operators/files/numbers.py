@@ -31,8 +31,8 @@ def _pattern(decimal: str, thousands: str) -> str:
 THOUSANDS: dict[Mark, Mark] = {".": ",", ",": "."}
 """The mark between thousands that goes with each decimal mark."""
 _WITH = {decimal: _pattern(decimal, thousands) for decimal, thousands in THOUSANDS.items()}
-_COMPILED = [re.compile(pattern) for pattern in _WITH.values()]
 _NUMBER = "|".join([*_WITH.values(), _INFINITY])
+_POINTED, _WITH_COMMA, _ANY = map(re.compile, (_WITH["."], _WITH[","], _NUMBER))
 EITHER_WAY = r"^[(+−-]?[1-9][0-9]{0,2}[.,][0-9]{3}[)-]?$"
 """1.234 and 1,234: a little over one, or over a thousand."""
 LONG_INTEGER = r"^[+-]?[0-9]{16,}$"
@@ -41,7 +41,7 @@ SYMBOL = r"[$€£¥₹%]"
 
 
 def is_number(cell: str) -> bool:
-    return re.match(_NUMBER, cell) is not None
+    return _ANY.match(cell) is not None
 
 
 def with_gaps(values: pl.Series, missing_values: Collection[str]) -> tuple[pl.Series, float]:
@@ -94,9 +94,9 @@ def decimal_mark(cells: pl.Series) -> tuple[Mark | None, str | None]:
 
 
 def _proved_by(cells: list[str]) -> Mark | None:
-    for_point, for_comma = (
-        sum(pattern.match(cell.strip("()-")) is not None for cell in cells) for pattern in _COMPILED
-    )
+    bare = [cell.strip("()-") for cell in cells]
+    for_point = len(list(filter(_POINTED.match, bare)))
+    for_comma = len(list(filter(_WITH_COMMA.match, bare)))
     return "." if for_point > for_comma else "," if for_comma > for_point else None
 
 
@@ -146,6 +146,18 @@ def _signed(cell: pl.Expr) -> pl.Expr:
 
 def _mapped(cells: pl.Series, expression: pl.Expr) -> pl.Series:
     return cells.to_frame("cell").select(expression.alias(cells.name)).to_series()
+
+
+def present(cells: pl.Series) -> pl.Series:
+    """`drop_nulls` starts a query, which a table of thousands of columns would feel."""
+    return cells.drop_nulls() if cells.has_nulls() else cells
+
+
+def as_bare_integers(cells: pl.Series) -> pl.Series | None:
+    """The cells as integers, if that loses nothing of how they are written."""
+    integers = cells.cast(pl.Int64, strict=False)
+    is_whole = integers.null_count() == cells.null_count()
+    return integers if is_whole and integers.cast(pl.String).equals(cells) else None
 
 
 def castable(cells: pl.Series) -> bool:

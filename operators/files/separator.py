@@ -1,7 +1,6 @@
 """Which character divides the fields of a text file."""
 
 import csv
-import re
 
 from oddflow.operators.files.numbers import is_number
 
@@ -11,7 +10,8 @@ _SAMPLE = 16 << 10
 
 def find_separator(head: str) -> str:
     """The separator of the file that starts so. A file of one column gets one that it lacks."""
-    lines = [line for line in re.split("[\r\n]+", head) if line.strip()][:200] or [""]
+    lines = [line for line in head.replace("\r", "\n").split("\n") if line.strip()]
+    lines = lines[:200] or [""]
     lower = lines[len(lines) // 2 :]
     likely = [
         mark

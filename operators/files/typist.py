@@ -18,7 +18,9 @@ from oddflow.operators.files.columns import (
 )
 from oddflow.operators.files.layout import HEAD_ROWS
 from oddflow.operators.files.options import NUMBER_FORMATS, Kind, Mark, Options, among, quoted
-from oddflow.operators.files.source import Block, Source
+from oddflow.operators.files.source import Source
+
+Cells = dict[str, pl.Series]
 
 _MARK_NAMES: dict[Mark, str] = {".": "point", ",": "comma"}
 
@@ -75,11 +77,10 @@ class Typist:
             decimal = self.options.decimal or ("." if name in source.point_columns else None)
             self.rules[name] = first_rule(self._declared.get(name), date_formats[name], decimal)
 
-    def typed(self, source: Source, block: Block) -> dict[str, pl.Series]:
-        cells = block.cells.to_dict()
-        columns = {name: self._read(source, block, name, cells[name]) for name in cells}
+    def typed(self, source: Source, cells: Cells, lines: pl.Series) -> Cells:
+        columns = {name: self._read(source, cells, lines, name) for name in cells}
         for name in self._settle_decimals(source) & set(columns):
-            columns[name] = self._read(source, block, name, cells[name])
+            columns[name] = self._read(source, cells, lines, name)
         return columns
 
     def conclude(self) -> list[str]:
@@ -98,23 +99,22 @@ class Typist:
         notices = [notice.format(listed(names)) for notice, names in names_by_notice.items()]
         return [*self._settled_by_others.values(), *notices]
 
-    def _read(self, source: Source, block: Block, name: str, cells: pl.Series) -> pl.Series:
-        before = self.rules[name]
+    def _read(self, source: Source, block: Cells, lines: pl.Series, name: str) -> pl.Series:
+        before, cells = self.rules[name], block[name]
         try:
             rule, values = before.read(cells)
         except Misfit as misfit:
             if name not in self._ignored:
-                raise self._refusal(source, block, name, misfit) from None
+                row = {other: str(column[misfit.row]) for other, column in block.items()}
+                raise self._refusal(source, lines[misfit.row], row, name, misfit.rule) from None
             rule, values = Text().read(cells)
         if rule != before:
             self.rules[name] = rule
             only_widened = isinstance(before, Numbers) and isinstance(rule, Numbers)
             self.stale |= not only_widened or name in self._doubts
             if (doubt := rule.doubt) and name not in self._doubts:
-                place = source.place(
-                    block.lines[cells.str.contains(doubt, literal=True).arg_max() or 0], name
-                )
-                self._doubts[name] = _doubt(source, place, rule, doubt)
+                line = lines[cells.str.contains(doubt, literal=True).arg_max() or 0]
+                self._doubts[name] = _doubt(source, source.place(line, name), rule, doubt)
         return values
 
     def _settle_decimals(self, source: Source) -> set[str]:
@@ -137,10 +137,10 @@ class Typist:
                 )
         return settled
 
-    def _refusal(self, source: Source, block: Block, name: str, misfit: Misfit) -> OddflowError:
-        row = {cells.name: str(cells[misfit.row]) for cells in block.cells}
-        line, value, rule = block.lines[misfit.row], row[name], misfit.rule
-        place, options = source.place(line, name), self.options
+    def _refusal(
+        self, source: Source, line: int, row: dict[str, str], name: str, rule: Rule
+    ) -> OddflowError:
+        value, place, options = row[name], source.place(line, name), self.options
         as_text = options.fix_as_text(name)
         if isinstance(rule, Numbers) and numbers.is_number(value):
             return source.refusal(

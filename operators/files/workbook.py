@@ -5,7 +5,7 @@ import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Literal
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from oddflow.operators.files.numbers import EITHER_WAY, LONG_INTEGER
 from oddflow.operators.files.source import first_line
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import ExcelSheet
 
 MOST_CELLS = 50_000_000
 MOST_UNPACKED_BYTES = 2 << 30
@@ -50,8 +50,8 @@ def _load(path: Path, file_version: object) -> list[Sheet]:
 
     try:
         _check_size(path)
-        book = fastexcel.read_excel(path.read_bytes())
-        return [_sheet(book, name) for name in book.sheet_names]
+        workbook = path.read_bytes()
+        return [_sheet(workbook, name) for name in fastexcel.read_excel(workbook).sheet_names]
     except BaseException as error:
         # Damage surfaces as almost any error of zipfile's, or as a panic in the Rust reader.
         if not _is_damage(error):
@@ -69,21 +69,25 @@ def _is_damage(error: BaseException) -> bool:
     )
 
 
-def _sheet(book: "ExcelReader", name: str) -> Sheet:
-    parallel.checkpoint()
-    as_text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+def _sheet(workbook: bytes, name: str) -> Sheet:
+    import fastexcel
+
+    def load(dtypes: Literal["string", "float", "boolean"]) -> "ExcelSheet":
+        """Each call has a reader of its own, so that two can run at once."""
+        book = fastexcel.read_excel(workbook)
+        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtypes)
+
+    as_text, as_floats = parallel.each(load, ("string", "float"))
     letters = [_letters(column.absolute_index) for column in as_text.selected_columns]
     if not letters:
         return Sheet(name, False, pl.DataFrame(), pl.DataFrame(), [])
     batch, failures = as_text.to_arrow_with_errors()
     texts = pl.DataFrame(batch).get_columns()
-    parallel.checkpoint()
-    floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    stored = floats
+    floats = stored = as_floats.to_polars()
     if any(column.str.contains(_DEPENDS_ON_STORAGE).any() for column in texts):
         # The text "1.234" is also given as a float. Only a true number is given as a flag.
         parallel.checkpoint()
-        stored = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
+        stored = load("boolean").to_polars()
 
     errors: dict[int, dict[int, str]] = {}
     for failure in failures.errors if failures else ():

@@ -18,6 +18,7 @@ from oddflow.operators.files.parts import suffix_of
 from oddflow.operators.files.source import POLARS_FAILURES, first_line
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".jsonl", ".jsonl.gz", ".parquet", ".xlsx")
+_CELLS_ZIPPED_AT_ONCE = 250_000
 
 
 def check_suffix(path: Path) -> str:
@@ -145,6 +146,8 @@ def writing(path: Path, spreadsheet_safe: bool = True) -> Iterator[Writer]:
             zipped = gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
             file = cast(IO[bytes], cleanup.enter_context(zipped))
         writer = _writer_for(suffix)(path, file, cleanup)
+        if suffix.endswith(".gz"):
+            writer.cells_at_once = _CELLS_ZIPPED_AT_ONCE
         if isinstance(writer, _Delimited):
             writer.spreadsheet_safe = spreadsheet_safe
         yield writer
