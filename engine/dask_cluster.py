@@ -2,11 +2,15 @@
 
 import logging
 import pickle
+import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from multiprocessing import resource_tracker
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from oddflow.engine import parallel
@@ -24,21 +28,20 @@ _POLL_SECONDS = 0.2
 def connected(address: str) -> Iterator["DaskCluster"]:
     """`address` is a scheduler's, or "local" for a worker process on each core."""
     try:
-        from distributed import Client, LocalCluster
+        import dask.config
+        from distributed import Client
     except ModuleNotFoundError as error:
         raise OddflowError("--dask needs Dask. Install oddflow with its `dask` extra.") from error
     with ExitStack() as stack:
+        # Batches travel inside their tasks on purpose, so Dask's advice against it is no news.
+        stack.enter_context(
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
+        )
         target: Any = address
         if address == "local":
-            target = stack.enter_context(
-                LocalCluster(
-                    n_workers=parallel.PROCESSORS,
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    silence_logs=logging.CRITICAL,
-                )
-            )
+            # On a thread, which Ctrl-C cannot break into: a half-started cluster does not close.
+            with ThreadPoolExecutor(1) as thread:
+                target = thread.submit(stack.enter_context, _local_cluster()).result()
         try:
             client = stack.enter_context(Client(target, timeout=_CONNECT_SECONDS))
         except (OSError, ValueError) as error:
@@ -46,6 +49,31 @@ def connected(address: str) -> Iterator["DaskCluster"]:
                 f'no Dask scheduler answers at "{address}". Check the address, or use --dask local.'
             ) from error
         yield DaskCluster(client)
+
+
+@contextmanager
+def _local_cluster() -> Iterator[Any]:
+    """A terminal sends Ctrl-C to the workers too. They leave it to us, or each would print a
+    traceback."""
+    import dask.config
+    from distributed import LocalCluster
+
+    if sys.platform != "win32":  # they inherit this thread's mask, and so are deaf from the start
+        resource_tracker.ensure_running()  # left until later, it would undo the mask
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    with (
+        TemporaryDirectory(prefix="oddflow-", ignore_cleanup_errors=True) as scratch,
+        dask.config.set({"temporary-directory": scratch}),
+        LocalCluster(
+            n_workers=parallel.PROCESSORS,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs=logging.CRITICAL,
+            preload="import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)",
+        ) as cluster,
+    ):
+        yield cluster
 
 
 class DaskCluster:

@@ -21,9 +21,9 @@ from oddflow.engine.errors import (
     StepFailed,
 )
 from oddflow.engine.events import Event, Finished, Progressed, Remarked, Started
-from oddflow.engine.plan import Plan, PlannedStep, Source
+from oddflow.engine.plan import Plan, PlannedStep, Scope, Source
 from oddflow.engine.ports import Value, spec_of
-from oddflow.engine.process.document import INPUTS
+from oddflow.engine.process.document import INPUTS, Process
 from oddflow.engine.safe_write import ensure_writable
 
 Item = TypeVar("Item")
@@ -100,10 +100,12 @@ class Runner:
             yield plan.scope.context(on_problem=hear, on_progress=advance, bodies=self)
 
     def run_jobs(self, body: Plan, jobs: Sequence[Job], ctx: Context) -> Iterator[Outcome]:
-        work = _BodyWork(body)
         if self.cluster and len(jobs) > 1:
+            # A worker has another working directory, and might find another file there.
+            work = _BodyWork(body.process, replace(body.scope, folder=body.scope.folder.absolute()))
             finished = self.cluster.map(work.elsewhere, jobs)
         else:
+            work = _BodyWork(body.process, body.scope)
             shares_inputs = len(jobs) > 1 and jobs[0].inputs is jobs[1].inputs
             runner = replace(self, cache=Cache() if shares_inputs else None)
             finished = ((work.here(job, runner), []) for job in jobs)
@@ -154,7 +156,8 @@ class Runner:
 class _BodyWork:
     """Runs the jobs of one body, each checked against its real inputs and settings."""
 
-    body: Plan
+    process: Process
+    scope: Scope
 
     def here(self, job: Job, runner: Runner) -> Outcome:
         def relay(event: Event) -> None:
@@ -163,12 +166,12 @@ class _BodyWork:
                 event = Remarked(event.step, problem)
             runner.listener(event)
 
-        scope = self.body.scope.with_settings(job.settings)
+        scope = self.scope.with_settings(job.settings)
         specs = {name: spec_of(value) for name, value in job.inputs.items()}
         # Within one loop, the same object is the same input.
         keys = {name: str(id(value)) for name, value in job.inputs.items()}
         try:
-            plan = check_in(scope, self.body.process, specs, keys)
+            plan = check_in(scope, self.process, specs, keys)
             return replace(runner, listener=relay).run(plan, inputs=job.inputs)
         except OddflowError as error:
             return error

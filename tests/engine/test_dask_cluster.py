@@ -1,5 +1,9 @@
 """On a real scheduler with worker processes, all on this machine."""
 
+import os
+import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -71,6 +75,47 @@ def test_loops_on_a_cluster_equal_the_local_run(cluster, process, readings, cli)
     assert cli("run", file, "--out", "there", "--dask", cluster.scheduler_address).code == 0
     for name in ("grouped.csv", "trials.csv"):
         assert Path("there", name).read_text() == Path("here", name).read_text()
+
+
+def test_a_body_finds_its_files_though_the_workers_stand_in_another_folder(
+    cluster, process, readings, cli
+):
+    process("""
+        steps:
+          loop:
+            op: loop_parameters
+            grid: {detect.number_of_bins: [2, 5]}
+            body:
+              steps:
+                data: {op: read, path: readings.csv, roles: {serial: id, failed: label}}
+                detect: {op: detect_outlier_hbos, in: {exa: data.exa}}
+                judge: {op: evaluate, in: {exa: detect.exa}}
+              outputs: {per: judge.per}
+        outputs: {trials: loop.results}
+    """)
+    done = cli("run", "p.yaml", "--dask", cluster.scheduler_address)
+    assert done.code == 0, done.err
+
+
+@pytest.mark.skipif(os.name == "nt", reason="signals a process group, as a terminal does")
+def test_ctrl_c_as_a_local_cluster_starts_leaves_no_traceback_file_or_worker(
+    process, readings, workdir
+):
+    (workdir / "scratch").mkdir()
+    command = psutil.Popen(
+        [sys.executable, "-m", "oddflow", "run", process(LOOPS), "--dask", "local"],
+        env=os.environ | {"TMPDIR": str(workdir / "scratch")},
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while len(command.children()) < 2 and command.poll() is None:
+        time.sleep(0.05)
+    os.killpg(command.pid, signal.SIGINT)
+    _, messages = command.communicate(timeout=120)  # which a surviving worker would hold open
+    assert (command.returncode, "Traceback" in messages) == (130, False), messages
+    assert not list((workdir / "scratch").iterdir())
 
 
 def test_cancelling_stops_the_work_on_the_workers(cluster, workdir):
