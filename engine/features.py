@@ -1,6 +1,7 @@
 """Checks on the columns that are about to enter a numeric algorithm."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from oddflow.engine.errors import Fix, InsertBefore, OddflowError, listed
 from oddflow.engine.points import Floats, Points
 from oddflow.engine.schema import NUMERIC, Column, Schema, UserRole
 
-_GLIMPSE_ROWS = 1024
+_COUNTED_ROWS = 1024
 _WILD_SCALE_RATIO = 100
 _ID_WORDS = {"id", "uuid", "guid", "serial"}
 _ID_NAMES = {"index", "row", "row number", "rowid", "key", "unnamed 0"}
@@ -35,6 +36,7 @@ def check_numeric(ctx: Context, exa: Schema, port: str = "exa") -> None:
             )
 
 
+@lru_cache(maxsize=2**14)
 def role_by_name(name: str) -> UserRole | None:
     """The role that a column's name suggests."""
     words = re.findall(r"[a-z]+|\d+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
@@ -47,19 +49,16 @@ def role_by_name(name: str) -> UserRole | None:
 def hint_at_values(ctx: Context, rows: Rows, measures_distance: bool) -> None:
     """For `run`: point out a row counter, and scales that would decide a distance alone."""
     names, points = rows.basis.names, rows.points
-    if points.n >= 20:
-        with np.errstate(all="ignore"):
-            counts_rows = (np.diff(points.matrix(slice(_GLIMPSE_ROWS))) == 1).all(axis=1)
-        for index in np.flatnonzero(counts_rows):
-            if not role_by_name(names[index]):
-                ctx.hint(
-                    f'column "{names[index]}" counts the rows, like an id, but enters the '
-                    "calculation. Give it that role.",
-                    _give_role(names[index], "id", "exa"),
-                )
+    for name, column in zip(names, points.columns, strict=True):
+        if _counts_rows(column) and not role_by_name(name):
+            ctx.hint(
+                f'column "{name}" counts the rows, like an id, but enters the calculation. '
+                "Give it that role.",
+                _give_role(name, "id", "exa"),
+            )
     if measures_distance:
         with np.errstate(all="ignore"):
-            spreads = glimpse(points).std(axis=1)
+            spreads = points.glimpse.std(axis=1)
         widest = int(np.argmax(spreads))
         drowned = (spreads > 0) & (spreads < spreads[widest] / _WILD_SCALE_RATIO)
         scaled = any(fitted.transform.changes_units for fitted in rows.basis.preparation)
@@ -84,18 +83,16 @@ def check_magnitudes(rows: Rows) -> None:
             )
 
 
-def glimpse(points: Points) -> Floats:
-    """A (d, rows) sample that is the same every time."""
-    if points.n <= _GLIMPSE_ROWS:
-        return points.matrix()
-    return points.matrix(np.random.default_rng(0).integers(points.n, size=_GLIMPSE_ROWS))
-
-
 def usual_values(points: Points) -> Floats:
     """Each column's median, near enough to show beside an odd value."""
-    sample = glimpse(points)
-    middle = sample.shape[1] // 2
-    return np.partition(sample, middle, axis=1)[:, middle]
+    return points.glimpse[:, points.glimpse.shape[1] // 2]
+
+
+def _counts_rows(column: Floats) -> bool:
+    if len(column) < 20 or column.item(1) - column.item(0) != 1:
+        return False
+    with np.errstate(all="ignore"):
+        return bool((np.diff(column[:_COUNTED_ROWS]) == 1).all())
 
 
 def _refuse(ctx: Context, column: Column, roles: list[UserRole], port: str) -> None:

@@ -129,9 +129,11 @@ class ClusterModel(Model):
         `NO_CLUSTER` for a row with a gap."""
 
     def apply(self, table: Table, ctx: Context) -> Table:
-        # Both numbers past the names land on the final None.
-        names = pl.Series([*self.names, None], dtype=pl.String)
-        return table.with_result("cluster", names.gather(self.assign(table, ctx)), ctx)
+        places, names = self.assign(table, ctx), pl.Series(self.names, dtype=pl.String)
+        # Both numbers past the names land on a final None, with which gathering is much slower.
+        if places.min(initial=0) == NO_CLUSTER or places.max(initial=0) == len(names):
+            names = names.extend_constant(None, 1)
+        return table.with_result("cluster", names.gather(places), ctx)
 
 
 class AnomalyModel(Model):

@@ -4,6 +4,7 @@ Callers cut work into pieces by the size of the data alone, and results come bac
 the number of threads never changes a result.
 """
 
+import math
 import os
 import threading
 from collections import deque
@@ -142,6 +143,14 @@ def abandonable(work: Callable[[], Result]) -> Result:
 def spans(length: int, size: int) -> list[slice]:
     """Cut `length` rows into slices of `size`."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def even_spans(length: int, most: int, multiple: int) -> list[slice]:
+    """One slice, or an even number of about equal ones, so that no core is left with the last."""
+    if length <= most:
+        return spans(length, most)
+    size = math.ceil(length / (2 * math.ceil(length / most / 2)))
+    return spans(length, size + -size % multiple)
 
 
 def _popped(stack: list[Item]) -> Iterator[Item]:

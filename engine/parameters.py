@@ -3,6 +3,7 @@ declaration share: checking, help, the JSON Schema and the editor's panel."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -115,11 +116,11 @@ class Parameter:
     def mark(self, kind: type[Mark]) -> Mark | None:
         return next((mark for mark in self.marks if isinstance(mark, kind)), None)
 
-    @property
+    @cached_property
     def conditions(self) -> list[When]:
         return [mark for mark in self.marks if isinstance(mark, When)]
 
-    @property
+    @cached_property
     def choices(self) -> tuple[Any, ...]:
         """The values of a choice; for a mapping such as `roles`, the values that keys may have."""
         options = self.types

@@ -1,6 +1,6 @@
 """The numbers of a table, as the algorithms see them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -12,11 +12,24 @@ from oddflow.engine import parallel
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Threads hand the GIL over at every column, so columns must be long for a second core to help.
 _BLOCK_VALUES = 2**19  # 4 MB, which stays in the last-level cache
 _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 256, 2**15
+_LEAST_SHARED_ROWS = 2**16
+_GLIMPSE_ROWS = 1024
+
+# Until it has seen a large array freed, glibc hands each block's memory back to the system, and
+# faulting it in again takes several times as long as the arithmetic.
+np.empty(4 * _BLOCK_VALUES)
+
+
+def each_column(work: Callable[[Item], Result], columns: Iterable[Item], rows: int) -> list[Result]:
+    """One quick pass over each column, side by side if they are long enough to gain by it."""
+    with parallel.at_most(parallel.PROCESSORS if rows >= _LEAST_SHARED_ROWS else 1):
+        return parallel.each(work, columns)
 
 
 class Points:
@@ -28,6 +41,7 @@ class Points:
 
     def __init__(self, columns: Sequence[Floats] | Floats) -> None:
         self.columns = list(columns)
+        self._whole = columns if isinstance(columns, np.ndarray) else None
         self.d = len(self.columns)
         self.n = len(self.columns[0])
         fitting = max(_BLOCK_VALUES // self.d // _LEAST_BLOCK_ROWS, 1) * _LEAST_BLOCK_ROWS
@@ -37,25 +51,58 @@ class Points:
         """A fresh (d, rows) copy, free to overwrite."""
         return np.concatenate([column[rows] for column in self.columns]).reshape(self.d, -1)
 
+    def offsets(self, rows: slice, origin: Floats) -> Floats:
+        """`matrix(rows)` less a row, in one pass."""
+        block = np.empty((self.d, len(range(self.n)[rows])))
+        with np.errstate(all="ignore"):
+            if self._whole is not None:
+                return np.subtract(self._whole[:, rows], origin[:, None], block)
+            for column, zero, line in zip(self.columns, origin.tolist(), block, strict=True):
+                np.subtract(column[rows], zero, line)
+        return block
+
     def take(self, rows: slice | Ints | Bools) -> "Points":
-        return Points(parallel.each(lambda column: column[rows], self.columns))
+        return Points(self.map_columns(lambda column: column[rows]))
 
-    def map_blocks(self, work: Callable[[Floats, slice], Result]) -> list[Result]:
-        """Call `work(matrix, rows)` on each cache-sized block, side by side, in row order."""
-        blocks = parallel.spans(self.n, self.block_rows)
-        return parallel.each(lambda rows: work(self.matrix(rows), rows), blocks)
+    def map_columns(self, work: Callable[[Floats], Result]) -> list[Result]:
+        return each_column(work, self.columns, self.n)
 
-    def map_rows(self, work: Callable[[Floats], Floats]) -> Floats:
+    def map_blocks(
+        self, work: Callable[[Floats, slice], Result], origin: Floats | None = None
+    ) -> list[Result]:
+        """Call `work(matrix, rows)` on each cache-sized block, side by side, in row order.
+
+        With an `origin`, the matrix holds the rows' offsets from it.
+        """
+
+        def work_on(rows: slice) -> Result:
+            return work(self.matrix(rows) if origin is None else self.offsets(rows, origin), rows)
+
+        return parallel.each(
+            work_on, parallel.even_spans(self.n, self.block_rows, _LEAST_BLOCK_ROWS)
+        )
+
+    def map_rows(self, work: Callable[[Floats], Floats], origin: Floats | None = None) -> Floats:
         """One number a row, from `work(matrix)` on each block."""
         result = np.empty(self.n)
-        self.map_blocks(lambda block, rows: np.copyto(result[rows], work(block)))
+        self.map_blocks(lambda block, rows: np.copyto(result[rows], work(block)), origin)
         return result
+
+    @cached_property
+    def glimpse(self) -> Floats:
+        """A read-only sample that is the same every time: (d, rows), each column sorted."""
+        few = self.n <= _GLIMPSE_ROWS
+        rows = slice(None) if few else np.random.default_rng(0).integers(self.n, size=_GLIMPSE_ROWS)
+        sample = self.matrix(rows)
+        sample.sort()
+        sample.flags.writeable = False
+        return sample
 
     @cached_property
     def squares(self) -> Floats:
         """Each column's sum of squares: NaN or infinite if it has a gap, or on overflow."""
         with np.errstate(all="ignore"):
-            return np.array(parallel.each(lambda column: np.dot(column, column), self.columns))
+            return np.array(self.map_columns(lambda column: np.dot(column, column)))
 
     @cached_property
     def gaps(self) -> dict[int, Bools]:

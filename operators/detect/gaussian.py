@@ -10,7 +10,7 @@ from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
 from oddflow.engine.detector import planned, training_rows
 from oddflow.engine.errors import InsertBefore, OddflowError, SetParameters, counted, listed
-from oddflow.engine.features import check_magnitudes, check_numeric, glimpse, usual_values
+from oddflow.engine.features import check_magnitudes, check_numeric, usual_values
 from oddflow.engine.labels import OutlierLabel, label_column, read_labels
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Share, When
@@ -85,7 +85,7 @@ class GaussianDetector(Operator, key="gaussian_detector", family="detect"):
 
     def _fit(self, ctx: Context, rows: Rows) -> GaussianModel:
         check_magnitudes(rows)
-        sample = glimpse(rows.points)
+        sample = rows.points.glimpse
         _hint_at_skew(ctx, rows, sample)
         edges, densities = histograms(sample, _HISTOGRAM_BINS)
         _, means, spread = (covariance if self.multivariate else variances)(rows.points, ddof=0)
@@ -145,7 +145,7 @@ def _hint_at_skew(ctx: Context, rows: Rows, sample: Floats) -> None:
     bad = np.flatnonzero(np.abs(quantile_skewness(sample)) > _BAD_SKEWNESS + by_chance)
     if skewed := [name for index in bad if (name := rows.basis.names[index]) not in treated]:
         ctx.hint(
-            f"column {listed(skewed)} is badly skewed, so a normal curve fits it poorly. "
+            f"a normal curve is a poor fit for the badly skewed values of {listed(skewed)}. "
             "Add Transform to Normal.",
             InsertBefore("Add Transform to Normal", "transform_to_normal", {"columns": skewed}),
         )

@@ -39,7 +39,7 @@ class RpcaModel(PointModel, kind="detect_outlier_rpca"):
 
     def score_points(self, points: Points) -> Floats:
         with np.errstate(over="ignore"):
-            return points.map_rows(self.ellipsoid.squared_distances) / self.limit
+            return self.ellipsoid.squared_distances(points) / self.limit
 
     def reasons(self, points: Points) -> Reasons:
         if len(self.eigenvalues) == points.d:

@@ -19,8 +19,10 @@ from oddflow.operators.maths.lanes import (
     LANES,
     Lanes,
     column_at,
+    constant,
     fold,
     gather,
+    greatest,
     inlined,
     least,
     load,
@@ -28,6 +30,7 @@ from oddflow.operators.maths.lanes import (
     plus,
     primitive,
     repeat,
+    root,
     store,
     times,
     zeros,
@@ -35,6 +38,7 @@ from oddflow.operators.maths.lanes import (
 
 TILE_ROWS = 2 * LANES
 _PREFETCH_ROWS = 64
+_SURE = 1 - 1e-9  # leaves room for rounding
 
 
 @primitive
@@ -99,46 +103,80 @@ def squared_distances(
                 store(out, j * width + first + row, squared_distance(tile, row, centres, j))
 
 
+@inlined
+def fill_unsettled(
+    columns: Ints, start: int, stop: int, tile: Floats, limits: Floats, drift: float, rows: Ints
+) -> tuple[int, int]:
+    """As `fill_tile`, of the `rows` whose limit the drift has reached. Also says where to go on."""
+    count = 0
+    while start < stop and count < TILE_ROWS:
+        rows[np.uint64(count)] = start
+        count += not limits[np.uint64(start)] > drift
+        start += 1
+    for column in range(len(columns)):
+        values = column_at(columns[column])
+        for row in range(np.uint64(count)):
+            tile[column, row] = values[np.uint64(rows[row])]
+    return count, start
+
+
+@inlined
+def nearest_two(tile: Floats, row: int, centres: Floats, found: Floats) -> None:
+    """For LANES rows, put in `found` the nearest centre and the two least squared distances."""
+    label, shortest, second = constant(0.0), constant(np.inf), constant(np.inf)
+    for j in range(len(centres)):
+        distance = squared_distance(tile, row, centres, j)
+        label = where_less(distance, shortest, constant(float(j)), label)
+        second = least(greatest(distance, shortest), second)
+        shortest = least(distance, shortest)
+    store(found, row, label)
+    store(found, TILE_ROWS + row, shortest)
+    store(found, 2 * TILE_ROWS + row, minus(times(root(second), constant(_SURE)), root(shortest)))
+
+
 @kernel
 def assign(
     columns: Ints,
     start: int,
     stop: int,
     tile: Floats,
-    centres: Floats,
-    numbers: Floats,
     found: Floats,
+    rows: Ints,
+    centres: Floats,
     weights: Floats,
     labels: Ints,
+    limits: Floats,
     pull: Floats,
+    drift: float,
 ) -> float:
-    """Label each row with its nearest centre, and return the weighted sum of squares.
+    """Label rows with their nearest centre, and return the change in the sum of squares.
 
-    `numbers` is 0 to k − 1 and `found` is room for a tile's labels and distances. Without
-    `weights` each row weighs 1. If there is a `pull`, rows that change label are moved in it.
+    With a `drift` of NaN no row has a label yet. `weights`, `limits` and `pull` may be empty.
     """
-    sum_of_squares = 0.0
-    for first in range(start, stop, TILE_ROWS):
-        count = fill_tile(columns, first, stop, tile)
+    change, fresh = 0.0, np.isnan(drift)
+    while start < stop:
+        if fresh:
+            count = fill_tile(columns, start, stop, tile)
+            for row in range(TILE_ROWS):
+                rows[row] = start + row
+            start += count
+        else:
+            count, start = fill_unsettled(columns, start, stop, tile, limits, drift, rows)
         for row in range(0, count, LANES):
-            label = shortest = zeros(tile)
-            for j in range(len(centres)):
-                distance = squared_distance(tile, row, centres, j)
-                label = where_less(distance, shortest, repeat(numbers, j), label)
-                shortest = least(distance, shortest) if j else distance
-            store(found, row, label)
-            store(found, TILE_ROWS + row, shortest)
+            nearest_two(tile, row, centres, found)
         for row in range(count):
-            at = np.uint64(first + row)
-            weight = weights[at] if len(weights) else 1.0
-            sum_of_squares += weight * found[TILE_ROWS + row]
-            old, new = labels[at], int(found[row])
-            if len(pull) and new != old:
-                add_row(tile, row, weight, centres, new, pull)
-                if old >= 0:
-                    add_row(tile, row, -weight, centres, old, pull)
-            labels[at] = new
-    return sum_of_squares
+            at, label = np.uint64(rows[row]), int(found[0, row])
+            if fresh or label != labels[at]:
+                weight = weights[at] if len(weights) else 1.0
+                change += weight * found[1, row]
+                if len(pull):
+                    add_row(tile, row, weight, centres, label, pull)
+                if not fresh:
+                    change -= weight * add_row(tile, row, -weight, centres, labels[at], pull)
+                labels[at] = label
+            if len(limits):
+                limits[at] = found[2, row] + (0.0 if fresh else _SURE * drift)
+    return change
 
 
 @kernel
@@ -147,35 +185,44 @@ def settle(
     start: int,
     stop: int,
     tile: Floats,
-    centres: Floats,
-    numbers: Floats,
     found: Floats,
+    rows: Ints,
+    centres: Floats,
     weights: Floats,
     labels: Ints,
+    limits: Floats,
     pull: Floats,
+    drift: float,
     sum_of_squares: float,
     steps: int,
     least_gain: float,
-) -> tuple[int, float, bool]:
+) -> tuple[int, bool, float, float]:
     k, d = centres.shape
     for step in range(steps):
         if step:
-            given = centres, numbers, found, weights, labels, pull
-            sum_of_squares = assign(columns, start, stop, tile, *given)
+            given = found, rows, centres, weights, labels, limits, pull, drift
+            sum_of_squares += assign(columns, start, stop, tile, *given)
             for j in range(k):
                 if pull[j, d] <= EMPTY:
-                    return step, sum_of_squares, False
-        gain = 0.0
+                    return step, False, drift, sum_of_squares
+        gain = farthest = second = 0.0
         for j in range(k):
+            moved = 0.0
             for column in range(d):
+                before = centres[j, column]
                 move = pull[j, column] / pull[j, d] if pull[j, d] > EMPTY else 0.0
-                gain += move * pull[j, column]
                 centres[j, column] += move
+                gain += move * pull[j, column]
+                moved += (centres[j, column] - before) ** 2
                 pull[j, column] = 0.0
-        if gain <= least_gain * sum_of_squares:
-            return step, sum_of_squares - gain, True
-        sum_of_squares -= gain
-    return steps, sum_of_squares, False
+            second = farthest if moved > farthest else moved if moved > second else second
+            farthest = moved if moved > farthest else farthest
+        drift += np.sqrt(farthest) + np.sqrt(second)
+        settled = gain <= least_gain * sum_of_squares
+        sum_of_squares = sum_of_squares - gain if sum_of_squares > gain else 0.0
+        if settled:
+            return step, True, drift, sum_of_squares
+    return steps, False, drift, sum_of_squares
 
 
 @kernel
@@ -229,12 +276,19 @@ def add_centres(
 
 
 @inlined
-def add_row(tile: Floats, row: int, weight: float, centres: Floats, j: int, pull: Floats) -> None:
-    """`pull[j]` sums weighted offsets from centre j, and in one more column, the weights."""
+def add_row(tile: Floats, row: int, weight: float, centres: Floats, j: int, pull: Floats) -> float:
+    """`pull[j]` sums weighted offsets from centre j, and in one more column, the weights.
+
+    Returns the row's squared distance from that centre.
+    """
     d, at, j_ = len(tile), np.uint64(row), np.uint64(j)  # Unsigned indices need no wrapping.
+    distance = 0.0
     for column in range(d):
-        pull[j_, column] += weight * (tile[column, at] - centres[j_, column])
+        offset = tile[column, at] - centres[j_, column]
+        pull[j_, column] += weight * offset
+        distance += offset * offset
     pull[j_, d] += weight
+    return distance
 
 
 @kernel
@@ -244,6 +298,18 @@ def add_up(
     for first in range(start, stop, TILE_ROWS):
         for row in range(fill_tile(columns, first, stop, tile)):
             add_row(tile, row, 1.0, centres, labels[first + row], pull)
+
+
+@kernel
+def find_first_rows(labels: Ints, first: Ints) -> None:
+    """Lower each group's entry in `first`, which starts past the last row."""
+    unseen = len(first)
+    for row in range(len(labels)):
+        if row < first[np.uint64(labels[row])]:
+            first[labels[row]] = row
+            unseen -= 1
+            if not unseen:
+                return
 
 
 @kernel

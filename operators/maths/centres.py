@@ -20,15 +20,12 @@ from oddflow.operators.maths.mahalanobis import FLOOR, LARGEST
 Measure = Literal["euclidean", "squared_euclidean", "manhattan", "chebyshev"]
 Result = TypeVar("Result")
 
-NOWHERE = -1
-"""The label of a row that has not joined a cluster yet."""
-
 EMPTY = 1e-3
 """A cluster's weight when it has no rows: less than a row's, more than rounding leaves behind."""
 
-_CHUNK_VALUES = 2**18
+_CHUNK_VALUES = 2**20
 _CHUNK_WORK = 2**27  # About 20 ms, so that Stop is quick however many centres there are.
-_UNWEIGHTED, _NO_PULL = np.empty(0), np.empty((0, 0))
+_NONE, _NO_PULL = np.empty(0), np.empty((0, 0))
 
 
 class _Chunk(NamedTuple):
@@ -51,51 +48,70 @@ def squared_distances(points: Points, centres: Floats) -> Floats:
 def nearest(points: Points, centres: Floats, weights: Floats | None = None) -> tuple[Ints, float]:
     """Each row's nearest centre, and the sum of squares. Ties go to the lowest number."""
     labels, centres = np.empty(points.n, np.int64), _matrix(centres, points)
-    given = _assignment(centres, weights, labels)
-    sums = _map(points, len(centres), lambda chunk: _kernels().assign(*chunk, *given(), _NO_PULL))
+    given = centres, _NONE if weights is None else weights, labels, _NONE, _NO_PULL, math.nan
+    sums = _map(points, len(centres), lambda chunk: _kernels().assign(*chunk, *_room(), *given))
     return labels, sum(sums)
 
 
-def reassign(
-    points: Points, weights: Floats | None, centres: Floats, labels: Ints, pull: Floats
-) -> float:
-    """Update `labels` to the nearest centres, and return the sum of squares.
+class Assignment:
+    """Rows and their nearest centres, kept up to date as the centres move in place.
 
-    The rows that change are moved in `pull`, (k, d + 1): for each cluster, the sum of its rows'
-    weighted offsets from its centre, and then of their weights.
+    A centre at its members' mean feels no pull from them, so after the first step only the rows
+    that join or leave a cluster have to be added up. And a row need not be looked at again until
+    the centres have drifted by its margin between the nearest two (Hamerly 2010).
     """
-    given = _assignment(centres, weights, labels)
 
-    def work(chunk: _Chunk) -> tuple[Floats, float]:
-        change = np.zeros(pull.shape)
-        return change, _kernels().assign(*chunk, *given(), change)
+    def __init__(self, points: Points, weights: Floats | None, centres: Floats) -> None:
+        self.points, self.centres = points, centres
+        self.labels = np.empty(points.n, np.int64)
+        self.sum_of_squares = 0.0
+        self._weights = _NONE if weights is None else weights
+        # For each cluster, the sum of its rows' weighted offsets, and then of their weights.
+        self._pull = np.zeros((len(centres), points.d + 1))
+        self._limits = np.empty(points.n)
+        self._drift = math.nan
+        self.update()
+        self._drift = 0.0
 
-    changes, sums = zip(*_map(points, len(centres), work), strict=True)
-    pull += sum(changes)
-    return float(sum(sums))
+    @property
+    def sizes(self) -> Floats:
+        return self._pull[:, -1]
 
+    def update(self) -> None:
+        """Give each row to its nearest centre."""
 
-def settle(
-    points: Points,
-    weights: Floats | None,
-    centres: Floats,
-    labels: Ints,
-    pull: Floats,
-    sum_of_squares: float,
-    steps: int,
-    least_gain: float,
-) -> tuple[int, float, bool]:
-    """After `reassign`, move each centre to its members' mean.
+        def work(chunk: _Chunk) -> tuple[Floats, float]:
+            pull = np.zeros(self._pull.shape)
+            return pull, _kernels().assign(*chunk, *self._state(pull))
 
-    A table too small to share out goes on to assign and move, until a cluster empties or for at
-    most `steps` moves. That spares the GIL, so that several runs can go side by side. Returns the
-    moves that gained over the share `least_gain`, the sum of squares, and whether one did not.
-    """
-    alone = len(_spans(points, len(centres))) == 1
-    steps = min(steps, _fitting(points, len(centres)) if alone else 1)
-    given = *_assignment(centres, weights, labels)(), pull, sum_of_squares, steps, float(least_gain)
-    found: tuple[int, float, bool] = _kernels().settle(*_chunk(points, slice(0, points.n)), *given)
-    return found
+        pulls, changes = zip(*_map(self.points, len(self.centres), work), strict=True)
+        self._pull += sum(pulls)
+        self.sum_of_squares = max(self.sum_of_squares + sum(changes), 0.0)
+
+    def settle(self, steps: int, least_gain: float) -> tuple[int, bool]:
+        """After `update`, move each centre to its members' mean.
+
+        A table too small to share out goes on to assign and move, until a cluster empties or for
+        at most `steps` moves. That spares the GIL, so that several runs can go side by side.
+        Returns the moves that gained over the share `least_gain`, and whether one did not.
+        """
+        points, k = self.points, len(self.centres)
+        steps = min(steps, _fitting(points, k) if len(_spans(points, k)) == 1 else 1)
+        given = *self._state(self._pull), self.sum_of_squares, steps, float(least_gain)
+        found = _kernels().settle(*_chunk(points, slice(0, points.n)), *given)
+        taken, settled, self._drift, self.sum_of_squares = found
+        return taken, settled
+
+    def place(self, empty: int, centre: Floats) -> None:
+        """Put a centre that has no rows somewhere else."""
+        self.centres[empty], self._pull[empty], self._limits[:] = centre, 0, 0
+
+    def renumber(self, order: Ints) -> None:
+        np.argsort(order).take(self.labels, out=self.labels, mode="clip")
+        self.centres, self._pull = self.centres[order], self._pull[order]
+
+    def _state(self, pull: Floats) -> tuple[object, ...]:
+        return *_room(), self.centres, self._weights, self.labels, self._limits, pull, self._drift
 
 
 def add_centres(
@@ -153,10 +169,7 @@ def grouped(points: Points, labels: Ints) -> tuple[dict[int, Floats], Ints]:
 def first_rows(labels: Ints, groups: int) -> Ints:
     """The row at which each group first appears, or the number of rows if it never does."""
     first = np.full(groups, len(labels))
-    for rows in parallel.spans(len(labels), 2**14):
-        np.minimum.at(first, labels[rows], np.arange(rows.start, rows.stop))
-        if first.max() < len(labels):
-            break
+    _kernels().find_first_rows(_labels(labels), first)
     return first
 
 
@@ -228,14 +241,14 @@ def _map(
 def _spans(points: Points, centres: int, least_rows: int = 0) -> list[slice]:
     """One chunk, or an even number of equal ones, each of whole tiles."""
     most = max(min(_CHUNK_VALUES, _CHUNK_WORK // centres) // points.d, least_rows, 1)
-    if points.n <= most:
-        return [slice(0, points.n)]
-    rows = math.ceil(points.n / (2 * math.ceil(points.n / most / 2)))
-    return parallel.spans(points.n, rows + -rows % _kernels().TILE_ROWS)
+    return parallel.even_spans(points.n, most, _kernels().TILE_ROWS) or [slice(0, 0)]
 
 
 def _chunk(points: Points, rows: slice) -> _Chunk:
-    tile = np.zeros((points.d, _kernels().TILE_ROWS))
+    shape = points.d, _kernels().TILE_ROWS
+    spare = np.zeros(math.prod(shape) + 8)
+    # Vectors that straddle cache lines cost a tenth more.
+    tile = spare[-spare.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
     return _Chunk(addresses(points), rows.start, rows.stop, tile)
 
 
@@ -244,12 +257,9 @@ def _fitting(points: Points, centres: int) -> int:
     return max(_CHUNK_WORK // (points.n * points.d * centres), 1)
 
 
-def _assignment(
-    centres: Floats, weights: Floats | None, labels: Ints
-) -> Callable[[], tuple[Floats, Floats, Floats, Floats, Ints]]:
-    """Makes what `assign` takes after a chunk, each time with room of its own."""
-    numbers, weights = np.arange(float(len(centres))), _UNWEIGHTED if weights is None else weights
-    return lambda: (centres, numbers, np.empty(2 * _kernels().TILE_ROWS), weights, labels)
+def _room() -> tuple[Floats, Ints]:
+    """For what `assign` finds out about a tile, and for the numbers of its rows."""
+    return np.empty((3, _kernels().TILE_ROWS)), np.empty(_kernels().TILE_ROWS, np.int64)
 
 
 def _padded(length: int) -> int:

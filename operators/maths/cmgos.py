@@ -72,7 +72,7 @@ class Estimator:
     def _removal_round(self, members: Points, estimate: Moments, scoring: Moments) -> Moments:
         shape = self.shape(scoring)
         limit = chi_square_quantile(self.probability, shape.rank)
-        kept = members.map_rows(shape.squared_distances) <= limit
+        kept = shape.squared_distances(members) <= limit
         if np.count_nonzero(kept) <= members.d:
             return estimate
         return _consistent(members, kept, 1 if kept.all() else self.probability, shape.rank)
@@ -114,9 +114,8 @@ def host_scores(
     def work(span: slice) -> None:
         groups, places = grouped(points.take(span), hosts[span])
         found = [
-            shapes[host].squared_distances(rows[:, part]) / limits[host]
+            shapes[host].squared_distances(Points(rows)) / limits[host]
             for host, rows in groups.items()
-            for part in parallel.spans(rows.shape[1], points.block_rows)
         ]
         np.concatenate(found).take(places, out=scores[span], mode="clip")
 

@@ -69,7 +69,7 @@ class Ensemble:
         core = broad = _ellipsoid(known[:, central], slack)
         for _ in range(_CONCENTRATIONS if len(sample) <= _MOST_CONCENTRATED else 0):
             known = _filled(known, gaps, core)
-            distances = Points(known).map_rows(core.squared_distances)
+            distances = core.squared_distances(Points(known))
             core = _ellipsoid(known[:, _closest(distances, _CORE_SHARE)], slack)
 
         # Few enough that a row is seldom its own neighbour, and a small odd group seldom drawn.
@@ -99,7 +99,8 @@ class Ensemble:
         block = _filled(block, gaps, self.core)
         values = total(self._histograms.terms(block) * ~gaps) + self._excess(block).max(axis=0)
         neighbours = total(self._nearest_distances(block))
-        return np.array([np.sqrt(self.core.squared_distances(block)), neighbours, values])
+        relations = np.sqrt(self.core.squared_lengths(block - self.core.mean[:, None]))
+        return np.array([relations, neighbours, values])
 
     def terms(self, block: Floats) -> Terms:
         """Each feature's share of each view, weighted by how odd that view finds the row."""

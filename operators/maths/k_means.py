@@ -9,24 +9,24 @@ from oddflow.engine import parallel
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.operators.maths.centres import (
     EMPTY,
-    NOWHERE,
+    Assignment,
     add_centres,
     distances_to_own,
     first_rows,
     nearest,
-    reassign,
-    settle,
     squared_distances,
 )
+from oddflow.operators.maths.compiled import kernel
 from oddflow.operators.maths.mahalanobis import typical_row
 
 _LEAST_SAMPLE_ROWS = 4096
 _SAMPLE_ROWS_PER_CENTRE = 160
 _JUDGING_FACTOR = 8  # Restarts are compared on a sample this much larger than their own.
 _JUDGED_RUNS = 4
+_SAME = 1e-4  # Runs whose sums of squares differ by less than this share found the same clusters,
+_CHANCE = 0.03  # and one that is this far behind on its own sample is not worth judging.
 _SPARE_CENTRES = 4
 _RELOCATION_WORK = 384  # Rounds × k × d: where they are cheap, there are more of them.
-_DRAW_ROWS = 2**16
 _EXACT_RESTART_ROWS = 1000  # Up to here, every run goes on until no centre moves,
 _EXACT_ROWS = 10_000  # and up to here, the best one does.
 
@@ -57,6 +57,8 @@ class _Run(NamedTuple):
     steps: int
     centres: Floats
     sizes: Floats
+    verdict: float = 0
+    """The sum of squares of the judging rows, once that is known."""
 
 
 def k_means(
@@ -75,30 +77,24 @@ def k_means(
     trial, judging = _samples(points, sample_size, rng) if sampled else (table, table)
 
     def run_from(start: tuple[np.random.Generator, Floats]) -> _Run:
-        run = _Lloyd(trial, _starting_centres(trial, k, spread_starts, *start))
+        run = _Lloyd(*trial, _starting_centres(trial, k, spread_starts, *start))
         taken = run.improve(steps, _RESTART_GAIN if points.n > _EXACT_RESTART_ROWS else 0)
         return _Run(run.sum_of_squares, taken, run.centres, run.sizes)
 
-    def judged(run: _Run) -> _Run:
-        _, sum_of_squares = nearest(judging.points, run.centres, judging.weights)
-        return run._replace(sum_of_squares=sum_of_squares)
+    def runs_from(kept: list[Floats]) -> list[_Run]:
+        return parallel.each(run_from, zip(rng.spawn(len(kept)), kept, strict=True))
 
-    def finalists(kept: list[Floats]) -> list[_Run]:
-        """The most promising of the runs that start from each set of centres, judged."""
-        found = parallel.each(run_from, zip(rng.spawn(len(kept)), kept, strict=True))
-        return parallel.each(judged, sorted(found, key=_tightness)[:_JUDGED_RUNS])
-
-    best = min(finalists([np.empty((0, points.d))] * runs), key=_tightness)
+    best = _winner(runs_from([np.empty((0, points.d))] * runs), judging)
     # Restarts seldom find a small remote cluster. Moving a spare centre about often does.
     rounds = min(max(_RELOCATION_WORK // (k * points.d), 1), k)
     for _ in range(rounds if sampled and k > 1 and runs > 1 else 0):
-        spare = _least_needed(best)[:_SPARE_CENTRES]
-        relocated = finalists([np.delete(best.centres, j, axis=0) for j in spare])
-        best = min([best, *relocated], key=_tightness)
-    _, taken, centres, _ = best
+        spare = np.resize(_least_needed(best), _SPARE_CENTRES)
+        relocated = runs_from([np.delete(best.centres, j, axis=0) for j in spare])
+        best = _winner([best, *relocated], judging)
+    taken, centres = best.steps, best.centres
     if judging.points is not points:
-        _Lloyd(judging, centres).improve(steps, _JUDGING_GAIN)
-    final = _Lloyd(table, centres)
+        _Lloyd(*judging, centres).improve(steps, _JUDGING_GAIN)
+    final = _Lloyd(*table, centres)
     if not sampled:
         final.improve(steps - taken, 0)
     elif judging.points is points:
@@ -108,89 +104,77 @@ def k_means(
     return final.finish()
 
 
-def _tightness(run: _Run) -> float:
-    return run.sum_of_squares
+def _winner(found: list[_Run], judging: _Rows) -> _Run:
+    """The tightest run on the judging rows, of the few distinct ones that have a chance."""
+    ranked = sorted(found, key=lambda run: run.sum_of_squares)
+    finalists = ranked[:1]
+    for run in ranked[1:]:
+        distinct = run.sum_of_squares > finalists[-1].sum_of_squares * (1 + _SAME)
+        if distinct and run.sum_of_squares <= finalists[0].sum_of_squares * (1 + _CHANCE):
+            finalists.append(run)
+
+    def judged(run: _Run) -> _Run:
+        verdict = run.verdict or nearest(judging.points, run.centres, judging.weights)[1]
+        return run._replace(verdict=verdict)
+
+    if len(finalists) == 1:
+        return finalists[0]
+    return min(parallel.each(judged, finalists[:_JUDGED_RUNS]), key=lambda run: run.verdict)
 
 
 def _least_needed(run: _Run) -> Ints:
     """The centres in order of what merging each into another would cost (Ward 1963)."""
 
     def cost(j: int) -> float:
+        parallel.checkpoint()
         merged = run.sizes[j] * run.sizes / np.maximum(run.sizes[j] + run.sizes, EMPTY)
         costs = merged * np.square(run.centres - run.centres[j]).sum(axis=1)
         return float(np.partition(costs, 1)[1])
 
-    return np.argsort(parallel.each(cost, range(len(run.centres))), kind="stable")
+    return np.argsort([cost(j) for j in range(len(run.centres))], kind="stable")
 
 
-class _Lloyd:
-    """Lloyd's two steps, which move the given `centres` in place.
-
-    A centre at its members' mean feels no pull from them, so after the first step only the rows
-    that join or leave a cluster have to be added up.
-    """
-
-    def __init__(self, rows: _Rows, centres: Floats) -> None:
-        self.rows, self.centres = rows, centres
-        self.labels = np.full(rows.points.n, NOWHERE)
-        self.pull = np.zeros((len(centres), rows.points.d + 1))
-        self.sum_of_squares = math.inf
-
-    @property
-    def sizes(self) -> Floats:
-        return self.pull[:, -1]
+class _Lloyd(Assignment):
+    """Lloyd's two steps, which move the given `centres` in place."""
 
     def improve(self, steps: int, least_gain: float) -> int:
-        """Assign and move, at most `steps` times. Returns the number of steps that gained."""
+        """Move and assign, at most `steps` times. Returns the number of steps that gained."""
         taken, settled = 0, False
         while taken < steps and not settled:
             parallel.checkpoint()
-            state = *self.rows, self.centres, self.labels, self.pull, self.assign()
-            more, self.sum_of_squares, settled = settle(*state, steps - taken, least_gain)
+            if taken:
+                self.update()
+            self._refill()
+            more, settled = self.settle(steps - taken, least_gain)
             taken += more
         return taken
 
-    def assign(self) -> float:
-        """Give each row to its nearest centre, and return the sum of squares."""
-        while True:
-            sum_of_squares = reassign(*self.rows, self.centres, self.labels, self.pull)
-            if self.sizes.min() > EMPTY or not self._refill():
-                return sum_of_squares
-
     def finish(self) -> Clustering:
         """The last assignment. It is repeated if renumbering hands a tied row to another centre."""
-        if self.labels[0] == NOWHERE:
-            self.assign()
-        order = self._appearance()
         while True:
-            np.argsort(order).take(self.labels, out=self.labels, mode="clip")
-            self.centres, self.pull = self.centres[order], self.pull[order]
-            sum_of_squares = self.assign()
-            order = self._appearance()
+            self.update()
+            self._refill()
+            order = np.argsort(first_rows(self.labels, len(self.centres)), kind="stable")
             if np.array_equal(order, np.arange(len(order))):
                 used = self.sizes > EMPTY
                 sizes = self.sizes[used].astype(np.int64)
                 self.labels.flags.writeable = False
-                return Clustering(self.centres[used], self.labels, sizes, sum_of_squares)
+                return Clustering(self.centres[used], self.labels, sizes, self.sum_of_squares)
+            self.renumber(order)
 
-    def _appearance(self) -> Ints:
-        return np.argsort(first_rows(self.labels, len(self.centres)), kind="stable")
-
-    def _refill(self) -> bool:
+    def _refill(self) -> None:
         """Put empty centres on the farthest rows that their clusters can spare, if any."""
-        points, empty = self.rows.points, np.flatnonzero(self.sizes <= EMPTY)
-        self.pull[empty] = 0
-        distances = distances_to_own(points, self.labels, self.centres)
-        distances[np.bincount(self.labels)[self.labels] == 1] = 0
-        refilled = False
-        for j in empty:
-            farthest = int(distances.argmax())
-            if distances[farthest] == 0:
-                break
-            self.centres[j] = [column[farthest] for column in points.columns]
-            np.minimum(distances, squared_distances(points, self.centres[[j]])[0], out=distances)
-            refilled = True
-        return refilled
+        while self.sizes.min() <= EMPTY:
+            distances = distances_to_own(self.points, self.labels, self.centres)
+            distances[np.bincount(self.labels)[self.labels] == 1] = 0
+            if not distances.any():
+                return
+            for j in np.flatnonzero(self.sizes <= EMPTY).tolist():
+                if distances[farthest := int(distances.argmax())] > 0:
+                    self.place(j, np.array([column[farthest] for column in self.points.columns]))
+                    to_new = squared_distances(self.points, self.centres[[j]])[0]
+                    np.minimum(distances, to_new, out=distances)
+            self.update()
 
 
 def _starting_centres(
@@ -229,16 +213,18 @@ def _draw(chances: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, F
     """One row from each of `size` equal stretches of chance, and the chance that it stands for."""
     stride = chances.sum() / size
     marks = (np.arange(size) + rng.random(size)) * stride
-    # A running sum over all rows at once would keep the other cores waiting.
-    spans = parallel.spans(len(chances), _DRAW_ROWS)
-    edges = np.cumsum([0, *np.add.reduceat(chances, [span.start for span in spans])])
-    marks_by_span = np.split(marks, marks.searchsorted(edges[1:-1]))
-
-    def locate(index: int) -> Ints:
-        ends = np.cumsum(chances[spans[index]])[:-1]
-        within: Ints = ends.searchsorted(marks_by_span[index] - edges[index])
-        return within + int(spans[index].start)
-
-    rows = np.concatenate(parallel.each(locate, range(len(spans))))
+    rows = np.empty(size, np.int64)
+    _locate(chances, marks, rows)
     firsts = np.flatnonzero(np.diff(rows, prepend=-1))
     return rows[firsts], np.diff(firsts, append=size) * stride
+
+
+@kernel
+def _locate(chances: Floats, marks: Floats, rows: Ints) -> None:
+    """The row at which the running sum of `chances` reaches each of the ascending `marks`."""
+    row, reached = 0, chances[0]
+    for place in range(len(marks)):
+        while reached < marks[place] and row + 1 < len(chances):
+            row += 1
+            reached += chances[row]
+        rows[place] = row

@@ -62,6 +62,13 @@ def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any) 
     return builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
 
 
+def _spread(builder: Any, value: Any) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, LANES), None)
+    first = builder.insert_element(blank, value, cgutils.int32_t(0))
+    zeros = ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None)
+    return builder.shuffle_vector(first, blank, zeros)
+
+
 @primitive
 def column_at(_: Any, address: Any) -> Any:
     """The column that lies at an address, as an array of unknown length.
@@ -105,11 +112,7 @@ def repeat(_: Any, array: Any, at: Any) -> Any:
     """The value at flat position `at` of a contiguous array, in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = builder.load(_address(context, builder, signature, arguments))
-        blank = ir.Constant(context.get_value_type(signature.return_type), None)
-        first = builder.insert_element(blank, value, cgutils.int32_t(0))
-        zeros = ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None)
-        return builder.shuffle_vector(first, blank, zeros)
+        return _spread(builder, builder.load(_address(context, builder, signature, arguments)))
 
     return _LanesType(array.dtype)(array, types.intp), emit
 
@@ -153,16 +156,26 @@ def within(_: Any, lanes: Any, limits: Any) -> Any:
 
 
 @primitive
-def magnitude(_: Any, lanes: Any) -> Any:
-    """The absolute value of each lane."""
+def constant(_: Any, value: Any) -> Any:
+    """One number, in every lane."""
+    return _LanesType(value)(value), lambda context, builder, _, given: _spread(builder, *given)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = arguments[0].type
-        name = f"llvm.fabs.v{LANES}{vector.element.intrinsic_name}"
-        kind = ir.FunctionType(vector, [vector])
-        return builder.call(builder.module.declare_intrinsic(name, fnty=kind), arguments)
 
-    return lanes(lanes), emit
+def _builtin(name: str) -> Any:
+    @primitive
+    def operation(_: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            vector = arguments[0].type
+            full_name = f"llvm.{name}.v{LANES}{vector.element.intrinsic_name}"
+            kind = ir.FunctionType(vector, [vector])
+            return builder.call(builder.module.declare_intrinsic(full_name, fnty=kind), arguments)
+
+        return lanes(lanes), emit
+
+    return operation
+
+
+magnitude, root = _builtin("fabs"), _builtin("sqrt")
 
 
 @primitive

@@ -54,24 +54,23 @@ def _moments(
     points: Points, ddof: int, products: Callable[[Floats], Floats], kept: Bools | None = None
 ) -> Moments:
     """One pass, measured from a typical row so that a large offset costs no digits."""
-    origin = typical_row(points, kept)[:, None]
+    origin = typical_row(points, kept)
     n = points.n if kept is None else int(np.count_nonzero(kept))
 
     def add_up(block: Floats, rows: slice) -> tuple[Floats, Floats]:
-        block -= origin
         if kept is not None:
-            block[:, ~kept[rows]] = 0
+            block[:, np.flatnonzero(~kept[rows])] = 0
         return block @ np.ones(block.shape[1]), products(block)
 
     with np.errstate(all="ignore"):
         first, second = (
-            reduce(np.add, sums) for sums in zip(*points.map_blocks(add_up), strict=True)
+            reduce(np.add, sums) for sums in zip(*points.map_blocks(add_up, origin), strict=True)
         )
         shift = first / n
         spread = (second - n * products(shift[:, None])) / max(n - ddof, 1)
     if not np.isfinite(spread).all():
         raise OddflowError("the values are too large to square. Scale them with Normalize first.")
-    return Moments(n, origin[:, 0] + shift, spread)
+    return Moments(n, origin + shift, spread)
 
 
 class Terms(NamedTuple):
@@ -117,14 +116,14 @@ class Ellipsoid:
         lengths = np.sqrt(np.maximum(self.eigenvalues, FLOOR))
         return np.ascontiguousarray((self.eigenvectors / lengths).T / self.scale)
 
-    def squared_distances(self, block: Floats) -> Floats:
-        """D² of each row of a (d, rows) block, which is overwritten.
+    def squared_distances(self, points: Points) -> Floats:
+        """D². A flat direction adds nothing for rows that respect it, and very much for others."""
+        return points.map_rows(self.squared_lengths, self.mean)
 
-        A flat direction adds nothing for rows that respect it, and very much for the others.
-        """
+    def squared_lengths(self, offsets: Floats) -> Floats:
+        """D², from (d, rows) offsets from the mean."""
         with np.errstate(all="ignore"):
-            block -= self.mean[:, None]
-            return squared_lengths(self.whitening @ tiled(block))[: block.shape[1]]
+            return squared_lengths(self.whitening @ tiled(offsets))[: offsets.shape[1]]
 
     def terms(self, block: Floats) -> Terms:
         """Share out D² among the columns, so that a broken correlation is traced to its column.

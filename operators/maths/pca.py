@@ -40,11 +40,10 @@ def project(points: Points, centre: Floats, directions: Floats) -> Floats:
 
     def work(block: Floats, rows: slice) -> None:
         with np.errstate(all="ignore"):
-            block -= centre[:, None]
             coordinates = (directions @ tiled(block)).swapaxes(0, 1).reshape(len(directions), -1)
         np.clip(coordinates[:, : block.shape[1]], -LARGEST, LARGEST, out=result[:, rows])
 
-    points.map_blocks(work)
+    points.map_blocks(work, centre)
     return result
 
 

@@ -20,7 +20,7 @@ def closest_rows(distances: Floats, count: int) -> Bools:
 
 def trimmed_moments(points: Points, whole: Moments, count: int) -> Moments:
     """The moments of the `count` rows with the least Mahalanobis distance."""
-    distances = points.map_rows(Ellipsoid.of(whole.mean, whole.spread).squared_distances)
+    distances = Ellipsoid.of(whole.mean, whole.spread).squared_distances(points)
     return covariance(points.take(closest_rows(distances, count)))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.points import Floats, Points
 from oddflow.operators.maths.mahalanobis import FLOOR, LARGEST
@@ -32,7 +31,7 @@ def floored(spread: float, column: Floats) -> float:
 
 def checked_ranges(points: Points, names: Sequence[str]) -> tuple[Floats, Floats]:
     """Each column's least and greatest value. Raises if they are too far apart to subtract."""
-    ends = parallel.each(lambda column: (column.min(), column.max()), points.columns)
+    ends = points.map_columns(lambda column: (column.min(), column.max()))
     lows, highs = np.array(ends).T.copy()
     for column in np.flatnonzero(highs / 2 - lows / 2 > LARGEST / 4).tolist():
         raise OddflowError(
