@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QToolButton, QWidget
 
 from oddflow.engine.errors import OddflowError, Severity
 from oddflow.gui import icons, widgets
 
 Kinds = Mapping[str, Sequence[str]]
 """Suffixes, by what to call such files."""
+_DIALOG_ARROWS = {"backButton": "left", "forwardButton": "right", "toParentButton": "up"}
 
 
 def ask(
@@ -55,7 +56,11 @@ def file_dialog(
     dialog = QFileDialog(parent, title, str(start if start.is_dir() else start.parent))
     filters = {f"{name} (*{' *'.join(ends)})": ends[0] for name, ends in kinds.items() if ends}
     dialog.setNameFilters([*filters, "All files (*)"])
-    dialog.resize(840, 520)  # for Qt's own, where the system has none
+    # Where the system has no dialog, Qt's own is small, and its arrows are black in any theme.
+    dialog.resize(840, 520)
+    for button in dialog.findChildren(QToolButton):
+        if arrow := _DIALOG_ARROWS.get(button.objectName()):
+            button.setIcon(icons.icon(arrow))
     if not start.is_dir():
         dialog.selectFile(start.name)
     if saving:

@@ -44,7 +44,7 @@ class Document(QObject):
     refused = Signal(str)
     """Why an attempted edit could not be made."""
 
-    patience: float | None = 0.04
+    patience: float | None = 0.025
     """Seconds that an edit waits for checking. After that `plan` is an outline, with ports and
     wires but no columns, until the check ends and `changed` comes again."""
 

@@ -48,6 +48,9 @@ class Menus(QObject):
         self.run.setIcon(icons.icon("run", lambda colours: colours.ok))
         self.stop = action("&Stop", document.stop, "stop", "Shift+F5")
         self.perspectives = self._perspectives()
+        self.palette = action(
+            "Show or &Hide the Operators", bench.toggle_palette, "sidebar", "Ctrl+B"
+        )
         detect = action("Find Outliers in a &File…", files.choose_data, "detect")
         self._recent = QMenu("Open &Recent", window)
         self._recent.aboutToShow.connect(self._list_recent)
@@ -68,20 +71,20 @@ class Menus(QObject):
             "&Process",
             [self.run, canvas.run_to_here, self.stop],
             [canvas.add_operator, canvas.add_note],
-            [canvas.wire, canvas.rename, canvas.swap, canvas.bypass, canvas.group],
-            [canvas.tidy],
+            [canvas.wire, canvas.rename, canvas.swap, canvas.bypass],
+            [canvas.group, canvas.ungroup, canvas.tidy],
         )
         places = self._places()
         self._menu(
             "&View",
             [canvas.zoom_in, canvas.zoom_out, canvas.actual_size, canvas.fit],
-            [*self.perspectives.values()],
+            [*self.perspectives.values(), self.palette],
             [*places],
             [self._themes()],
         )
         self._menu("&Help", [action("&About oddflow", self._about, "notice")])
         self._editing: list[QAction] = [self.save, self.save_as, self.export, *places]
-        self._editing += self.perspectives.values()
+        self._editing += [*self.perspectives.values(), self.palette]
         self._editing += [edit.menuAction(), process.menuAction()]
         self._toolbar = self._build_toolbar()
 
@@ -128,7 +131,7 @@ class Menus(QObject):
             bar.addSeparator()
         bar.addActions([self.run, canvas.run_to_here, self.stop])
         bar.addSeparator()
-        bar.addActions([canvas.add_operator, canvas.add_note])
+        bar.addActions([self.palette, canvas.add_operator, canvas.add_note])
         spacer = QWidget()
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(spacer)
@@ -236,7 +239,7 @@ class Menus(QObject):
         start = window.files.usual_folder() / f"{window.document.path.stem}.png"
         if file := dialogs.ask_path(window, "Export", start, {"Images": [".png"]}, saving=True):
             try:
-                window.bench.canvas.export_png(file)
+                window.bench.canvas.view.export_png(file)
                 window.tell(f"Wrote {file}")
             except OddflowError as error:
                 dialogs.complain(window, "The picture was not saved.", error)

@@ -91,7 +91,7 @@ LIGHT = Theme(
         flow="#5d6878",
     ),
     ports=_named(exa="#0072b2", clu="#b8568f", mod="#c98500"),
-    categories=_colours("#0072b2 #e69f00 #009e73 #cc79a7 #56b4e9 #d55e00 #b8a900 #5d6878"),
+    categories=_colours("#0072b2 #e69f00 #009e73 #cc79a7 #56b4e9 #d55e00 #5c3a0a #5d6878"),
     scores=_colours("#b9c9dc #7f9bd0 #8a5fb8 #a82468 #6b0a1e"),
 )
 
@@ -122,7 +122,7 @@ DARK = Theme(
         flow="#9aa5b5",
     ),
     ports=_named(exa="#56b4e9", clu="#e092c0", mod="#f0b73f"),
-    categories=_colours("#56b4e9 #e69f00 #22b88c #cc79a7 #3f83d6 #ec6f1c #f0e442 #aab4c2"),
+    categories=_colours("#56b4e9 #e69f00 #22b88c #cc79a7 #3f83d6 #ec6f1c #f0e442 #dfe5ee"),
     scores=_colours("#3d4c6b #6a5aa8 #c05a9a #f88a55 #fbe45c"),
 )
 

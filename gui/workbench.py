@@ -24,6 +24,7 @@ from oddflow.gui.run import News
 from oddflow.gui.yaml_pane import YamlPane
 
 Perspective = Literal["design", "both", "results"]
+_PALETTE_WIDTH = 250
 
 
 class Workbench(QSplitter):
@@ -59,10 +60,13 @@ class Workbench(QSplitter):
         ):
             self.tabs.addTab(page, title)
         self.tabs.setTabVisible(self.tabs.indexOf(self.preview), False)
-        self._design = _split(QSplitter(), {self.operators: 250, self.canvas: 780}, self.canvas)
+        self._design = _split(
+            QSplitter(), {self.operators: _PALETTE_WIDTH, self.canvas: 780}, self.canvas
+        )
         self._stack = _split(
             QSplitter(Qt.Orientation.Vertical), {self._design: 310, self.tabs: 370}
         )
+        self._design.setCollapsible(0, True)
         _split(self, {self._stack: 1040, self.parameters: 320}, self._stack)
 
         self.operators.chosen.connect(self._add_operator)
@@ -93,6 +97,16 @@ class Workbench(QSplitter):
             self.set_perspective("both")
         if lower:
             self.tabs.setCurrentWidget(page)
+        elif self.operators.isAncestorOf(page) and not self._design.sizes()[0]:
+            self.toggle_palette()
+
+    def toggle_palette(self) -> None:
+        """Give the palette's room to the canvas, or take it back."""
+        palette, canvas = self._design.sizes()
+        width = 0 if palette else _PALETTE_WIDTH
+        self._design.setSizes([width, palette + canvas - width])
+        if palette and self.operators.isAncestorOf(self.focusWidget() or self):
+            self.canvas.setFocus()
 
     def set_perspective(self, perspective: Perspective) -> None:
         self._design.setVisible(perspective != "results")
@@ -101,7 +115,7 @@ class Workbench(QSplitter):
         self.perspective_changed.emit(perspective)
 
     def _add_operator(self, key: str) -> None:
-        self.canvas.add_operator(key)
+        self.canvas.prompts.add(key)
         self.canvas.setFocus()
 
     def _follow_selection(self, steps: list[StepPath]) -> None:
@@ -155,7 +169,8 @@ class Workbench(QSplitter):
             self._syntax.say("syntax", widgets.sentence(str(replace(problem, file=None))), {})
         count = sum(problem.severity != "notice" for problem in self._document.all_problems)
         title = f"Problems ({count})" if count else "Problems"
-        self.tabs.setTabText(self.tabs.indexOf(self.problems), title)
+        if title != self.tabs.tabText(place := self.tabs.indexOf(self.problems)):
+            self.tabs.setTabText(place, title)  # which paints the open page again
 
     def _follow_run(self, running: bool) -> None:
         self._follow_document()

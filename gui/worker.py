@@ -1,5 +1,6 @@
 """Work that must not hold up the window."""
 
+import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -9,6 +10,15 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 
 from oddflow.engine.errors import OddflowError
+
+_NICENESS = 10
+
+
+def _give_way() -> None:
+    """When a run fills every core, the window's thread still goes first. Threads started from
+    this one inherit that. Only on Linux does each thread have a niceness of its own."""
+    if sys.platform == "linux":
+        os.nice(_NICENESS)
 
 
 class Worker(QObject):
@@ -26,7 +36,7 @@ class Worker(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="oddflow-editor")
+        self._thread = ThreadPoolExecutor(1, "oddflow-editor", initializer=_give_way)
         self._latest: Future[Any] | None = None
         self._ended.connect(self._announce, Qt.ConnectionType.QueuedConnection)
 

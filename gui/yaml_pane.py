@@ -78,7 +78,7 @@ class YamlPane(QPlainTextEdit):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Tab:
             self.insertPlainText("  ")  # YAML is never indented with tabs
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif event.key() in widgets.ENTER:
             cursor = self.textCursor()
             before = cursor.block().text()[: cursor.positionInBlock()]
             indent = len(before) - len(before.lstrip(" ")) + 2 * before.endswith(":")

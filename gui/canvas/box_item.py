@@ -1,7 +1,7 @@
 """A step as a box. It paints its own ports and badge, so that a large process has few items."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
@@ -45,13 +45,14 @@ class _TextSizes(NamedTuple):
     from_zoom: float
     name: int
     text: int
-    brief: bool
+    says: Literal["all", "less", "least"]
 
 
 _TEXT_SIZES = (
-    _TextSizes(0.8, 13, 11, brief=False),
-    _TextSizes(0.62, 18, 15, brief=True),
-    _TextSizes(0.22, 22, 18, brief=True),
+    _TextSizes(0.8, 14, 12, "all"),
+    _TextSizes(0.66, 18, 15, "less"),
+    _TextSizes(0.56, 21, 17, "less"),
+    _TextSizes(0.22, 25, 21, "least"),
 )
 
 
@@ -135,9 +136,14 @@ class BoxItem(QGraphicsItem):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._paint_frame(painter)
         if sizes := next((sizes for sizes in _TEXT_SIZES if zoom >= sizes.from_zoom), None):
-            self._paint_heading(painter, sizes)
+            self._paint_name(painter, sizes.name)
             self._paint_state(painter, sizes)
-            self._paint_labels(painter, sizes.text)
+            # From afar there is room for the title or the ports, which matter only when wiring.
+            if sizes.says == "least" and self.look.offered is None:
+                self._paint_large_title(painter, sizes.text)
+            else:
+                self._paint_title(painter, min(sizes.text, 16))
+                self._paint_labels(painter, min(sizes.text, 18))
         self._paint_ports(painter)
         if self.look.problems:
             self._paint_badge(painter)
@@ -162,12 +168,19 @@ class BoxItem(QGraphicsItem):
         if self.isSelected():
             painter.strokePath(outline, pen(colours.accent, 2))
 
-    def _paint_heading(self, painter: QPainter, sizes: _TextSizes) -> None:
+    def _paint_name(self, painter: QPainter, pixels: int) -> None:
         colours, box = theme.current(), self.box
         ink = colours.muted if self._is_idle else colours.on_accent
         icon = "help" if box.placeholder else "right" if box.name == INPUTS else box.family
         icons.draw(painter, icon, QRectF(9, 6, 18, 18), ink)
-        draw_line(painter, self.name_area, box.name, ink, sizes.name, bold=True)
+        draw_line(painter, self.name_area, box.name, ink, pixels, bold=True)
+
+    def _paint_large_title(self, painter: QPainter, pixels: int) -> None:
+        area = QRectF(14, _BAND, WIDTH - 28, self.footer.top() - _BAND)
+        drawing.draw_two_lines(painter, area, self.box.title, theme.current().text, pixels, pixels)
+
+    def _paint_title(self, painter: QPainter, pixels: int) -> None:
+        colours, box = theme.current(), self.box
         title = QRectF(_PADDING, _BAND + 3, WIDTH - 2 * _PADDING, layout.HEADER_HEIGHT - _BAND - 3)
         if box.has_body or box.file:
             icons.draw(
@@ -175,12 +188,9 @@ class BoxItem(QGraphicsItem):
             )
             title.adjust(0, 0, -18, 0)
         words = box.title
-        if (
-            box.subject
-            and drawing.width_of(f"{words}: {box.subject}", min(sizes.text - 2, 14)) < title.width()
-        ):
+        if box.subject and drawing.width_of(f"{words}: {box.subject}", pixels - 2) < title.width():
             words = f"{words}: {box.subject}"
-        draw_line(painter, title, words, colours.muted, min(sizes.text, 16))
+        draw_line(painter, title, words, colours.muted, pixels)
 
     def _paint_state(self, painter: QPainter, sizes: _TextSizes) -> None:
         colours, status, footer = theme.current(), self.look.status, self.footer
@@ -199,10 +209,10 @@ class BoxItem(QGraphicsItem):
                 painter, icon, QRectF(area.x(), area.center().y() - side / 2, side, side), colour
             )
             area.adjust(side + 5, 0, 0, 0)
-        if sizes.brief:
+        if sizes.says != "all":
             draw_line(painter, area, headline, colour, sizes.text)
         else:
-            drawing.draw_two_lines(painter, area, details or headline, colour, sizes.text)
+            drawing.draw_two_lines(painter, area, details or headline, colour, sizes.text, 10)
 
     def state(self) -> State:
         colours, box, status = theme.current(), self.box, self.look.status

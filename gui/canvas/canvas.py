@@ -1,7 +1,5 @@
 """The canvas as the window sees it. It keeps no process of its own: it shows the document's."""
 
-from pathlib import Path
-
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QWidget
 
@@ -80,19 +78,12 @@ class Canvas(QWidget):
         self.scene.select([name for name in step[len(self.at) :][:1] if name in self.scene.boxes])
         self._reveal_selection()
 
-    def add_operator(self, key: str) -> None:
-        self.prompts.add(key)
-
     def fit(self) -> None:
         self.view.fit()
 
     def tidy(self) -> None:
-        self.editor.tidy()
+        self.editor.tidy((self.view.width(), self.view.height()))
         self.fit()
-
-    def export_png(self, path: Path) -> None:
-        """Raises `OddflowError` if the file cannot be written."""
-        self.view.export_png(path)
 
     def run_to_here(self) -> None:
         self.document.run(self.selected)

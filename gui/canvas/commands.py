@@ -30,6 +30,7 @@ class Commands(QObject):
         self.bypass = make("&Bypass", "bypass", editor.toggle_bypass, "B")
         self.swap = make("S&wap Operator…", "swap", prompts.swap, "S")
         self.group = make("&Group into Subprocess", "group", editor.group, "Ctrl+G")
+        self.ungroup = make("Ungrou&p", "", editor.ungroup, "Ctrl+Shift+G")
         self.add_operator = make("Add &Operator…", "add", prompts.search, "A", "Insert")
         self.wire = make("W&ire…", "", canvas.open_wire_menu, "W")
         self.add_note = make("Add Not&e", "note", prompts.add_note, "N")
@@ -61,12 +62,13 @@ class Commands(QObject):
         return action
 
     def _follow_selection(self) -> None:
-        chosen = self._scene.selection
+        chosen, steps = self._scene.selection, self._scene.diagram.process.steps
         for enabled, actions in (
             (chosen.steps or chosen.notes, (self.cut, self.copy, self.duplicate)),
             (chosen.steps or chosen.notes or chosen.wires, (self.delete,)),
             (chosen.steps, (self.bypass, self.group, self.run_to_here)),
             (len(chosen.steps) == 1, (self.rename, self.swap)),
+            ([steps[name].op for name in chosen.steps] == ["subprocess"], (self.ungroup,)),
             (len(chosen.boxes) == 1, (self.wire,)),
         ):
             for action in actions:

@@ -82,6 +82,8 @@ class ContextMenus:
         self._fill_ports(menu.addMenu("Ports"), item)
         menu.addSeparator()
         menu.addActions([commands.rename, commands.swap, commands.bypass, commands.group])
+        if commands.ungroup.isEnabled():
+            menu.addAction(commands.ungroup)
         menu.addSeparator()
 
     def _fill_ports(self, menu: QMenu, item: BoxItem) -> None:

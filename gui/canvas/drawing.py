@@ -68,19 +68,21 @@ def draw_line(
     )
 
 
-def draw_two_lines(painter: QPainter, area: QRectF, text: str, colour: QColor, pixels: int) -> None:
+def draw_two_lines(
+    painter: QPainter, area: QRectF, text: str, colour: QColor, pixels: int, wrapped_pixels: int
+) -> None:
     """Like `draw_line`, but it takes a second line before it gives up any words."""
-    if width_of(text, pixels) <= area.width():
+    words, count = text.split(), 1
+    if len(words) < 2 or width_of(text, pixels) <= area.width():
         draw_line(painter, area, text, colour, pixels)
         return
-    words, count = text.split(), 1
     while count < len(words) and (
-        width_of(" ".join(words[: count + 1]), _SMALLEST_TEXT) <= area.width()
+        width_of(" ".join(words[: count + 1]), wrapped_pixels) <= area.width()
     ):
         count += 1
     lines = [line for line in (words[:count], words[count:]) if line]
-    height = _SMALLEST_TEXT + 2.5
+    height = min(1.25 * wrapped_pixels, area.height() / 2)
     for number, line in enumerate(lines):
         top = area.center().y() + (number - len(lines) / 2) * height
         row = QRectF(area.x(), top, area.width(), height)
-        draw_line(painter, row, " ".join(line), colour, _SMALLEST_TEXT)
+        draw_line(painter, row, " ".join(line), colour, wrapped_pixels)

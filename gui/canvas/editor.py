@@ -20,6 +20,7 @@ from oddflow.engine.process.variables import escaped
 from oddflow.gui.canvas.diagram import Diagram, Socket, Wire
 from oddflow.gui.canvas.matching import Hookup
 from oddflow.gui.canvas.scene import Scene
+from oddflow.gui.canvas.wrapping import wrapped
 from oddflow.gui.widgets import sentence
 
 Arguments = ParamSpec("Arguments")
@@ -124,6 +125,11 @@ class Editor(QObject):
         text, name = grouping.group(self.text, self.at, self.scene.selection.steps)
         self._commit("Group", text, [name])
 
+    @_refusable
+    def ungroup(self) -> None:
+        (name,) = self.scene.selection.steps
+        self._commit(f"Ungroup {name}", *grouping.ungroup(self.text, self.diagram.path(name)))
+
     # Places
 
     @_refusable
@@ -141,9 +147,12 @@ class Editor(QObject):
         self.document.edit(label, text, merge_id)
 
     @_refusable
-    def tidy(self) -> None:
-        if self.diagram.process.layout:  # a process with none is always shown tidy
-            places = layout.tidy(self.diagram.process)
+    def tidy(self, room: Point) -> None:
+        boxes = {
+            name: layout.Area(*place, layout.BOX_WIDTH, self.scene.boxes[name].frame.height())
+            for name, place in layout.tidy(self.diagram.process).items()
+        }
+        if (places := wrapped(boxes, room)) != self.diagram.positions:
             self._commit("Tidy", edit.move_steps(self.text, self.at, places))
 
     # Wires, inputs and outputs
@@ -200,9 +209,7 @@ class Editor(QObject):
 
     @_refusable
     def copy(self) -> None:
-        QGuiApplication.clipboard().setText(
-            paths.with_origin(self._copied(), self.document.folder)
-        )
+        QGuiApplication.clipboard().setText(paths.with_origin(self._copied(), self.document.folder))
 
     def cut(self) -> None:
         self.copy()

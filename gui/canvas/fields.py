@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QGraphicsView, QPlainTextEdit
 
-_ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+from oddflow.gui import widgets
 
 
 class Field(QPlainTextEdit):
@@ -19,7 +19,7 @@ class Field(QPlainTextEdit):
         super().__init__(text, view.viewport())
         self._view, self._lines = view, lines
         self._keep: Callable[[str], None] | None = keep
-        self.setProperty("kind", "field")
+        widgets.set_kind(self, "field")
         self.setTabChangesFocus(True)
         self.document().setDocumentMargin(1)
         self.ensurePolished()
@@ -51,7 +51,7 @@ class Field(QPlainTextEdit):
         with_control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
         if event.key() == Qt.Key.Key_Escape:
             self.finish(keeping=False)
-        elif event.key() in _ENTER and (with_control or not self._lines):
+        elif event.key() in widgets.ENTER and (with_control or not self._lines):
             self.finish(keeping=True)
         else:
             super().keyPressEvent(event)

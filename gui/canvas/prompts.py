@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF
+from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtWidgets import QMenu
 
 from oddflow.engine import registry
@@ -38,7 +38,9 @@ class Prompts(QObject):
 
     def dismiss(self) -> None:
         """The process has changed, so what they asked about may be gone."""
-        for popup in (*self._view.window().findChildren(Chooser), *self._view.findChildren(QMenu)):
+        own = Qt.FindChildOption.FindDirectChildrenOnly  # visiting every widget takes long
+        choosers = self._view.window().findChildren(Chooser, options=own)
+        for popup in (*choosers, *self._view.findChildren(QMenu)):
             popup.close()
         for field in self._view.findChildren(Field):
             field.finish(keeping=False)

@@ -13,13 +13,8 @@ from oddflow.gui.canvas.gestures import Gesture
 from oddflow.gui.canvas.note_item import NoteItem
 from oddflow.gui.canvas.viewport import Viewport
 from oddflow.gui.canvas.wire_item import WireItem
+from oddflow.gui.widgets import ARROWS, ENTER
 
-_ARROWS = {
-    Qt.Key.Key_Left: QPointF(-1, 0),
-    Qt.Key.Key_Right: QPointF(1, 0),
-    Qt.Key.Key_Up: QPointF(0, -1),
-    Qt.Key.Key_Down: QPointF(0, 1),
-}
 _CONTROL, _SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 _EDGE_SCROLL_MILLISECONDS = 30
 
@@ -203,12 +198,12 @@ class View(Viewport):
             return
         elif key == Qt.Key.Key_Space:
             self._space_held = True
-        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and len(selected) == 1:
+        elif key in ENTER and len(selected) == 1:
             self.activated.emit(selected[0])
-        elif key in _ARROWS and event.modifiers() & _SHIFT:
-            self._nudge(selected, _ARROWS[Qt.Key(key)] * gestures.GRID)
-        elif key in _ARROWS:
-            self._step_towards(selected, _ARROWS[Qt.Key(key)], bool(event.modifiers() & _CONTROL))
+        elif key in ARROWS and event.modifiers() & _SHIFT:
+            self._nudge(selected, ARROWS[Qt.Key(key)] * gestures.GRID)
+        elif key in ARROWS:
+            self._step_towards(selected, ARROWS[Qt.Key(key)], bool(event.modifiers() & _CONTROL))
         else:
             event.ignore()
 

@@ -85,7 +85,9 @@ class Viewport(QGraphicsView):
             self.ensureVisible(area, _MARGIN, _MARGIN)
 
     def export_png(self, path: Path) -> None:
-        """The whole process at twice its size, or as large as a picture can sensibly be."""
+        """The whole process at twice its size, or as large as a picture can sensibly be.
+
+        Raises `OddflowError` if the file cannot be written."""
         area = self._scene.itemsBoundingRect().adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
         scale = min(
             _EXPORT_SCALE,

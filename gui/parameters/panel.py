@@ -1,14 +1,15 @@
 """The panel itself: a form for the selected step, or for the process, above its help."""
 
+import time
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QSplitter, QTextBrowser
 
 from oddflow.engine.errors import StepPath
 from oddflow.engine.operator import Operator
-from oddflow.engine.parameters import File
+from oddflow.engine.parameters import File, Parameter
 from oddflow.engine.process import edit
 from oddflow.engine.process.draft import unused_name
 from oddflow.engine.process.variables import escaped
@@ -27,6 +28,9 @@ _NO_OPERATOR = (
 
 
 class ParameterPanel(QSplitter):
+    slice_seconds = 0.012
+    """A long form is built a few rows at a time, with a turn for the window in between."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(Qt.Orientation.Vertical)
         self._document = document
@@ -34,6 +38,8 @@ class ParameterPanel(QSplitter):
         self._subject: Subject = ProcessSubject(document)
         self._built_for: object = None
         self.rows: dict[str, ParameterRow] = {}
+        """Each is made when its parameter first applies."""
+        self._next_slice = QTimer(self, singleShot=True, interval=1)
 
         self._icon = widgets.Picture(icons.family_icon("flow"), 26)
         self._title, self._subtitle = widgets.Elided(kind="heading"), widgets.Elided(kind="muted")
@@ -60,6 +66,7 @@ class ParameterPanel(QSplitter):
         self.setSizes([520, 170])
         self.setMinimumWidth(260)
 
+        self._next_slice.timeout.connect(self._refresh)
         document.changed.connect(self._refresh)
         document.running_changed.connect(self._refresh)
         theme.changed.connect(self._explain_focus)
@@ -75,8 +82,10 @@ class ParameterPanel(QSplitter):
 
     def focus(self, parameter: str | None = None) -> None:
         """Put the cursor in a parameter's field, or in the first."""
-        shown = [row for row in self.rows.values() if not row.isHidden()]
-        row = self.rows.get(parameter or "") or next(iter(shown), None)
+        while self._next_slice.isActive():
+            self._refresh()
+        rows = map(self.rows.get, (parameter or "", *self._subject.parameters))
+        row = next((row for row in rows if row and not row.isHidden()), None)
         if row and row.field:
             row.field.setFocus(Qt.FocusReason.TabFocusReason)
             self._scroll.ensureWidgetVisible(row)
@@ -95,15 +104,20 @@ class ParameterPanel(QSplitter):
         operator, parameters = subject.operator, subject.parameters
         if self._built_for != (built_for := (step and step.path, operator, list(parameters))):
             self._built_for = built_for
-            self._build()
+            widgets.empty(self._form)
+            self.rows = {}
+            self._explain_subject()
         self._icon.set_icon(icons.family_icon(operator.family) if operator else icons.icon("help"))
         self._title.setText(subject.title)
         self._subtitle.setText(subject.subtitle)
         # The steps inside a Run Process belong to another file.
         foreign = step is not None and step.process.file != document.process.file
         self._scroll.setEnabled(not (document.unreadable or foreign))
+        self._fill_form()
 
-        values, meanings = subject.values, subject.meanings
+    def _fill_form(self) -> None:
+        subject, deadline = self._subject, time.perf_counter() + self.slice_seconds
+        operator, values, meanings = subject.operator, subject.values, subject.meanings
         shown = {p.name for p in operator.applicable(meanings)} if operator else set()
         shown |= values.keys()
         own = [p for p in subject.problems if p.step == self._path and p.parameter in shown]
@@ -112,24 +126,28 @@ class ParameterPanel(QSplitter):
         self._notes.show_problems([p for p in others if p.severity != "notice"])
         self._notices.show_problems([p for p in others if p.severity == "notice"])
         self._nothing.setVisible(operator is not None and not shown)
-        for name, row in self.rows.items():
+        self._next_slice.stop()
+        for name, parameter in subject.parameters.items():
+            if name in shown and name not in self.rows and not self._next_slice.isActive():
+                self._add_row(parameter)
+                if time.perf_counter() > deadline:
+                    self._next_slice.start()
+            if (row := self.rows.get(name)) is None:
+                continue
             if name in shown:
                 problems = [problem for problem in own if problem.parameter == name]
-                columns = subject.columns(row.parameter)
+                columns = subject.columns(parameter)
                 row.show_value(values.get(name), meanings.get(name), columns, problems)
             row.setVisible(name in shown)
 
-    def _build(self) -> None:
-        widgets.empty(self._form)
-        self.rows = {}
-        for name, parameter in self._subject.parameters.items():
-            row = ParameterRow(self._document, parameter, self._subject.takes_variables)
-            row.edited.connect(self._set)
-            row.browse_requested.connect(self._browse)
-            row.variables_requested.connect(self._offer_variables)
-            self._form.addWidget(row)
-            self.rows[name] = row
-        self._explain_subject()
+    def _add_row(self, parameter: Parameter) -> None:
+        row = ParameterRow(self._document, parameter, self._subject.takes_variables)
+        row.edited.connect(self._set)
+        row.browse_requested.connect(self._browse)
+        row.variables_requested.connect(self._offer_variables)
+        self.rows[parameter.name] = row
+        order = [name for name in self._subject.parameters if name in self.rows]
+        self._form.insertWidget(order.index(parameter.name), row)
 
     def _set(self, name: str, value: Any) -> None:
         self._document.attempt(f"Set {name}", self._subject.changed, name, value)

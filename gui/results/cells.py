@@ -11,6 +11,7 @@ from PySide6.QtCore import (
     QPersistentModelIndex,
     Qt,
 )
+from PySide6.QtGui import QColor
 
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Role
@@ -69,10 +70,6 @@ class Cells(QAbstractTableModel):
     def data(self, index: Index, role: int = 0) -> Any:
         if role == Data.DisplayRole:
             return self.text(index.row(), index.column())
-        if role == Data.TextAlignmentRole:
-            return self.side(index.column())
-        if role == Data.ForegroundRole:
-            return self._ink(int(self.order[index.row()]), self.columns[index.column()])
         if role == Data.ToolTipRole:
             value = self.value(index.row(), index.column())
             return tooltip("missing" if value is None else str(value)[:_LONGEST_TIP])
@@ -98,8 +95,10 @@ class Cells(QAbstractTableModel):
             self._decimals[column] = Decimals.of(self.columns[column])
         return self._decimals[column].written(value)
 
-    def _ink(self, row: int, column: pl.Series) -> Any:
-        role = self.roles.get(column.name)
-        if role in ("score", "outlier") and self._flags is not None and self._flags[row]:
-            return theme.current().error
-        return theme.current().muted if role == "outlier" or column[row] is None else None
+    def ink(self, row: int, column: int) -> QColor:
+        colours, role = theme.current(), self.roles.get(self.columns[column].name)
+        flags = self._flags if role in ("score", "outlier") else None
+        if flags is not None and flags[int(self.order[row])]:
+            return colours.error
+        faint = role == "outlier" or self.value(row, column) is None
+        return colours.muted if faint else colours.text

@@ -15,6 +15,7 @@ SHADES = 9
 _GROUPS = 7
 _CELLS = 72
 _ALWAYS_DRAWN = 300
+_EVERY_ROW = slice(None)
 
 Window = tuple[tuple[float, float], tuple[float, float]]
 """From and to, across and then up, in places."""
@@ -51,9 +52,18 @@ class Cloud(NamedTuple):
         oddness = np.where(np.isnan(scores), -np.inf, scores)
         return cls(x_axis, y_axis, across, up, oddness, tones, names, graded)
 
-    def within(self, window: Window) -> Bools:
-        (left, right), (bottom, top) = window
-        return (self.x >= left) & (self.x <= right) & (self.y >= bottom) & (self.y <= top)
+    def within(self, window: Window, rows: Ints | slice = _EVERY_ROW) -> Bools:
+        ((left, right), (bottom, top)), x, y = window, self.x[rows], self.y[rows]
+        return (x >= left) & (x <= right) & (y >= bottom) & (y <= top)
+
+    def next_point(self, rows: Ints, start: int | None, way: tuple[float, float]) -> int | None:
+        """The nearest of `rows` that way, straight ahead by choice. With no `start`, the last."""
+        if start is None:
+            return int(rows[-1]) if len(rows) else None
+        across, up = self.x[rows] - self.x[start], self.y[rows] - self.y[start]
+        ahead, aside = across * way[0] + up * way[1], np.abs(across * way[1] + up * way[0])
+        costs = np.where(ahead > 0, ahead + 2 * aside, np.inf)
+        return int(rows[np.argmin(costs)]) if np.isfinite(costs).any() else None
 
     def drawn(self, window: Window) -> tuple[Ints, int]:
         """The rows to draw, oddest last, and how many the window holds.

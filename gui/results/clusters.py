@@ -8,7 +8,7 @@ from oddflow.engine.table import Table
 from oddflow.gui import theme
 from oddflow.gui.results.arrangement import Arrangement, Sorting
 from oddflow.gui.results.grid import Grid
-from oddflow.gui.results.legend import Legend, category
+from oddflow.gui.results.legend import Legend, nth_bars
 from oddflow.gui.results.parts import captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot
 from oddflow.operators.cluster.centroids import CentroidModel, in_original_units
@@ -45,7 +45,7 @@ class ClusterView(QWidget):
         self.plot.set_ticks("bottom", list(zip(middles, short, strict=True)) if named else [])
         self.plot.draw(self._draw)
         caption = "Cluster sizes" if len(names) <= _MOST_BARS else f"The {_MOST_BARS} largest"
-        legend = Legend({"large": category(0), "small": category(1)} if hosted else {})
+        legend = Legend({"large": nth_bars(0), "small": nth_bars(1)} if hosted else {})
         panes = captioned("Centroids", self.grid), captioned(caption, self.plot, legend)
         self.setLayout(stack(side_by_side((panes[0], 3), (panes[1], 2))))
 

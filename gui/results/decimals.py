@@ -20,7 +20,9 @@ class Decimals(NamedTuple):
 
     @classmethod
     def of(cls, column: pl.Series) -> "Decimals":
-        sample = column.gather_every(len(column) // _SAMPLE + 1).cast(pl.Float64).to_numpy()
+        # Cell by cell, as a query would keep the window waiting behind a sort of every row.
+        rows = range(0, len(column), len(column) // _SAMPLE + 1)
+        sample = np.array([column[row] for row in rows], np.float64)
         sample = np.abs(sample[(np.abs(sample) < 1e15) & (sample != 0)])
         if not len(sample):
             return cls(0, exact=True)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from oddflow.gui import theme
 from oddflow.gui.results.grid import Grid
-from oddflow.gui.results.legend import Legend, category
+from oddflow.gui.results.legend import Legend, Mark, guide_line, nth_bars, nth_line
 from oddflow.gui.results.parts import captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot
 from oddflow.operators.detect.gaussian_models import GaussianModel
@@ -25,18 +25,14 @@ class GaussianView(QWidget):
     def __init__(self, model: GaussianModel) -> None:
         super().__init__()
         self._model = model
-        self.grid, self.density, self.cumulative, self.f1 = (
-            Grid(aligned=False),
-            Plot(),
-            Plot(),
-            Plot(),
-        )
+        self.grid = Grid(aligned=False)
+        self.density, self.cumulative, self.f1 = Plot(), Plot(), Plot()
         self.grid.setSelectionMode(Grid.SelectionMode.SingleSelection)
         columns = {"Column": model.basis.names, "Mean": model.means, "Variance": model.variances}
         self.grid.fill(pl.DataFrame(columns))
         self.grid.keep_in_sight()
         self.grid.selection_moved.connect(self._show_column)
-        legend = Legend({"rows": category(0), "fit": category(1)})
+        legend = Legend({"rows": nth_bars(0), "fit": nth_line(1)})
         panes = [
             self.grid,
             captioned("Density", self.density, legend),
@@ -63,14 +59,14 @@ class GaussianView(QWidget):
         up = Axis(0, max(float(densities.max()), float(fitted.max())))
 
         def draw_density() -> None:
-            rows, fit = theme.current().categories[:2]
+            rows = theme.current().categories[0]
             self.density.bars(across.place(edges), up.place(densities), rows)
-            self.density.line(x, fitted, fit)
+            self.density.line(x, fitted, nth_line(1))
 
         def draw_cumulative() -> None:
-            rows, fit = theme.current().categories[:2]
-            self.cumulative.line(edges, np.append(0, np.cumsum(densities * np.diff(edges))), rows)
-            self.cumulative.line(x, np.array([curve.cdf(value) for value in x]), fit)
+            shares = np.append(0, np.cumsum(densities * np.diff(edges)))
+            self.cumulative.line(edges, shares, nth_line(0))
+            self.cumulative.line(x, np.array([curve.cdf(value) for value in x]), nth_line(1))
 
         self.density.set_axes(across, up, name)
         self.density.draw(draw_density)
@@ -78,8 +74,8 @@ class GaussianView(QWidget):
         self.cumulative.draw(draw_cumulative)
 
     def _draw_f1(self) -> None:
-        model, colours = self._model, theme.current()
-        self.f1.line(model.curve_log_epsilons, model.curve_f1, colours.categories[0])
+        model, chosen_mark = self._model, Mark(lambda colours: colours.error)
+        self.f1.line(model.curve_log_epsilons, model.curve_f1, nth_line(0))
         chosen = np.full(2, model.log_epsilon)
-        self.f1.line(chosen, np.array([0.0, 1.0]), colours.error, dashed=True)
-        self.f1.dots(self.f1.x_axis.place(chosen[:1]), np.array([model.f1]), colours.error, 9)
+        self.f1.line(chosen, np.array([0.0, 1.0]), guide_line(chosen_mark.ink))
+        self.f1.dots(self.f1.x_axis.place(chosen[:1]), np.array([model.f1]), chosen_mark, 9)

@@ -13,19 +13,25 @@ from PySide6.QtCore import (
     Signal,
 )
 from PySide6.QtGui import QFont, QFontMetrics, QGuiApplication, QKeyEvent, QKeySequence, QPainter
-from PySide6.QtWidgets import QHeaderView, QTableView
+from PySide6.QtWidgets import (
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
 
 from oddflow.engine.frames import kind_of
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Role
 from oddflow.gui import theme
 from oddflow.gui.results.arrangement import Sorting
-from oddflow.gui.results.cells import Cells
+from oddflow.gui.results.cells import Cells, Index
+from oddflow.gui.widgets import ENTER
 from oddflow.operators.evaluate.wording import verbatim
 from oddflow.operators.files.formulas import escaped
 
 _PADDING = 8
-_STYLE = "QTableView::item { padding: 0 5px; } QAbstractScrollArea::corner { border: 0; }"
 _WIDEST = 260
 _MEASURED_COLUMNS = 40
 _MOST_COPIED_CELLS = 200_000
@@ -71,6 +77,36 @@ class _Heading(QHeaderView):
             painter.drawText(line.translated(0, line.height()), side, role)
 
 
+class _RowNumbers(QHeaderView):
+    def sizeHint(self) -> QSize:
+        """Qt's own would write out and measure two hundred numbers."""
+        return QSize(self.minimumWidth(), 0)
+
+
+class CellPainter(QStyledItemDelegate):
+    """Qt's own asks the model seven times for each cell, and each time waits for the
+    interpreter's lock, which a run is using."""
+
+    def __init__(self, grid: "Grid") -> None:
+        super().__init__(grid)
+        self._cells = grid.cells
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        colours, cells, area, state = theme.current(), self._cells, option.rect, option.state
+        row, column = index.row(), index.column()
+        if QStyle.StateFlag.State_Selected in state:
+            painter.fillRect(area, colours.selection)
+        if QStyle.StateFlag.State_HasFocus in state:
+            painter.setPen(colours.accent)
+            painter.drawRect(area.adjusted(0, 0, -1, -1))
+        room = area.adjusted(_PADDING, 0, -_PADDING - 1, 0)
+        text = painter.fontMetrics().elidedText(
+            cells.text(row, column), Qt.TextElideMode.ElideRight, room.width()
+        )
+        painter.setPen(cells.ink(row, column))
+        painter.drawText(room, cells.side(column), text)
+
+
 class Grid(QTableView):
     """Rows are selected whole, and go by their place in the frame."""
 
@@ -84,6 +120,7 @@ class Grid(QTableView):
         self.cells = Cells(aligned)
         self._heading = _Heading(self.cells)
         self.setHorizontalHeader(self._heading)
+        self.setVerticalHeader(_RowNumbers(Qt.Orientation.Vertical))
         self.setModel(self.cells)
         # A header asks whether its column is wholly selected, which visits every row.
         self._heading.setSelectionModel(QItemSelectionModel(self.cells, self))
@@ -92,13 +129,13 @@ class Grid(QTableView):
         self._heading.sectionEntered.disconnect()
         self._heading.sectionClicked.connect(self._name_heading)
         self.verticalHeader().setVisible(numbered)
-        self.verticalHeader().setHighlightSections(False)
+        self.verticalHeader().setSectionsClickable(True)
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 9)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setTabKeyNavigation(False)
-        self.setStyleSheet(_STYLE)
+        self.setItemDelegate(CellPainter(self))
         self.selectionModel().selectionChanged.connect(self.selection_moved)
         self.selectionModel().currentRowChanged.connect(self.selection_moved)
 
@@ -152,7 +189,7 @@ class Grid(QTableView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):
             self._copy()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():
+        elif event.key() in ENTER and self.currentIndex().isValid():
             self._name_heading(self.currentIndex().column())
         else:
             super().keyPressEvent(event)

@@ -13,7 +13,7 @@ from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
 from oddflow.gui import theme
 from oddflow.gui.results.parts import Line, bar, stack
-from oddflow.gui.results.plot import UNIT, Plot, pen
+from oddflow.gui.results.plot import UNIT, Plot
 from oddflow.gui.widgets import button, set_kind
 from oddflow.gui.worker import Worker
 from oddflow.operators.evaluate.distribution import BINS, Distribution, bar_height, count_ticks
@@ -144,8 +144,8 @@ class Histogram(QFrame):
             _EDGES, self._heights(self.ranked.distribution.counts), colours.categories[0]
         )
         self._odd.setOpts(brush=colours.error)
-        self.line.setPen(pen(colours.text))
-        self.line.setHoverPen(pen(colours.accent))
+        self.line.setPen(colours.text, width=2)
+        self.line.setHoverPen(colours.accent, width=2)
         self.line.setValue(float(self.plot.x_axis.place(self.threshold)))
         self.plot.view.addItem(self._odd)
         self.plot.view.addItem(self.line)

@@ -1,31 +1,66 @@
-"""What the colours of a plot mean."""
+"""The marks of a plot and what they mean. Series differ in shape or dashes as well as colour."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QPen, QTransform
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from oddflow.gui import theme
 from oddflow.gui.icons import Ink
 from oddflow.gui.widgets import tooltip
 
-_SWATCH, _GAP, _WIDEST_NAME = 9, 5, 130
+_SYMBOL, _LINE, _GAP, _WIDEST_NAME = 10, 26, 5, 130
+_SYMBOLS = ("o", "t1", "s", "d", "t", "star", "+", "x")
+_DASHES = ((), (4, 2), (1, 1.5), (6, 2, 1, 2), (8, 3), (1, 4), (4, 2, 1, 2, 1, 2), (2.5, 4))
+
+
+class Mark(NamedTuple):
+    ink: Ink
+    symbol: str = "o"
+    """One of pyqtgraph's, or empty for a line."""
+    dashes: tuple[float, ...] = ()
+    """Lengths of ink and of gap by turns, in line widths."""
+    width: float = 2
+
+    def pen(self) -> QPen:
+        made = QPen(self.ink(theme.current()), self.width, c=Qt.PenCapStyle.FlatCap)
+        made.setCosmetic(True)
+        made.setDashPattern(self.dashes)
+        return made
 
 
 def category(place: int) -> Ink:
     return lambda colours: colours.categories[place % len(colours.categories)]
 
 
-class Legend(QWidget):
-    """A dot and a name for each colour, as many as there is room for."""
+def nth_points(place: int) -> Mark:
+    return Mark(category(place), _SYMBOLS[place % len(_SYMBOLS)])
 
-    def __init__(self, entries: Mapping[str, Ink] | None = None) -> None:
+
+def nth_line(place: int) -> Mark:
+    return Mark(category(place), "", _DASHES[place % len(_DASHES)])
+
+
+def nth_bars(place: int) -> Mark:
+    return Mark(category(place), "s")
+
+
+def guide_line(ink: Ink) -> Mark:
+    return Mark(ink, "", (4, 4), width=1)
+
+
+class Legend(QWidget):
+    """Each mark with its name, as many as there is room for."""
+
+    def __init__(self, entries: Mapping[str, Mark] | None = None) -> None:
         super().__init__()
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.list(entries or {})
 
-    def list(self, entries: Mapping[str, Ink]) -> None:
+    def list(self, entries: Mapping[str, Mark]) -> None:
         self.entries = entries
         self.setToolTip(tooltip("\n".join(entries)))
         self.updateGeometry()
@@ -35,20 +70,18 @@ class Legend(QWidget):
         return QSize(sum(map(self._width, self.entries)), self.fontMetrics().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colours, left = theme.current(), 0
+        left = 0
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for name, ink in self.entries.items():
+            for name, mark in self.entries.items():
                 area = QRectF(left, 0, self._width(name), self.height())
-                painter.setPen(colours.muted)
+                painter.setPen(theme.current().muted)
                 if area.right() > self.width():
                     painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, "…")
                     break
-                words = area.adjusted(_SWATCH + _GAP, 0, 0, 0)
+                words = area.adjusted(_swatch_width(mark) + _GAP, 0, 0, 0)
                 painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, self._short(name))
-                painter.setPen(Qt.PenStyle.NoPen)
-                painter.setBrush(ink(colours))
-                painter.drawEllipse(QRectF(left, (self.height() - _SWATCH) / 2, _SWATCH, _SWATCH))
+                _paint_swatch(painter, mark, QPointF(left, area.center().y()))
                 left += self._width(name)
 
     def _short(self, name: str) -> str:
@@ -56,4 +89,18 @@ class Legend(QWidget):
         return self.fontMetrics().elidedText(one_line, Qt.TextElideMode.ElideMiddle, _WIDEST_NAME)
 
     def _width(self, name: str) -> int:
-        return _SWATCH + 3 * _GAP + self.fontMetrics().horizontalAdvance(self._short(name))
+        words = self.fontMetrics().horizontalAdvance(self._short(name))
+        return _swatch_width(self.entries[name]) + 3 * _GAP + words
+
+
+def _swatch_width(mark: Mark) -> int:
+    return _SYMBOL if mark.symbol else _LINE
+
+
+def _paint_swatch(painter: QPainter, mark: Mark, left: QPointF) -> None:
+    if mark.symbol:
+        placing = QTransform(_SYMBOL, 0, 0, _SYMBOL, left.x() + _SYMBOL / 2, left.y())
+        painter.fillPath(placing.map(Symbols[mark.symbol]), mark.ink(theme.current()))
+    else:
+        painter.setPen(mark.pen())
+        painter.drawLine(left, left + QPointF(_LINE, 0))

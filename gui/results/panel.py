@@ -127,7 +127,7 @@ class ResultsPanel(QWidget):
     def _add_viewer(self) -> None:
         from oddflow.gui.results.viewer import Viewer
 
-        self.viewer = Viewer(self._document)
+        self.viewer = Viewer(self._document, self._pages)
         self.viewer.threshold_set.connect(self._show_flags)
         self.viewer.refused.connect(self._tell)
         self._pages.addWidget(self.viewer)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from oddflow.gui import theme
 from oddflow.gui.results.grid import Grid
-from oddflow.gui.results.legend import Legend, category
+from oddflow.gui.results.legend import Legend, guide_line, nth_line
 from oddflow.gui.results.parts import bar, captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot
 from oddflow.gui.widgets import panel, row
@@ -106,7 +106,7 @@ class PerformanceView(QWidget):
                 captioned("Precision-recall", self.precision),
             )
             curves = stack(row(*plots, gap=0), grow=0)
-            self.legend = Legend({name: category(place) for place, name in enumerate(names)})
+            self.legend = Legend({name: nth_line(place) for place, name in enumerate(names)})
             if len(names) > 1:
                 curves.addLayout(bar(None, self.legend, None, top=0, bottom=6))
             panes.append(panel(curves))
@@ -114,14 +114,14 @@ class PerformanceView(QWidget):
         self.setLayout(stack(side_by_side(*zip(panes, shares, strict=True))))
 
     def _draw_roc(self) -> None:
-        colours, diagonal = theme.current(), np.array([0.0, 1.0])
-        self.roc.line(diagonal, diagonal, colours.muted, dashed=True)
+        diagonal = np.array([0.0, 1.0])
+        self.roc.line(diagonal, diagonal, guide_line(lambda colours: colours.muted))
         for place, ranking in enumerate(self._rankings):
-            self.roc.line(*ranking.roc_line, category(place)(colours))
+            self.roc.line(*ranking.roc_line, nth_line(place))
 
     def _draw_precision(self) -> None:
         for place, ranking in enumerate(self._rankings):
-            self.precision.line(*ranking.precision_line, category(place)(theme.current()))
+            self.precision.line(*ranking.precision_line, nth_line(place))
 
 
 def _turned(per: Performance, names: Sequence[str]) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from oddflow.engine.points import Floats
 from oddflow.gui import theme
+from oddflow.gui.results.legend import Mark
 from oddflow.operators.evaluate.wording import readable, verbatim
 from oddflow.operators.maths.axes import Axis
 
@@ -105,9 +106,10 @@ class Plot(pg.GraphicsView):  # type: ignore[misc]
         self.view.clear()
         self._draw()
 
-    def line(self, x: Floats, y: Floats, colour: QColor, dashed: bool = False) -> None:
+    def line(self, x: Floats, y: Floats, mark: Mark) -> None:
         places = self.x_axis.place(x), self.y_axis.place(y)
-        self.view.addItem(pg.PlotCurveItem(*places, pen=pen(colour, dashed), antialias=True))
+        curve = pg.PlotCurveItem(*places, pen=mark.pen(), antialias=True)
+        self.view.addItem(curve)
 
     def bars(self, edges: Floats, heights: Floats, colour: QColor, gap: float = 0.12) -> None:
         """`edges` and `heights` are places."""
@@ -120,14 +122,13 @@ class Plot(pg.GraphicsView):  # type: ignore[misc]
                 pg.BarGraphItem(**sides, height=heights[shown], brush=colour, pen=pg.mkPen(None))
             )
 
-    def dots(self, x: Floats, y: Floats, colour: QColor, size: int) -> None:
+    def dots(self, x: Floats, y: Floats, mark: Mark, size: int, opacity: float = 1) -> None:
         """`x` and `y` are places."""
-        item = pg.ScatterPlotItem(x, y, size=size, pen=None, brush=colour, antialias=True)
+        colour = QColor(mark.ink(theme.current()))
+        colour.setAlphaF(opacity)
+        size += 2 * (mark.symbol not in ("o", "s"))  # pointed shapes look smaller
+        item = pg.ScatterPlotItem(
+            x, y, symbol=mark.symbol, size=size, pen=None, brush=colour, antialias=True
+        )
         item.setEnabled(False)  # or it would take the clicks that are meant for the view
         self.view.addItem(item)
-
-
-def pen(colour: QColor, dashed: bool = False) -> QPen:
-    style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
-    made: QPen = pg.mkPen(colour, width=1 if dashed else 2, style=style)
-    return made

@@ -6,27 +6,29 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QShowEvent
-from PySide6.QtWidgets import QComboBox, QSizePolicy, QWidget
+from PySide6.QtGui import QColor, QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QComboBox, QFrame, QSizePolicy
 
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import NUMERIC
 from oddflow.engine.table import Table
 from oddflow.gui import theme
-from oddflow.gui.icons import Ink
 from oddflow.gui.results.cloud import EVERYTHING, SHADES, Cloud, Window
-from oddflow.gui.results.legend import Legend, category
+from oddflow.gui.results.legend import Legend, Mark, nth_points
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import Plot
+from oddflow.gui.widgets import ARROWS, ENTER, set_kind
 from oddflow.gui.worker import Worker
 
 _FEW_RINGS, _MOST_RINGS = 30, 1000
 _ON_TOP = 40
 _REACH_PIXELS = 10
 _SETTLE_MILLISECONDS = 120
+_ZOOMS = {Qt.Key.Key_Plus: 0.5, Qt.Key.Key_Equal: 0.5, Qt.Key.Key_Minus: 2}
 _HELP = (
     "Click a point to find its row, or drag a box round several.\n"
-    "Scroll to zoom, drag with the right button to pan, and double-click to see all."
+    "Scroll to zoom, drag with the right button to pan, and double-click to see all.\n"
+    "Keys: arrows go from point to point, + and - zoom, Enter lists those in sight, F shows all."
 )
 
 
@@ -66,16 +68,19 @@ class _PickingView(pg.ViewBox):  # type: ignore[misc]
             self.updateScaleBox(event.buttonDownPos(), event.pos())
 
 
-class Scatter(QWidget):
+class Scatter(QFrame):
     """Drawn only once it is looked at, and drawn in more detail after a zoom."""
 
     picked = Signal(int)
-    """A click on this row's point."""
+    """This row's point was clicked, or reached with an arrow."""
     boxed = Signal(object)
     """Which rows lie in the box that was drawn; None after a click on empty space."""
 
     def __init__(self) -> None:
-        super().__init__(accessibleName="Scatter plot")
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAccessibleName("Scatter plot")
+        set_kind(self, "view")
         self._table: Table | None = None
         self.drawing: _Drawing | None = None
         self.marked: Ints = np.arange(0)
@@ -151,6 +156,40 @@ class Scatter(QWidget):
         if self._due:
             self._place()
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = Qt.Key(event.key())
+        if self.drawing is None:
+            super().keyPressEvent(event)
+        elif key in ARROWS:
+            cloud, rows, _ = self.drawing
+            way = ARROWS[key].x(), -ARROWS[key].y()
+            if (row := cloud.next_point(rows, self._ringed(), way)) is not None:
+                self.picked.emit(row)
+        elif key in _ZOOMS:
+            self._zoom_about_ring(_ZOOMS[key])
+        elif key in ENTER:
+            self._box(self.plot.view.viewRange())
+        elif key in (Qt.Key.Key_F, Qt.Key.Key_Escape):
+            self._zoom_out()
+            self.boxed.emit(None)
+        else:
+            super().keyPressEvent(event)
+
+    def _ringed(self) -> int | None:
+        """The first selected row, if its point is in sight."""
+        assert self.drawing
+        first = self.marked[:1]
+        seen = self.drawing.cloud.within(self.plot.view.viewRange(), first).any()
+        return int(first[0]) if seen else None
+
+    def _zoom_about_ring(self, scale: float) -> None:
+        assert self.drawing
+        cloud, row = self.drawing.cloud, self._ringed()
+        self.plot.view.scaleBy(
+            (scale, scale), None if row is None else (cloud.x[row], cloud.y[row])
+        )
+        self._refine()
+
     def _place(self) -> None:
         self._due = not self.isVisible()
         if self._table is not None and not self._due:
@@ -175,22 +214,20 @@ class Scatter(QWidget):
         if self.drawing is None:
             self.plot.set_axes(cloud.x_axis, cloud.y_axis)
         self.drawing = drawing
-        self.legend.list({name: _ink(cloud, tone) for tone, name in cloud.names.items()})
+        self.legend.list({name: _mark(cloud, tone) for tone, name in cloud.names.items()})
         self.note.setText("" if len(rows) == in_window else f"{len(rows):,} of {in_window:,}")
         self.plot.draw(self._draw)
 
     def _draw(self) -> None:
         if self.drawing is None:
             return
-        colours, (cloud, rows, _) = theme.current(), self.drawing
+        cloud, rows, _ = self.drawing
         ranked = len(rows) and cloud.oddness[rows[0]] < cloud.oddness[rows[-1]]
         layers = np.split(rows, [-min(_ON_TOP, len(rows) // 20 + 1)]) if ranked else [rows]
         for layer, size, opacity in zip(layers, (6, 8), (0.7, 1), strict=False):
             for tone in np.unique(cloud.tones[layer]).tolist():
                 some = layer[cloud.tones[layer] == tone]
-                colour = QColor(_ink(cloud, tone)(colours))
-                colour.setAlphaF(opacity)
-                self.plot.dots(cloud.x[some], cloud.y[some], colour, size)
+                self.plot.dots(cloud.x[some], cloud.y[some], _mark(cloud, tone), size, opacity)
         self.plot.view.addItem(self.rings)
         self.mark(self.marked)
 
@@ -227,8 +264,8 @@ def _offer(choice: QComboBox, nothing: str, names: list[str], default: str | Non
     choice.setCurrentIndex(0 if chosen is None else names.index(chosen) + 1)
 
 
-def _ink(cloud: Cloud, tone: int) -> Ink:
-    return partial(_shade, tone / (SHADES - 1)) if cloud.graded else category(tone)
+def _mark(cloud: Cloud, tone: int) -> Mark:
+    return Mark(partial(_shade, tone / (SHADES - 1))) if cloud.graded else nth_points(tone)
 
 
 def _shade(height: float, colours: theme.Theme) -> QColor:

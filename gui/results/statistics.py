@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QShowEvent
-from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import QStyleOptionViewItem
 
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Column
 from oddflow.engine.table import Table
 from oddflow.gui import theme
 from oddflow.gui.results.cells import Index
-from oddflow.gui.results.grid import Grid
+from oddflow.gui.results.grid import CellPainter, Grid
 from oddflow.gui.worker import Worker
 from oddflow.operators.evaluate.wording import verbatim
 from oddflow.operators.maths.axes import Axis
@@ -66,7 +66,7 @@ def _describe(column: Column, values: pl.Series) -> tuple[dict[str, Any], Ints]:
     return facts, shape
 
 
-class _Shapes(QStyledItemDelegate):
+class _Shapes(CellPainter):
     shapes: list[Ints] = []
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:

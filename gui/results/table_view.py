@@ -34,15 +34,15 @@ from oddflow.gui.widgets import (
 from oddflow.gui.worker import Worker
 
 _TYPING_MILLISECONDS = 200
-_UNNOTICED_SECONDS = 0.01
+_UNNOTICED_SECONDS, _QUICKLY_SORTED_ROWS = 0.01, 50_000
 _FILTER_HELP = "Text to look for, or a condition such as: load > 80 and site == 'north'"
 
 
 class TableView(QWidget):
     threshold_chosen = Signal(float)
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)  # a later change of parent would style every part again
         self._table = self._shown = Table(pl.DataFrame())
         self._origin, self._arrangement = Origin(), Arrangement()
         self._wanted: int | None = None
@@ -128,7 +128,8 @@ class TableView(QWidget):
         arrangement = self._arrangement = replace(self._arrangement, **changes)
         table = self._shown
         self.unbox.setVisible(arrangement.boxed is not None)
-        self._worker.start(lambda: arrangement.rows(table), _UNNOTICED_SECONDS)
+        patience = _UNNOTICED_SECONDS if len(table) <= _QUICKLY_SORTED_ROWS else 0
+        self._worker.start(lambda: arrangement.rows(table), patience)
 
     def _list(self, order: Ints) -> None:
         table, (wanted, self._wanted) = self._shown, (self._wanted, None)

@@ -28,13 +28,13 @@ class Viewer(QStackedWidget):
     """The path of the flag step that now holds the threshold which the user chose."""
     refused = Signal(str, str)
 
-    def __init__(self, document: Document) -> None:
-        super().__init__()
+    def __init__(self, document: Document, parent: QWidget) -> None:
+        super().__init__(parent)
         self._document = document
         self._value: Value | None = None
         self._place: tuple[StepPath, str] = ((), "")
         self._summary = ""
-        self.tables = TableView()
+        self.tables = TableView(self)
         self.tables.threshold_chosen.connect(self._set_threshold)
         self.addWidget(self.tables)
         document.opened.connect(self._start_afresh)

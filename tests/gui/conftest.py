@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication
 
 from oddflow.gui import dialogs, theme
 from oddflow.gui.document import Document
+from oddflow.gui.parameters.panel import ParameterPanel
 
 PROCESS = """\
 oddflow: 1
@@ -37,8 +38,9 @@ def private_editor(qapp, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("ODDFLOW_HOME", str(home))
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(home))
-    # However busy the machine, an edit returns with its full plan.
+    # However busy the machine, an edit returns with its full plan, and a form is built at once.
     monkeypatch.setattr(Document, "patience", None)
+    monkeypatch.setattr(ParameterPanel, "slice_seconds", float("inf"))
     if not qapp.styleSheet() or theme.current().dark:
         theme.use("light")
     yield home

@@ -165,7 +165,7 @@ def test_a_new_subprocess_gets_its_ports_from_what_is_done_inside(user):
 @pytest.mark.parametrize("key", ["for_each_group", "loop_parameters"])
 def test_a_loop_has_its_ports_and_can_be_entered_before_its_parameters_are_set(user, key):
     user.click(user.box("data"))
-    user.canvas.add_operator(key)
+    user.canvas.prompts.add(key)
     assert user.wire(f"{key}.exa").isVisible()
     user.press("Return")
     assert (user.canvas.at, list(user.scene.boxes)) == ((key,), ["inputs"])
@@ -191,7 +191,7 @@ def test_random_gestures_keep_every_comment_and_undo_to_the_start(user, seed):
     for _ in range(40):
         user.canvas.fit()
         if not user.scene.boxes:
-            user.canvas.add_operator("normalize")
+            user.canvas.prompts.add("normalize")
         item, other = (rng.choice(list(user.scene.boxes.values())) for _ in range(2))
         spot, action = user.box(item.box.name), rng.randrange(5)
         if action == 0:

@@ -101,7 +101,7 @@ def test_the_exported_picture_holds_the_whole_process_in_the_themes_colours(user
     theme.use(name)
     user.click(user.box("data"))
     user.view.zoom_by(3)
-    user.canvas.export_png(tmp_path / "canvas.png")
+    user.canvas.view.export_png(tmp_path / "canvas.png")
     image = QImage(tmp_path / "canvas.png")
     colours = {image.pixel(x, y) for x in range(0, image.width(), 9) for y in range(0, 200, 9)}
     families = theme.current().families
@@ -111,7 +111,7 @@ def test_the_exported_picture_holds_the_whole_process_in_the_themes_colours(user
 
 def test_a_picture_that_cannot_be_written_is_a_plain_error(user, tmp_path):
     with pytest.raises(OddflowError, match="folder"):
-        user.canvas.export_png(tmp_path)
+        user.canvas.view.export_png(tmp_path)
 
 
 def test_dragging_among_200_operators_paints_no_box_anew(open_canvas, monkeypatch):
