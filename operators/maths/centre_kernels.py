@@ -121,8 +121,8 @@ def fill_unsettled(
 
 
 @inlined
-def nearest_two(tile: Floats, row: int, centres: Floats, found: Floats) -> None:
-    """For LANES rows, put in `found` the nearest centre and the two least squared distances."""
+def nearest_two(tile: Floats, row: int, centres: Floats, found: Floats) -> tuple[Lanes, Lanes]:
+    """The two least squared distances of LANES rows. `found` gets the label and the least."""
     label, shortest, second = constant(0.0), constant(np.inf), constant(np.inf)
     for j in range(len(centres)):
         distance = squared_distance(tile, row, centres, j)
@@ -131,7 +131,31 @@ def nearest_two(tile: Floats, row: int, centres: Floats, found: Floats) -> None:
         shortest = least(distance, shortest)
     store(found, row, label)
     store(found, TILE_ROWS + row, shortest)
-    store(found, 2 * TILE_ROWS + row, minus(times(root(second), constant(_SURE)), root(shortest)))
+    return shortest, second
+
+
+@kernel
+def find_nearest(
+    columns: Ints,
+    start: int,
+    stop: int,
+    tile: Floats,
+    found: Floats,
+    centres: Floats,
+    weights: Floats,
+    labels: Ints,
+) -> float:
+    """Without `weights` each row weighs 1. `found` is room for three numbers a row of the tile."""
+    sum_of_squares = 0.0
+    for first in range(start, stop, TILE_ROWS):
+        count = fill_tile(columns, first, stop, tile)
+        for row in range(0, count, LANES):
+            nearest_two(tile, row, centres, found)
+        for row in range(count):
+            at = np.uint64(first + row)
+            labels[at] = int(found[0, row])
+            sum_of_squares += found[1, row] * (weights[at] if len(weights) else 1.0)
+    return sum_of_squares
 
 
 @kernel
@@ -149,9 +173,9 @@ def assign(
     pull: Floats,
     drift: float,
 ) -> float:
-    """Label rows with their nearest centre, and return the change in the sum of squares.
+    """Move rows to their nearest centre, and return the change in the sum of squares.
 
-    With a `drift` of NaN no row has a label yet. `weights`, `limits` and `pull` may be empty.
+    A row's limit is the drift up to which it is sure to stay. With a drift of NaN, none is placed.
     """
     change, fresh = 0.0, np.isnan(drift)
     while start < stop:
@@ -163,19 +187,19 @@ def assign(
         else:
             count, start = fill_unsettled(columns, start, stop, tile, limits, drift, rows)
         for row in range(0, count, LANES):
-            nearest_two(tile, row, centres, found)
+            shortest, second = nearest_two(tile, row, centres, found)
+            margin = minus(times(root(second), constant(_SURE)), root(shortest))
+            store(found, 2 * TILE_ROWS + row, margin)
         for row in range(count):
             at, label = np.uint64(rows[row]), int(found[0, row])
             if fresh or label != labels[at]:
                 weight = weights[at] if len(weights) else 1.0
                 change += weight * found[1, row]
-                if len(pull):
-                    add_row(tile, row, weight, centres, label, pull)
+                add_row(tile, row, weight, centres, label, pull)
                 if not fresh:
                     change -= weight * add_row(tile, row, -weight, centres, labels[at], pull)
                 labels[at] = label
-            if len(limits):
-                limits[at] = found[2, row] + (0.0 if fresh else _SURE * drift)
+            limits[at] = found[2, row] + (0.0 if fresh else _SURE * drift)
     return change
 
 

@@ -25,7 +25,7 @@ EMPTY = 1e-3
 
 _CHUNK_VALUES = 2**20
 _CHUNK_WORK = 2**27  # About 20 ms, so that Stop is quick however many centres there are.
-_NONE, _NO_PULL = np.empty(0), np.empty((0, 0))
+_UNWEIGHTED = np.empty(0)
 
 
 class _Chunk(NamedTuple):
@@ -48,8 +48,10 @@ def squared_distances(points: Points, centres: Floats) -> Floats:
 def nearest(points: Points, centres: Floats, weights: Floats | None = None) -> tuple[Ints, float]:
     """Each row's nearest centre, and the sum of squares. Ties go to the lowest number."""
     labels, centres = np.empty(points.n, np.int64), _matrix(centres, points)
-    given = centres, _NONE if weights is None else weights, labels, _NONE, _NO_PULL, math.nan
-    sums = _map(points, len(centres), lambda chunk: _kernels().assign(*chunk, *_room(), *given))
+    given = centres, _UNWEIGHTED if weights is None else weights, labels
+    sums = _map(
+        points, len(centres), lambda chunk: _kernels().find_nearest(*chunk, _room(), *given)
+    )
     return labels, sum(sums)
 
 
@@ -65,7 +67,7 @@ class Assignment:
         self.points, self.centres = points, centres
         self.labels = np.empty(points.n, np.int64)
         self.sum_of_squares = 0.0
-        self._weights = _NONE if weights is None else weights
+        self._weights = _UNWEIGHTED if weights is None else weights
         # For each cluster, the sum of its rows' weighted offsets, and then of their weights.
         self._pull = np.zeros((len(centres), points.d + 1))
         self._limits = np.empty(points.n)
@@ -111,7 +113,8 @@ class Assignment:
         self.centres, self._pull = self.centres[order], self._pull[order]
 
     def _state(self, pull: Floats) -> tuple[object, ...]:
-        return *_room(), self.centres, self._weights, self.labels, self._limits, pull, self._drift
+        room = _room(), np.empty(_kernels().TILE_ROWS, np.int64)
+        return *room, self.centres, self._weights, self.labels, self._limits, pull, self._drift
 
 
 def add_centres(
@@ -257,9 +260,9 @@ def _fitting(points: Points, centres: int) -> int:
     return max(_CHUNK_WORK // (points.n * points.d * centres), 1)
 
 
-def _room() -> tuple[Floats, Ints]:
-    """For what `assign` finds out about a tile, and for the numbers of its rows."""
-    return np.empty((3, _kernels().TILE_ROWS)), np.empty(_kernels().TILE_ROWS, np.int64)
+def _room() -> Floats:
+    """For the labels, distances and margins of a tile's rows."""
+    return np.empty((3, _kernels().TILE_ROWS))
 
 
 def _padded(length: int) -> int:
