@@ -46,6 +46,11 @@ class Transform(Record):
         return True
 
     @property
+    def learns_units(self) -> bool:
+        """Whether the same step, fitted on other rows, gives values that do not compare."""
+        return self.changes_units
+
+    @property
     def new_names(self) -> Mapping[str, str]:
         """Columns that are only renamed."""
         return {}

@@ -18,6 +18,7 @@ from oddflow.engine.record import Shape
 from oddflow.engine.schema import NUMERIC, ResultRole, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.cluster.centroids import CentroidModel, Clustered
+from oddflow.operators.prepare.columns import as_text
 
 
 class ColumnClusters(CentroidModel, kind="clusters_from_column"):
@@ -46,7 +47,7 @@ class ColumnClusters(CentroidModel, kind="clusters_from_column"):
 
     def assign(self, table: Table, ctx: Context) -> Ints:
         (column,) = self.basis.names
-        values = _as_names(self.basis.prepare(table, ctx)[column])
+        values = as_text(self.basis.prepare(table, ctx)[column])
         labels = _places(values, self.names)
         if blank := values.null_count():
             ctx.notice(
@@ -89,7 +90,7 @@ class ClustersFromColumn(
     def run(self, ctx: Context, exa: Annotated[Table, "The rows, with their groups."]) -> Clustered:
         column = exa.schema.require(self.column).name
         exa = exa.with_roles({column: "cluster"})
-        values = _as_names(exa[column])
+        values = as_text(exa[column])
         names = tuple(values.drop_nulls().unique(maintain_order=True))
         if not names:
             raise OddflowError(
@@ -106,14 +107,6 @@ class ClustersFromColumn(
             sizes=np.bincount(labels[labels != NO_CLUSTER]),
         )
         return Clustered(model.apply(exa, ctx), model)
-
-
-def _as_names(values: pl.Series) -> pl.Series:
-    """One spelling for a group, whether a file holds it as 3 or as 3.0."""
-    if values.dtype.is_float() or values.dtype.is_decimal():
-        text = values.cast(pl.Float64).fill_nan(None).cast(pl.String)
-        return text.str.strip_suffix(".0").replace("-0", "0")
-    return values.cast(pl.String)
 
 
 def _places(values: pl.Series, names: tuple[str, ...]) -> Ints:

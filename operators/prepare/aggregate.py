@@ -1,14 +1,16 @@
 """Aggregate."""
 
-from collections.abc import Callable
-from typing import Annotated, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Annotated, ClassVar, NamedTuple
 
 import polars as pl
 
 from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns
 from oddflow.engine.ports import Specs
+from oddflow.engine.preparation import Fitted, Transform, behind
 from oddflow.engine.schema import NUMERIC, Column, Role, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.prepare.columns import ShownColumns, gaps_emptied, key_frame, named
@@ -95,7 +97,12 @@ class Aggregate(Operator, key="aggregate"):
         )
         schema = self._schema(exa.schema)
         frame.columns = schema.names
-        return self.Out(Table(frame, {column.name: column.role for column in schema}))
+        result = Table(frame, {column.name: column.role for column in schema})
+        wanted = self._wanted(exa.schema)
+        for (statistic, column), name in zip(wanted[::-1], schema.names[::-1], strict=False):
+            if statistic not in _COUNTS:
+                result = _in_units_of(behind(exa.history, [column.name]), result, name)
+        return self.Out(result)
 
     def _check_kinds(self, ctx: Context, schema: Schema) -> None:
         for statistic, column in self._wanted(schema):
@@ -124,3 +131,39 @@ class Aggregate(Operator, key="aggregate"):
         for result in results:
             schema = schema.with_columns([Column(schema.unused_name(result.name), result.kind)])
         return schema
+
+
+class PreparedStatistic(Transform, kind="aggregate"):
+    """Marks a statistic of scaled or encoded values, which no model can make from a raw one."""
+
+    title: ClassVar[str] = "the steps before Aggregate"
+
+    column: str
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def transform(self, table: Table, ctx: Context) -> Table:
+        raise OddflowError(
+            f'in training, column "{self.column}" summed up values that had been scaled or '
+            "encoded. Put the new rows through that step's model before Aggregate, or train again "
+            "with Aggregate first."
+        )
+
+
+def _in_units_of(steps: Sequence[Fitted], table: Table, name: str) -> Table:
+    """`table`, remembering which fits of `steps` gave the column `name` its units."""
+    fits = [f.fit for f in steps if f.transform.learns_units]
+    if not fits:
+        return table
+    mark = Fitted(
+        transform=PreparedStatistic(column=name),
+        fit=" ".join([name, *fits]),
+        needs=(table.schema[name].bare,),
+    )
+    return table.with_history((*table.history, mark))

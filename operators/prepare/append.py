@@ -13,7 +13,6 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, Schema, UserRole
 from oddflow.engine.table import Table
 from oddflow.operators.prepare.columns import redefined
-from oddflow.operators.prepare.formulas import Formulas
 
 
 class Append(Operator, key="append"):
@@ -97,7 +96,7 @@ def _reconciled(ctx: Context, tables: list[Table]) -> list[Table]:
     shared = [f for f in tables[0].history if all(f.transform in own for own in steps)]
     common = [fitted.transform for fitted in shared]
     apart = [step for own in steps for step in own if step not in common]
-    if any(step.changes_units and not isinstance(step, Formulas) for step in apart):
+    if any(step.learns_units for step in apart):
         return tables
     settled = {name for step in apart for name in step.writes}
     settled -= {name for step in common for name in step.writes}

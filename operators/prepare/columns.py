@@ -45,9 +45,12 @@ def holding(table: Table, names: Iterable[str]) -> Table:
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """Any column as text, with one spelling for 1 and 1.0."""
+    """Any column as text, with one spelling for a number whether it is held as 7 or as 7.0."""
+    if values.dtype.is_decimal():
+        return values.cast(pl.String).str.replace(r"\.0*$|(\.\d*[1-9])0+$", "${1}")
     if values.dtype.is_float():
-        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        unsigned_zeros = values.abs().zip_with(values == 0, values).fill_nan(None)
+        return unsigned_zeros.cast(pl.String).str.strip_suffix(".0")
     return values.cast(pl.String)
 
 

@@ -71,6 +71,10 @@ class Formulas(Transform, kind="generate_attributes"):
     def row_wise(self) -> bool:
         return all(Expression(formula.text).row_wise for formula in self.formulas)
 
+    @property
+    def learns_units(self) -> bool:
+        return False
+
     def only(self, columns: Collection[str]) -> Self:
         wanted, needed = set(columns), []
         for formula in reversed(self.formulas):

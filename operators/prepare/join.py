@@ -70,7 +70,8 @@ class Join(Operator, key="join"):
         _tell_of_matches(ctx, left_rows, right_rows, len(left))
         names = self._names(left.schema, right.schema.drop(keys.values()))
         added = _renamed(right.select(list(names)), names, left.schema).take(right_rows)
-        joined = left.take(left_rows)
+        is_whole = self.how == "left" and len(left_rows) == len(left)
+        joined = left if is_whole else left.take(left_rows)
         if self.how in ("right", "outer"):
             for name, (own, other) in zip(keys, pairs, strict=True):
                 if not left[name].equals(_original(left, name)):

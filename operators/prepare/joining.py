@@ -59,7 +59,7 @@ def matching_rows(keys: Sequence[KeyPair], how: How) -> KeyPair:
 
 def _refuse_explosion(left: pl.DataFrame, right: pl.DataFrame, on: list[str]) -> None:
     limit = max(MOST_MULTIPLIED_ROWS, len(left) + len(right))
-    if len(left) * len(right) <= limit or right.n_unique(on) == len(right):
+    if len(left) * len(right) <= limit or right.select(on).hash_rows().n_unique() == len(right):
         return
     sizes = left.group_by(on).len("a").join(right.group_by(on).len("b"), on)
     if (rows := (sizes["a"].cast(pl.Float64) * sizes["b"]).sum()) > limit:

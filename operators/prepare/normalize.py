@@ -20,7 +20,7 @@ from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.scaling import divisor, finite, quantiles, rescale, summarise
 from oddflow.operators.prepare.column_wise import Invertible, blocks, numbers
-from oddflow.operators.prepare.columns import NumericColumns, as_numbers, chosen
+from oddflow.operators.prepare.columns import NumericColumns, as_numbers, chosen, gaps_emptied
 
 _GLIMPSE_ROWS = 256
 _SCORE_BAND = (-4.0, 4.0)
@@ -74,12 +74,12 @@ class Normalize(Operator, key="normalize"):
 
     def _fit(self, values: pl.Series) -> tuple[float, float]:
         """A column's centre and scale."""
+        if self.method == "range":
+            ends = summarise([_ends(values)])
+            return ends.low, divisor(ends, (ends.high - ends.low) / (self.max - self.min))
         summary = summarise(blocks(values))
         if self.method == "z_score":
             return summary.mean, divisor(summary, summary.deviation)
-        if self.method == "range":
-            width = (summary.high - summary.low) / (self.max - self.min)
-            return summary.low, divisor(summary, width)
         lower, median, upper = quantiles(numbers(values), (0.25, 0.5, 0.75))
         return median, divisor(summary, upper - lower)
 
@@ -124,6 +124,12 @@ class Scaling(Invertible, kind="normalize"):
             and inside[self.outside_band].sum() >= 0.9 * evidence
             and inside.sum() >= 0.8 * seen.sum()
         )
+
+
+def _ends(values: pl.Series) -> Floats:
+    """The lowest and the highest finite value; NaN if there is none."""
+    ends = np.array([values.min(), values.max()], float)
+    return _ends(gaps_emptied(values)) if np.isinf(ends).any() else ends
 
 
 def _counts_within(table: Table, names: Sequence[str], low: float, high: float) -> Floats:

@@ -11,14 +11,14 @@ from oddflow.engine.errors import counted, listed
 from oddflow.engine.frames import kind_of
 from oddflow.engine.model import ModelSpec, PreparationModel
 from oddflow.engine.operator import Operator
-from oddflow.engine.parameters import Columns, When, spelled
+from oddflow.engine.parameters import Columns, When
 from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Kind, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.scaling import quantiles, summarise
 from oddflow.operators.prepare.column_wise import ColumnWise, blocks, numbers
-from oddflow.operators.prepare.columns import chosen, gaps_emptied
+from oddflow.operators.prepare.columns import as_text, chosen, gaps_emptied
 
 Filler = bool | float | str
 
@@ -78,8 +78,7 @@ class ReplaceMissingValues(Operator, key="replace_missing_values"):
         return self.method != "value" or self._value_as(kind) is not None
 
     def _value_as(self, kind: Kind) -> Filler | None:
-        text = spelled(self.value)
-        text = text.removesuffix(".0") if isinstance(self.value, float) else text
+        text: str = as_text(pl.Series([self.value])).item()
         if kind == "boolean":
             return {"true": True, "1": True, "false": False, "0": False}.get(text.lower())
         if kind == "text":

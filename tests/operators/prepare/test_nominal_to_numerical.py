@@ -71,3 +71,10 @@ def test_too_many_categories_for_one_hot_point_to_frequency(step):
     frame = pl.DataFrame({"town": [f"t{number % 600}" for number in range(5000)]})
     with pytest.raises(oddflow.OddflowError, match="by frequency"):
         step("nominal_to_numerical", frame)
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Float32, pl.Float64, pl.Decimal(10, 2)])
+def test_a_code_is_one_category_whatever_type_holds_it(dtype):
+    codes = pl.DataFrame({"code": [-0.0, 0.0, 70.0]}).cast(dtype)
+    encoded = oddflow.operator("nominal_to_numerical", columns=["code"])(exa=codes).exa
+    assert encoded.columns == ["code=0", "code=70"]

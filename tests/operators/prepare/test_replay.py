@@ -152,3 +152,24 @@ def test_expressions_on_a_scored_table_use_and_change_what_it_shows(step, machin
     assert result.result("score").equals(scored["score"] * 2)
     result = step("generate_attributes", scored, attributes={"site": "upper(site)"}).exa
     assert result.to_polars()["site"].equals(raw["site"].str.to_uppercase())
+
+
+def test_a_model_of_group_means_takes_them_only_in_the_units_of_its_training():
+    rows = pl.DataFrame({"group": list("aabbccdd"), "x": [1.0, 2, 4, 8, 16, 32, 64, 128]})
+    normalize, apply = oddflow.operator("normalize"), oddflow.operator("apply_model")
+
+    def means(table):
+        return oddflow.operator("aggregate", by=["group"], mean=["x"], count_rows=False)(
+            exa=table
+        ).exa
+
+    scaled, today = normalize(exa=rows), rows.head(6)
+    found = oddflow.operator("gaussian_detector")(exa=means(scaled.exa))
+    alike = means(apply(exa=today, mod=scaled.mod).exa)
+    assert apply(exa=alike, mod=found.mod).exa["score"].equals(found.exa["score"].head(3))
+    with pytest.raises(oddflow.OddflowError, match="had been scaled"):
+        apply(exa=means(today), mod=found.mod)
+    of_raw = oddflow.operator("gaussian_detector")(exa=means(rows)).mod
+    for model in (found.mod, of_raw):
+        with pytest.raises(oddflow.OddflowError, match="different fit"):
+            apply(exa=means(normalize(exa=today).exa), mod=model)
