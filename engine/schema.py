@@ -29,6 +29,8 @@ class Column:
     """Set on a column that a preparing step wrote, which a raw file need not have."""
     format: str | None = field(default=None, compare=False)
     """How its file wrote it, such as %d/%m/%Y, which the values of the next file may not show."""
+    missing_values: tuple[str, ...] = field(default=(), compare=False)
+    """What stood for a gap in its file, such as -999."""
 
     def __post_init__(self) -> None:
         check_name(self.name)
@@ -36,7 +38,7 @@ class Column:
     @property
     def bare(self) -> "Column":
         """What a model remembers of a column that it reads."""
-        return Column(self.name, self.kind, format=self.format)
+        return replace(self, role="regular", added_as=None, derived=False)
 
 
 @dataclass(frozen=True)

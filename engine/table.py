@@ -205,9 +205,12 @@ class Table:
     def with_roles(self, roles: Mapping[str, Role]) -> Self:
         return self._with(self._frame, self.schema.with_roles(roles), self._originals)
 
-    def with_formats(self, formats: Mapping[str, str]) -> Self:
-        """Note how these columns were written in their file."""
-        noted = (replace(self.schema[name], format=form) for name, form in formats.items())
+    def as_written(self, formats: Mapping[str, str], missing_values: tuple[str, ...]) -> Self:
+        """Note how the columns were written in their file, for a model to read the next alike."""
+        noted = (
+            replace(column, format=formats.get(column.name), missing_values=missing_values)
+            for column in self.schema
+        )
         return self._with(self._frame, self.schema.with_columns(noted), self._originals)
 
     def with_columns(self, columns: Iterable[pl.Series]) -> Self:

@@ -22,7 +22,7 @@ def scoring_plan(
     model = model_file.load_model(Context().path(str(file)))
     read = {"path": data, **reading}
     with reading_data():
-        read["formats"] = _known_formats(model, "date_format" in reading)
+        read |= _known_spellings(Read(**read), model)
         read |= _known_columns(Read(**read), model)
     wires = {"exa": "read.exa", "mod": "inputs.model"}
     steps = [
@@ -39,13 +39,16 @@ def scoring_plan(
     return check(process, inputs={"model": model.spec}), {"model": model}
 
 
-def _known_formats(model: Model, dates_are_given: bool) -> dict[str, str]:
-    """Today's file may hold only such values as 02/04/2026 and 1,234, which training settled."""
-    return {
+def _known_spellings(read: Read, model: Model) -> dict[str, Any]:
+    """Today's file may not show how to read 02/04/2026, 1,234 or -999, but training settled it."""
+    columns = model.raw_columns
+    formats = {
         column.name: column.format
-        for column in model.raw_columns
-        if column.format and not (dates_are_given and column.kind == "date")
+        for column in columns
+        if column.format and not (read.date_format and column.kind == "date")
     }
+    markers = {marker for column in columns for marker in column.missing_values}
+    return {"formats": formats, "missing_values": sorted(markers.union(read.missing_values))}
 
 
 def _known_columns(read: Read, model: Model) -> dict[str, Any]:

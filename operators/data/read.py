@@ -80,7 +80,7 @@ class Read(Operator, key="read", family="data"):
     def run(self, ctx: Context) -> Out:
         reading = self._reading(ctx)
         frame = reading.sample(ctx, self.sample) if self.sample else reading.whole(ctx)
-        return self.Out(Table(frame, self.roles).with_formats(reading.formats))
+        return self.Out(Table(frame, self.roles).as_written(reading.formats, self.missing_values))
 
     def preview(self, ctx: Context, rows: int = 100) -> Table:
         """The first rows with the types that they suggest, and those of the roles that fit."""

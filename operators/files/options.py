@@ -43,8 +43,9 @@ class Options:
 
     def date_formats(self, names: Collection[str]) -> dict[str, str | None]:
         """For each column, the format to try first: its own, or else `date_format`."""
-        own = {name: form for name, form in self.formats.items() if form not in NUMBER_FORMATS}
-        return dict.fromkeys(names, self.date_format) | among(own, names)
+        given = among(self.formats, names)
+        own = {name: form for name, form in given.items() if form not in NUMBER_FORMATS}
+        return {name: own.get(name, self.date_format) for name in names}
 
     def with_role(self, role: str, names: Collection[str]) -> set[str]:
         return {name for name, given in among(self.roles, names).items() if given == role}

@@ -5,7 +5,7 @@ import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Literal
+from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
@@ -16,11 +16,12 @@ from oddflow.operators.files.numbers import EITHER_WAY, LONG_INTEGER
 from oddflow.operators.files.source import first_line
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelSheet
+    from fastexcel import DType, ExcelSheet
 
 MOST_CELLS = 50_000_000
 MOST_UNPACKED_BYTES = 2 << 30
 
+_BOTH_WAYS: tuple["DType", ...] = ("string", "float")
 _ERRORS = {"Div0": "#DIV/0!", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
 _DEPENDS_ON_STORAGE = f"{EITHER_WAY}|{LONG_INTEGER}"
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
@@ -72,12 +73,12 @@ def _is_damage(error: BaseException) -> bool:
 def _sheet(workbook: bytes, name: str) -> Sheet:
     import fastexcel
 
-    def load(dtypes: Literal["string", "float", "boolean"]) -> "ExcelSheet":
+    def load(dtypes: "DType") -> "ExcelSheet":
         """Each call has a reader of its own, so that two can run at once."""
         book = fastexcel.read_excel(workbook)
         return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtypes)
 
-    as_text, as_floats = parallel.each(load, ("string", "float"))
+    as_text, as_floats = parallel.each(load, _BOTH_WAYS)
     letters = [_letters(column.absolute_index) for column in as_text.selected_columns]
     if not letters:
         return Sheet(name, False, pl.DataFrame(), pl.DataFrame(), [])

@@ -19,6 +19,7 @@ from oddflow.operators.files.source import POLARS_FAILURES, first_line
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".jsonl", ".jsonl.gz", ".parquet", ".xlsx")
 _CELLS_ZIPPED_AT_ONCE = 250_000
+_PAGE_ROWS = 1 << 17  # PyArrow's smaller pages take half as long again to write
 
 
 def check_suffix(path: Path) -> str:
@@ -37,10 +38,13 @@ class Writer(ABC):
     cells_at_once = 4_000_000
     """Stop is heard between pieces of this size."""
 
-    def __init__(self, path: Path, file: IO[bytes], cleanup: ExitStack) -> None:
+    def __init__(
+        self, path: Path, file: IO[bytes], cleanup: ExitStack, spreadsheet_safe: bool
+    ) -> None:
         self.path = path
         self.file = file
         self.cleanup = cleanup
+        self.spreadsheet_safe = spreadsheet_safe
         self.rows = 0
         self.escaped = 0
         """How many cells were given an apostrophe."""
@@ -48,7 +52,10 @@ class Writer(ABC):
 
     def write(self, frame: pl.DataFrame) -> None:
         self.check(frame)
-        size = max(self.cells_at_once // max(frame.width, 1), 1)
+        cells = (
+            _CELLS_ZIPPED_AT_ONCE if isinstance(self.file, gzip.GzipFile) else self.cells_at_once
+        )
+        size = max(cells // max(frame.width, 1), 1)
         for start in range(0, max(frame.height, not self.started), size):
             parallel.checkpoint()
             piece = frame.slice(start, size)
@@ -76,8 +83,6 @@ class Writer(ABC):
 
 
 class _Delimited(Writer):
-    spreadsheet_safe = True
-
     def append(self, frame: pl.DataFrame) -> None:
         separator = "\t" if suffix_of(self.path).startswith(".tsv") else ","
         columns = frame.get_columns()
@@ -131,7 +136,9 @@ class _Parquet(Writer):
         if not self.started:
             # Measurements seldom repeat, and trying a dictionary on them doubles the time.
             repeating = [name for name, dtype in frame.schema.items() if not dtype.is_float()]
-            writer = ParquetWriter(self.file, table.schema, use_dictionary=repeating)
+            writer = ParquetWriter(
+                self.file, table.schema, use_dictionary=repeating, max_rows_per_page=_PAGE_ROWS
+            )
             self._writer = self.cleanup.enter_context(writer)
         self._writer.write_table(table)
 
@@ -145,11 +152,7 @@ def writing(path: Path, spreadsheet_safe: bool = True) -> Iterator[Writer]:
         if suffix.endswith(".gz"):
             zipped = gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
             file = cast(IO[bytes], cleanup.enter_context(zipped))
-        writer = _writer_for(suffix)(path, file, cleanup)
-        if suffix.endswith(".gz"):
-            writer.cells_at_once = _CELLS_ZIPPED_AT_ONCE
-        if isinstance(writer, _Delimited):
-            writer.spreadsheet_safe = spreadsheet_safe
+        writer = _writer_for(suffix)(path, file, cleanup, spreadsheet_safe)
         yield writer
         if not writer.started:
             raise writer.refusal("no table arrived.")

@@ -75,6 +75,10 @@ def test_numbers_are_read_as_in_training_unless_they_prove_otherwise(apply, load
     assert apply(f"02/04/2026;{today}\n", loads=loads)[1] == expected
 
 
+def test_what_stood_for_a_gap_in_training_still_does(apply):
+    assert apply("02/04/2026;-999\n", reading=", missing_values: ['-999']")[1] is None
+
+
 def test_a_mark_that_training_never_showed_stops_the_run(apply):
     assert "--decimal" in apply("02/04/2026;1,234\n", loads=("1.5", "2", "4"))
 

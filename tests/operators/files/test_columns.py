@@ -159,3 +159,8 @@ def test_accents_are_joined_to_their_letters_except_in_ids(files):
 def test_date_format_reads_any_other_spelling(files):
     assert files.read(column("20240131"), date_format="%Y%m%d")["v"] == [DAY]
     assert "date_format" in str(files.refusal(column("x"), date_format="%Y %H"))
+
+
+def test_a_date_format_is_not_read_beside_its_opposite(files):
+    refusal = files.refusal("v\n03/04/2024\n03/25/2024\n", date_format="%d/%m/%Y")
+    assert '"03/25/2024" is not a date like %d/%m/%Y' in str(refusal)

@@ -82,6 +82,20 @@ def test_json_lines_gather_late_keys_and_widen_types(files, small_blocks):
     assert (frame.row(0), frame.row(-1)) == ((1.0, "007", True, None), (1.125, None, None, "new"))
 
 
+@pytest.mark.parametrize(
+    ("late", "row"),
+    [
+        ('{"t": "1:2", "z": 5}', (None, "1:2", 5)),
+        ('{"a": 1, "t": "\\u003a", "z": 5}', (1, ":", 5)),
+        ('{"a": 1, "t": "", "z": null}', (1, None, None)),
+        ('{"a": 1.5, "t": "x", "z": 5}', (1.5, "x", 5)),
+    ],
+)
+def test_a_key_that_one_line_brings_far_into_a_run_is_found(files, late, row):
+    lines = '{"a": 1, "t": "08:30"}\n' * 200
+    assert files.read(files.save(f"{lines}{late}\n{lines}", "data.jsonl")).frame.row(200) == row
+
+
 @pytest.mark.parametrize("line", ['{"a": ', "[1]", '{"a": "broken"}', '{"a": 1} {"a": 2}'])
 def test_a_bad_json_line_is_named(files, line):
     path = files.save(f'{{"a": 1}}\n\n{line}\n{{"a": 2}}\n', "data.jsonl")
