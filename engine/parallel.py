@@ -145,7 +145,7 @@ def spans(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def even_spans(length: int, most: int, multiple: int) -> list[slice]:
+def even_spans(length: int, most: int, multiple: int = 1) -> list[slice]:
     """One slice, or an even number of about equal ones, so that no core is left with the last."""
     if length <= most:
         return spans(length, most)

@@ -160,6 +160,8 @@ def _refuse_other_fits(
 
 def matched(table: Table, columns: Sequence[Column]) -> Table:
     """`table` with `columns` under exactly those names. Raises if one is absent or retyped."""
+    if all(c.name in table.schema and table.schema[c.name].kind == c.kind for c in columns):
+        return table
     exact = {column.name for column in columns}
     found = {column.name: table.schema.find(column.name) for column in columns}
     names = {

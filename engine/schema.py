@@ -38,6 +38,8 @@ class Column:
     @property
     def bare(self) -> "Column":
         """What a model remembers of a column that it reads."""
+        if self.role == "regular" and not (self.added_as or self.derived):
+            return self  # Copies add up on a wide table.
         return replace(self, role="regular", added_as=None, derived=False)
 
 

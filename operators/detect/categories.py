@@ -118,9 +118,7 @@ def numbered(table: Table, basis: Basis, categories: Iterable[Categories]) -> Ta
     places = [known.places(table[known.name]) for known in categories]
     days = [_days(table[column.name]) for column in basis.columns if column.kind == "date"]
     table = table.with_columns([*places, *days]) if places or days else table
-    return (
-        table.select(basis.names).with_roles(dict.fromkeys(basis.names, "regular")).with_history(())
-    )
+    return Table(table.select(basis.names).frame)
 
 
 def _days(dates: pl.Series) -> pl.Series:

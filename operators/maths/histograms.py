@@ -13,6 +13,8 @@ from oddflow.operators.maths.combining import total
 from oddflow.operators.maths.mahalanobis import LARGEST
 from oddflow.operators.maths.spread import FLAT
 
+Bins = NDArray[np.integer]
+
 EDGE_TOLERANCE = 1e-9
 """A value this close to an edge, in bin widths, is on it: 0.3 is three bins of 0.1."""
 
@@ -30,7 +32,7 @@ class Histograms:
     counts: Ints
     equal: bool
     """A column's bins have one width, so a value's bin is found by dividing."""
-    counted: Sequence[NDArray[np.integer]] = ()
+    counted: Sequence[Bins] = ()
     """If known, the bins of the rows that were counted, in (d, rows) blocks."""
 
     @classmethod
@@ -44,12 +46,11 @@ class Histograms:
         # Long enough that a task's counts cost less than its rows.
         task_rows = max(points.block_rows, 4 * int(sizes.max()))
 
-        def count(rows: slice) -> tuple[Ints, NDArray[np.integer]]:
-            bins = empty.bins(points.matrix(rows))
-            counts = np.bincount(bins.ravel(), minlength=len(starts))
-            return counts, bins.astype(np.min_scalar_type(len(starts)))
+        def count(rows: slice) -> tuple[Ints, Bins]:
+            bins = empty.bins_at(points.offsets(rows, lows))
+            return np.bincount(bins.ravel(), minlength=len(starts)), bins
 
-        found = parallel.each(count, parallel.spans(points.n, task_rows))
+        found = parallel.each(count, parallel.even_spans(points.n, task_rows))
         counts, counted = zip(*found, strict=True)
         return replace(empty, counts=np.sum(counts, axis=0), counted=counted)
 
@@ -101,18 +102,23 @@ class Histograms:
         order = np.lexsort((self.log_ratios.round(12), firsts))
         return np.where(self.counts > 0, np.argsort(order) - firsts + 1, np.nan)
 
-    def bins(self, block: Floats) -> Ints:
+    def bins(self, block: Floats) -> Bins:
         """The bin that holds, or lies nearest to, each value of a (d, rows) block."""
-        if not self.equal:
-            inner = (self.starts[self._span(column)][1:] for column in range(len(block)))
-            bins = np.array([e.searchsorted(v, "right") for e, v in zip(inner, block, strict=True)])
-        else:
+        if self.equal:
             with np.errstate(over="ignore"):
-                places = block - self.starts[self.firsts, None]
-                places /= self.mean_widths[:, None]
-            places += EDGE_TOLERANCE
-            bins = places.clip(0, self.sizes[:, None] - 1.0, out=places).astype(np.int64)
-        bins += self.firsts[:, None]
+                return self.bins_at(block - self.starts[self.firsts, None])
+        inner = (self.starts[self._span(column)][1:] for column in range(len(block)))
+        bins = np.array([e.searchsorted(v, "right") for e, v in zip(inner, block, strict=True)])
+        return np.add(bins, self.firsts[:, None], out=bins)
+
+    def bins_at(self, offsets: Floats) -> Bins:
+        """The equal bins at these offsets from each column's first edge, which are overwritten."""
+        with np.errstate(over="ignore"):
+            offsets /= self.mean_widths[:, None]
+        offsets += EDGE_TOLERANCE
+        narrow = np.min_scalar_type(len(self.starts))  # several times faster than 64 bits
+        bins: Bins = offsets.clip(0, self.sizes[:, None] - 1.0, out=offsets).astype(narrow)
+        bins += self.firsts[:, None].astype(narrow)
         return bins
 
     def terms(self, block: Floats, ranked: bool = False) -> Floats:
