@@ -8,7 +8,7 @@ from oddflow.engine import parallel
 from oddflow.engine.errors import SetParameters, counted, listed, suggest
 from oddflow.operators.files.layout import HEAD_ROWS, Row, find_layout, no_rows, value_columns
 from oddflow.operators.files.numbers import LONG_INTEGER
-from oddflow.operators.files.options import Kind, matching
+from oddflow.operators.files.options import Kind, matches
 from oddflow.operators.files.source import Block, Source, Wanted
 from oddflow.operators.files.workbook import Sheet, sheets_of
 
@@ -67,7 +67,7 @@ class Excel(Source):
         sheets = {sheet.name: sheet for sheet in sheets_of(self.path)}
         chosen = self.options.sheet
         if chosen is not None:
-            if name := matching(str(chosen), sheets):
+            if name := matches([str(chosen)], sheets).get(str(chosen)):
                 return sheets[name]
             if isinstance(chosen, int) and 1 <= chosen <= len(sheets):
                 return list(sheets.values())[chosen - 1]

@@ -168,7 +168,7 @@ def _counts_columns(row: Row, valued: Sequence[int], below: Row) -> bool:
 
 def _is_units(row: Row, valued: Sequence[int]) -> bool:
     """Whether a row holds only units. A cell such as "kg" in a text column could well be data."""
-    others = [cell for index, cell in enumerate(row.cells) if cell and index not in valued]
+    others = filter(None, map(row.cell, set(range(len(row.cells))).difference(valued)))
     return (
         any(row.cell(index) for index in valued)
         and all(_UNIT.fullmatch(cell) and not _is_value(cell) for cell in row.cells if cell)

@@ -1,6 +1,7 @@
 """What the user has settled about a file. Whatever is None is worked out from the file."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
@@ -48,11 +49,13 @@ class Options:
         return {name: own.get(name, self.date_format) for name in names}
 
     def with_role(self, role: str, names: Collection[str]) -> set[str]:
-        return {name for name, given in among(self.roles, names).items() if given == role}
+        holders = [name for name, given in self.roles.items() if given == role]
+        return set(matches(holders, names).values()) if holders else set()
 
     def check_types(self, names: Collection[str]) -> None:
+        found = matches(self.types, names)
         for name in self.types:
-            if matching(name, names) is None:
+            if name not in found:
                 others = {other: kind for other, kind in self.types.items() if other != name}
                 raise OddflowError(
                     f'`types` names the column "{name}", which is absent. {suggest(name, names)}',
@@ -71,18 +74,25 @@ class Options:
         return SetParameters(f"Leave out {unit} {line}", {"skip_rows": [*self.skip_rows, line]})
 
 
-def matching(name: str, names: Collection[str]) -> str | None:
-    """`name` among `names`, ignoring letter case and outer spaces where that is unambiguous."""
-    if name in names:
-        return name
-    alike = [other for other in names if loose(other) == loose(name)]
-    return alike[0] if len(alike) == 1 else None
+def matches(wanted: Iterable[str], names: Collection[str]) -> dict[str, str]:
+    """What those of `wanted` that are among `names` are called there.
+
+    Letter case and outer spaces are ignored where that is unambiguous.
+    """
+    alike = defaultdict(list)
+    for name in names:
+        alike[loose(name)].append(name)
+    candidates = {name: alike[loose(name)] for name in wanted}
+    return {
+        name: name if name in found else found[0]
+        for name, found in candidates.items()
+        if name in found or len(found) == 1
+    }
 
 
 def among(settings: Mapping[str, Setting], names: Collection[str]) -> dict[str, Setting]:
     """The settings that are about one of `names`, under that name."""
-    found = ((matching(name, names), setting) for name, setting in settings.items())
-    return {name: setting for name, setting in found if name is not None}
+    return {found: settings[name] for name, found in matches(settings, names).items()}
 
 
 def quoted(value: str, most: int = 40) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from oddflow.engine.errors import OddflowError, listed
-from oddflow.operators.files.options import Options, matching
+from oddflow.operators.files.options import Options, matches
 
 
 class Stream(ABC):
@@ -51,12 +51,12 @@ class Stream(ABC):
 
 def lined_up(part: Path, names: Sequence[str], first: Path, known: Sequence[str]) -> dict[str, str]:
     """What a part's columns are called in the first part. Raises if they are not the same ones."""
-    among = dict.fromkeys(known)
-    renamed = {name: matching(name, among) or name for name in names}
+    expected = set(known)
+    renamed = {name: name for name in names} | matches(names, known)
     if sorted(renamed.values()) != sorted(known):
         taken = set(renamed.values())
         lacking = [name for name in known if name not in taken]
-        extra = [name for name in names if renamed[name] not in among]
+        extra = [name for name in names if renamed[name] not in expected]
         differences = {"lacks": lacking, "adds": extra}
         faults = [f"{verb} {listed(columns)}" for verb, columns in differences.items() if columns]
         raise disagreement(part, first, " and ".join(faults) or "repeats a column")
