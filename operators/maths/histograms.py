@@ -108,8 +108,9 @@ class Histograms:
             with np.errstate(over="ignore"):
                 return self.bins_at(block - self.starts[self.firsts, None])
         inner = (self.starts[self._span(column)][1:] for column in range(len(block)))
-        bins = np.array([e.searchsorted(v, "right") for e, v in zip(inner, block, strict=True)])
-        return np.add(bins, self.firsts[:, None], out=bins)
+        within = np.array([e.searchsorted(v, "right") for e, v in zip(inner, block, strict=True)])
+        bins: Bins = within + self.firsts[:, None]
+        return bins
 
     def bins_at(self, offsets: Floats) -> Bins:
         """The equal bins at these offsets from each column's first edge, which are overwritten."""

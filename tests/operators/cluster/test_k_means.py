@@ -56,8 +56,22 @@ def test_the_sum_of_squares_is_as_low_as_scikit_learns(rows):
     assert 6 in model.sizes
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(700, 2), (9000, 4), (45_000, 2), (60_000, 20)])
+@pytest.mark.parametrize("steps", [1, 3, 100])
+def test_overlapping_clusters_end_with_every_row_at_its_nearest_centroid(rows, columns, steps):
+    # Most rows are skipped in the later steps, and here many of them lie near a border.
+    data = np.random.default_rng(rows).standard_t(3, (rows, columns))
+    starts = {"max_runs": 1, "determine_good_start_values": False}
+    table, model = k_means(data, k=11, max_optimization_steps=steps, **starts)
+
+    distances = cdist(data, model.centroids, "sqeuclidean")
+    assert_array_equal(numbers(table), distances.argmin(axis=1))
+    assert_array_equal(model.sizes, np.bincount(distances.argmin(axis=1)))
+    assert_allclose(model.sum_of_squares, distances.min(axis=1).sum(), rtol=1e-10)
+
+
 def test_the_thread_count_changes_no_bit():
-    data = with_remote_group(140_000)
+    data = with_remote_group(140_000, columns=20)
     with parallel.at_most(1):
         alone = k_means(data)
     shared = k_means(data)
