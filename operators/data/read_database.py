@@ -23,7 +23,7 @@ from oddflow.operators.data.database import SQLITE_SUFFIXES, DatabaseOperator, c
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-_FETCH_ROWS = 20_000
+_FETCH_ROWS = 2000  # with more rows alive at once, collecting garbage takes a quarter of the time
 _TOKEN = re.compile(
     r"""(?P<quoted>'[^']*'|"[^"]*"|\$(?P<tag>\w*)\$.*?\$(?P=tag)\$)|--[^\n]*|/\*.*?\*/"""
     r"|(?<!\w)\$\{?(?P<variable>[^\W\d]\w*)\}?",
@@ -163,7 +163,7 @@ def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
         texts = [part[name] for part in parts if part[name].dtype == pl.String]
         if texts and any(part[name].dtype.is_numeric() for part in parts):
             raise _mixed(name, texts[0].drop_nulls()[0])
-    return pl.concat(parts, how="vertical_relaxed")
+    return pl.concat(parts, how="vertical_relaxed", rechunk=True)
 
 
 def _mixed(name: str, text: str) -> OddflowError:
