@@ -162,6 +162,7 @@ class DetectOutlierAuto(
                 f"{listed(basis.names[at] for at in groups.columns)}: judged against rows with "
                 f'the same "{basis.names[groups.by]}".'
             )
+        parallel.checkpoint()
         ensemble = Ensemble.fit(features.of(sample), rng)
         model = AutoModel(
             basis=basis,

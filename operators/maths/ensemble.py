@@ -19,7 +19,14 @@ from oddflow.engine import parallel
 from oddflow.engine.points import Bools, Floats, Ints, Points
 from oddflow.operators.maths.combining import CommonScale, say, shares, total
 from oddflow.operators.maths.histograms import Histograms
-from oddflow.operators.maths.mahalanobis import Ellipsoid, Terms, squared_lengths, tiled
+from oddflow.operators.maths.mahalanobis import (
+    Ellipsoid,
+    Terms,
+    covariance,
+    eigen,
+    squared_lengths,
+    tiled,
+)
 from oddflow.operators.maths.rpca import closest_rows
 
 VIEWS = 3
@@ -59,6 +66,7 @@ class Ensemble:
     @classmethod
     def fit(cls, sample: Floats, rng: np.random.Generator) -> "Ensemble":
         """Learn from rows in random order, each feature centred on its median."""
+        parallel.checkpoint()
         gaps = np.isnan(sample)
         known = np.where(gaps, 0, sample).clip(-_FURTHEST_LEARNED, _FURTHEST_LEARNED)
         # A feature that mostly has one value has no variance left among the core rows, and every
@@ -66,6 +74,7 @@ class Ensemble:
         slack = np.mean(known == 0, axis=1) ** 2
 
         central = _closest(total(known**2), _CENTRAL_SHARE)
+        parallel.checkpoint()
         core = broad = _ellipsoid(known[:, central], slack)
         for _ in range(_CONCENTRATIONS if len(sample) <= _MOST_CONCENTRATED else 0):
             known = _filled(known, gaps, core)
@@ -162,9 +171,8 @@ def _closest(distances: Floats, share: float) -> Bools:
 def _ellipsoid(rows: Floats, slack: Floats) -> Ellipsoid:
     """With a ridge that grows as features outnumber rows, where a covariance is mostly noise."""
     d, n = rows.shape
-    spread = np.cov(rows, bias=True) + np.diag(slack + _RIDGE + d / n)
-    parallel.checkpoint()
-    return Ellipsoid(rows.mean(axis=1), np.ones(d), *np.linalg.eigh(spread))
+    _, mean, spread = covariance(Points(rows), ddof=0)
+    return Ellipsoid(mean, np.ones(d), *eigen(spread + np.diag(slack + _RIDGE + d / n)))
 
 
 def _binned(block: Floats) -> Histograms:

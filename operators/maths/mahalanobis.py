@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.points import Bools, Floats, Points
 
@@ -18,6 +19,7 @@ LARGEST = float(np.finfo(np.float64).max)
 _TILE_ROWS = 256
 _ORIGIN_ROWS = 33
 _CHAINED_COLUMNS = 3
+_SLOW_EIGEN_COLUMNS = 500  # From about here, Stop would have to wait.
 
 
 class Moments(NamedTuple):
@@ -73,6 +75,13 @@ def _moments(
     return Moments(n, origin + shift, spread)
 
 
+def eigen(symmetric: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues, ascending, and the eigenvectors as columns."""
+    if len(symmetric) < _SLOW_EIGEN_COLUMNS:
+        return np.linalg.eigh(symmetric)
+    return parallel.abandonable(lambda: np.linalg.eigh(symmetric))
+
+
 class Terms(NamedTuple):
     """Each column's part in D², and the value expected of it. Both are (d, rows)."""
 
@@ -98,7 +107,7 @@ class Ellipsoid:
         if fallback is not None:
             scale = np.where(scale > 0, scale, fallback)
         scale[scale == 0] = 1
-        return cls(mean, scale, *np.linalg.eigh(covariance / scale / scale[:, None]))
+        return cls(mean, scale, *eigen(covariance / scale / scale[:, None]))
 
     @property
     def rank(self) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.engine.points import Floats, Points
-from oddflow.operators.maths.mahalanobis import covariance, tiled
+from oddflow.operators.maths.mahalanobis import covariance, eigen, tiled
 from oddflow.operators.maths.scaling import LARGEST
 
 
@@ -22,7 +22,7 @@ def principal_axes(points: Points, centred: bool) -> Axes:
     n, centre, spread = covariance(points)
     if not centred:
         centre, spread = np.zeros(points.d), spread + np.outer(centre, centre) * n / max(n - 1, 1)
-    variances, vectors = np.linalg.eigh(spread)
+    variances, vectors = eigen(spread)
     directions = vectors.T[::-1]
     largest = directions[np.arange(points.d), np.abs(directions).argmax(axis=1)]
     return Axes(centre, np.maximum(variances[::-1], 0), directions * np.sign(largest)[:, None])

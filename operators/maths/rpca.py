@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from oddflow.engine.points import Bools, Floats, Points
-from oddflow.operators.maths.mahalanobis import FLOOR, Ellipsoid, Moments, covariance
+from oddflow.operators.maths.mahalanobis import FLOOR, Ellipsoid, Moments, covariance, eigen
 
 _ROUNDING = 1e-12
 
@@ -29,7 +29,7 @@ def principal_axes(ellipsoid: Ellipsoid, spread: Floats) -> tuple[Ellipsoid, Flo
 
     A direction is flat when it has under τ of the variance of the columns that make it up.
     """
-    variances, axes = np.linalg.eigh(spread)
+    variances, axes = eigen(spread)
     unit = ellipsoid.scale.min()
     floors = FLOOR * (ellipsoid.scale**2 @ axes**2)
     eigenvalues = np.where(variances > floors, variances / unit**2, 0)
