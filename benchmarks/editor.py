@@ -29,16 +29,6 @@ from oddflow.gui.application import launch
 
 COLUMNS = 16
 
-_PROCESS = """\
-oddflow: 1
-steps:
-  read: {op: read, path: rows.csv, roles: {label: label}}
-  scaled: {op: normalize, in: {exa: read.exa}}
-  clusters: {op: k_means, in: {exa: scaled.exa}, k: 8}
-  detect: {op: detect_outlier_clustering, in: {exa: clusters.exa, mod: clusters.clu}}
-outputs: {scored: detect.exa}
-"""
-
 # `oddflow edit`, which says so and ends as soon as it has painted its window.
 _FIRST_PAINT = """
 import os, sys
@@ -89,7 +79,7 @@ def first_paint() -> float:
 def big_table(watch: Watch, folder: Path, size: str) -> Iterator[Figure]:
     window, file = watch.window, folder / "process.yaml"
     document, bench = window.document, window.bench
-    file.write_text(_PROCESS, encoding="utf-8")
+    file.write_text(editor_views.SCORING + "outputs: {scored: detect.exa}", encoding="utf-8")
 
     def figure(doing: str, act: Callable[[], object]) -> Figure:
         return Figure(f"Worst stall {doing} {size}", watch.stall(act), STALL_TARGET)

@@ -20,19 +20,24 @@ from oddflow.gui.workbench import Workbench
 HEADINGS = ["1k", "100k", "1M", "Time growth", "Worst stall", "Verdict"]
 MOST_GROWTH = 12
 _REPEATS = 3
-_PROCESS = """\
+SCORING = """\
 oddflow: 1
 steps:
   read: {op: read, path: rows.csv, roles: {label: label}}
   scaled: {op: normalize, in: {exa: read.exa}}
   clusters: {op: k_means, in: {exa: scaled.exa}, k: 8}
   detect: {op: detect_outlier_clustering, in: {exa: clusters.exa, mod: clusters.clu}}
+"""
+_PROCESS = (
+    SCORING
+    + """\
   flag: {op: generate_outlier_flag, in: {exa: detect.exa, mod: detect.mod}}
   gaussian: {op: gaussian_detector, in: {exa: read.exa, val: read.exa}}
   judge: {op: evaluate, in: {exa: flag.exa, exa_2: gaussian.exa}}
   narrow: {op: select_attributes, in: {exa: read.exa}, keep: [att1, att2]}
   knn: {op: detect_outlier_knn, in: {exa: narrow.exa}}
 """
+)
 
 
 class View(NamedTuple):

@@ -3,6 +3,7 @@
 The text is the only truth. Every view shows it, and changes it through `Document.edit`.
 """
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -69,6 +70,13 @@ class Document(QObject):
     @property
     def title(self) -> str:
         return self.file.name if self.file else self.process.name or "Untitled"
+
+    def way_to(self, file: Path) -> str:
+        """Relative where it can be, so that the process and its data can move together."""
+        file, folder = file.resolve(), self.folder.resolve()  # a drive letter may become a share
+        return Path(
+            os.path.relpath(file, folder) if file.drive == folder.drive else file
+        ).as_posix()
 
     def open(self, text: str, file: Path | None = None, folder: Path | None = None) -> None:
         """Start afresh. Without a `file`, relative paths start at `folder`."""

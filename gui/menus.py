@@ -12,7 +12,7 @@ import oddflow
 from oddflow import processes
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.process.document import load
-from oddflow.gui import dialogs, home, icons, theme, widgets
+from oddflow.gui import dialogs, home, icons, keyboard, theme, widgets
 from oddflow.gui.workbench import Perspective
 
 if TYPE_CHECKING:
@@ -183,7 +183,7 @@ class Menus(QObject):
         if place is bench.parameters:
             bench.parameters.focus()
         elif place in (bench.results, bench.problems):
-            widgets.focus_within(place)
+            keyboard.focus_within(place)
         else:
             place.setFocus(Qt.FocusReason.ShortcutFocusReason)
 

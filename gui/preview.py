@@ -16,6 +16,7 @@ from oddflow.engine.schema import Column, loose
 from oddflow.engine.table import Table
 from oddflow.gui import icons, theme, widgets
 from oddflow.gui.document import Document
+from oddflow.gui.problems import ProblemNotes
 from oddflow.gui.worker import Worker
 
 Index = QModelIndex | QPersistentModelIndex
@@ -25,6 +26,7 @@ _PAUSE_MILLISECONDS = 60
 _SETTINGS = (("roles", "Role", "role"), ("types", "Type", "kind"))
 """The rows above the data: the parameter that a click sets, its caption, and what it shows."""
 _ADVICE = "Click a column's role or type to change it. Only regular columns enter a calculation."
+_BLOCKED = "The first rows appear once the file can be read."
 
 
 def has_preview(step: PlannedStep | None) -> bool:
@@ -37,6 +39,7 @@ class Preview(QWidget):
         self._document = document
         self._path: StepPath = ()
         self._key = ""
+        self._failure: OddflowError | None = None
         self._model = _Rows(self)
         self._reader = Worker(self)
         self.grid = QTableView(wordWrap=False)
@@ -51,7 +54,8 @@ class Preview(QWidget):
         self.grid.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
         self.grid.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 10)
         self.caption = widgets.label(kind="muted")
-        top = widgets.column(self.caption, margin=widgets.GAP)
+        self.notes = ProblemNotes(document)
+        top = widgets.column(self.caption, self.notes, margin=widgets.GAP)
         self.setLayout(widgets.column(widgets.panel(widgets.column(top, self.grid, gap=0))))
         self._reader.done.connect(self._show_rows)
         self._reader.failed.connect(self._show_failure)
@@ -66,29 +70,43 @@ class Preview(QWidget):
         if path != self._path:
             self._path, self._key = path, ""
             self._reader.abandon()
-            self._model.show(None)
+            self._show(None, None)
         self._pause.start()
 
     def _refresh(self) -> None:
         step = self._document.plan.find(self._path)
+        self._explain()
         if step is None or not has_preview(step) or step.key == self._key:
             return
         self._key = step.key
         if step.operator is None:
             self._reader.abandon()
-            self._show_failure(OddflowError("the first rows appear once the parameters are set."))
+            self._show(None, OddflowError(_BLOCKED))
         else:
             ctx = self._document.plan.scope.context(on_problem=lambda _: None)
-            self.caption.setText("Reading the first rows…")
             self._reader.start(partial(_first_rows, step.operator, ctx))
+            self._explain()
 
     def _show_rows(self, table: Table) -> None:
-        self.caption.setText(_ADVICE)
-        self._model.show(table)
+        self._show(table, None)
 
     def _show_failure(self, error: OddflowError) -> None:
-        self.caption.setText(widgets.sentence(str(error)))
-        self._model.show(None)
+        self._show(None, error)
+
+    def _show(self, table: Table | None, failure: OddflowError | None) -> None:
+        self._model.show(table)
+        self._failure = failure
+        self._explain()
+
+    def _explain(self) -> None:
+        """Checking has usually met the same obstacle as the preview, and knows its fixes."""
+        problems = self._document.problems(self._path) if self._failure else ()
+        errors = [problem for problem in problems if problem.severity == "error"]
+        self.notes.show_problems(errors)
+        if self._failure and not self._reader.busy:
+            self.caption.setText(_BLOCKED if errors else widgets.sentence(str(self._failure)))
+        else:
+            self.caption.setText("Reading the first rows…" if self._reader.busy else _ADVICE)
 
     def _offer(self, index: QModelIndex) -> None:
         step = self._document.plan.find(self._path)

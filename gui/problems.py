@@ -10,7 +10,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 
 from oddflow.engine.errors import Problem, Severity, StepPath, counted
-from oddflow.gui import icons, widgets
+from oddflow.gui import icons, keyboard, widgets
 from oddflow.gui.document import Document
 
 CHECKING = "Checking…"
@@ -52,12 +52,17 @@ class ProblemNotes(QWidget):
         if (problems := list(problems[:_MOST_LISTED])) == self._shown:
             return
         self._shown = problems
-        widgets.empty(self._notes)
-        for problem in problems:
-            fixes = (widgets.row(fix, None) for fix in _fix_buttons(self._document, problem))
-            words = widgets.column(_message(problem, problem.severity), *fixes, gap=4)
-            self._notes.addWidget(widgets.panel(widgets.row(_sign(problem), words, gap=6, grow=1)))
+        with keyboard.keeping_focus(self):
+            widgets.empty(self._notes)
+            for problem in problems:
+                self._notes.addWidget(note := self._note(problem))
+                note.show()
         self.setVisible(bool(problems))
+
+    def _note(self, problem: Problem) -> QWidget:
+        fixes = (widgets.row(fix, None) for fix in _fix_buttons(self._document, problem))
+        words = widgets.column(_message(problem, problem.severity), *fixes, gap=4)
+        return widgets.panel(widgets.row(_sign(problem), words, gap=6, grow=1))
 
 
 class ProblemList(QWidget):
@@ -86,6 +91,10 @@ class ProblemList(QWidget):
         if not self.isVisible() or problems == self._shown:
             return
         self._shown = problems
+        with keyboard.keeping_focus(self):
+            self._list(problems)
+
+    def _list(self, problems: list[Problem]) -> None:
         widgets.empty(self._rows)
         for problem in problems[:_MOST_LISTED]:
             self._rows.addWidget(row := self._row(problem))
@@ -132,7 +141,7 @@ def _fix_buttons(document: Document, problem: Problem) -> list[QPushButton]:
 
 def _short_button(text: str, width: int, clicked: partial[None], kind: str) -> QPushButton:
     made = widgets.button(text, clicked, kind)
-    # It is about to go, and would pass the keyboard on to whatever happens to come next.
+    # A click leaves the keyboard where it was, which is usually the canvas.
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     short = made.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, width)
     if short != text:

@@ -1,14 +1,12 @@
 """Small parts that the panels share. Whatever text they are given is shown as text."""
 
 import html
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QMimeData, QPointF, QSize, Qt
-from PySide6.QtGui import QIcon, QKeyEvent, QKeySequence, QPainter, QPaintEvent
+from PySide6.QtCore import QMimeData, QSize, Qt
+from PySide6.QtGui import QIcon, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
-    QAbstractButton,
     QBoxLayout,
     QFrame,
     QHBoxLayout,
@@ -18,9 +16,7 @@ from PySide6.QtWidgets import (
     QMenu,
     QPushButton,
     QScrollArea,
-    QTableView,
     QToolButton,
-    QTreeView,
     QVBoxLayout,
     QWidget,
 )
@@ -29,13 +25,6 @@ from oddflow.gui import icons
 
 GAP = 8
 MARGIN = 12
-ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-ARROWS = {
-    Qt.Key.Key_Left: QPointF(-1, 0),
-    Qt.Key.Key_Right: QPointF(1, 0),
-    Qt.Key.Key_Up: QPointF(0, -1),
-    Qt.Key.Key_Down: QPointF(0, 1),
-}
 
 
 def tooltip(text: str) -> str:
@@ -53,14 +42,6 @@ def sentence(message: str) -> str:
     such as k-Means or oddflow, keeps its case."""
     word = message.partition(" ")[0]
     return message[0].upper() + message[1:] if word.isalpha() and word != "oddflow" else message
-
-
-def claims_undo(event: QEvent) -> bool:
-    """Whether a text field is being asked if it wants the keys for undo or redo for itself."""
-    keys = QKeySequence.StandardKey
-    if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
-        return event.matches(keys.Undo) or event.matches(keys.Redo)
-    return False
 
 
 def files_in(dragged: QMimeData) -> list[Path]:
@@ -123,7 +104,7 @@ class Picture(QWidget):
 
 
 def button(text: str, clicked: Callable[[], object], kind: str = "") -> QPushButton:
-    made = QPushButton(caption(text))
+    made = QPushButton(caption(text), autoDefault=True)  # so that Enter presses it too
     set_kind(made, kind)
     made.clicked.connect(lambda: clicked())
     return made
@@ -220,27 +201,3 @@ def _filled(
         else:
             layout.addWidget(part, place == grow)
     return layout
-
-
-def tab_in_reading_order(container: QWidget) -> None:
-    """Qt's own order is that of creation, which is wrong for a form that grows in the middle."""
-    stops = [stop for stop in _laid_out(container) if stop.focusPolicy() & Qt.FocusPolicy.TabFocus]
-    for first, second in pairwise(stops):
-        QWidget.setTabOrder(first, second)
-
-
-def focus_within(container: QWidget) -> None:
-    """Give the keyboard to the table in `container`, or else to its first button or list."""
-    kinds: tuple[type[QWidget], ...] = (QTableView, QTreeView, QAbstractButton)
-    stops = (stop for kind in kinds for stop in container.findChildren(kind) if stop.isVisible())
-    usable = (s for s in stops if s.isEnabled() and s.focusPolicy() & Qt.FocusPolicy.TabFocus)
-    next(usable, container).setFocus(Qt.FocusReason.ShortcutFocusReason)
-
-
-def _laid_out(part: QWidget | QLayout | None) -> Iterator[QWidget]:
-    if isinstance(part, QLayout):
-        for item in filter(None, map(part.itemAt, range(part.count()))):
-            yield from _laid_out(item.widget() or item.layout())
-    elif part and not part.isHidden():
-        yield part
-        yield from _laid_out(part.layout())

@@ -36,7 +36,7 @@ class Workbench(QSplitter):
         self._suggested: tuple[StepPath, str] | None = None
         self._made: set[StepPath] = set()
         """The steps that the latest run worked out afresh."""
-        self._never_parsed = False
+        self._never_parsed = self._never_checked = False
         self.operators = Palette()
         self.canvas = Canvas(document)
         self.parameters = ParameterPanel(document)
@@ -148,14 +148,14 @@ class Workbench(QSplitter):
         self._suggested = None
         self._follow_selection([])
         self.reveal(self.canvas)
-        found = self._document.all_problems
         self._never_parsed = bool(self._document.unreadable)
+        self._never_checked = not self._never_parsed
         if self._never_parsed:  # the canvas has nothing to show
             self.set_perspective("results")
-            self._go_to(found[0])
+            self._go_to(self._document.unreadable[0])
         else:
-            broken = any(problem.severity == "error" for problem in found)
-            self.tabs.setCurrentWidget(self.problems if broken else self.results)
+            self.tabs.setCurrentWidget(self.results)
+            self._follow_document()
 
     def _follow_document(self) -> None:
         # Until the text parses again, the canvas shows the last that did.
@@ -164,6 +164,10 @@ class Workbench(QSplitter):
             self._never_parsed = False
             self.reveal(self.canvas)
             self.canvas.fit()
+        if self._never_checked and not self._document.checking:
+            self._never_checked = False
+            if self._broken and self.tabs.currentWidget() is self.results:
+                self.tabs.setCurrentWidget(self.problems)
         self._syntax.withdraw("syntax")
         for problem in self._document.unreadable:
             self._syntax.say("syntax", widgets.sentence(str(replace(problem, file=None))), {})
@@ -198,9 +202,11 @@ class Workbench(QSplitter):
 
     def _fell_short(self, watched: StepPath | None) -> bool:
         """Whether errors kept the run from making what the user is waiting for."""
-        document = self._document
-        broken = any(problem.severity == "error" for problem in document.all_problems)
-        return broken and not (watched and document.status(watched).state == "done")
+        return self._broken and not (watched and self._document.status(watched).state == "done")
+
+    @property
+    def _broken(self) -> bool:
+        return any(problem.severity == "error" for problem in self._document.all_problems)
 
     def _main_table_port(self) -> tuple[StepPath, str] | None:
         """The first of the process's outputs that is a table, or else the last table made."""

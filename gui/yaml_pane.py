@@ -17,7 +17,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from oddflow.engine.process.splice import BOM
-from oddflow.gui import icons, theme, widgets
+from oddflow.gui import icons, keyboard, theme, widgets
 from oddflow.gui.document import Document
 from oddflow.gui.problems import gravest_first
 
@@ -70,7 +70,7 @@ class YamlPane(QPlainTextEdit):
 
     def event(self, event: QEvent) -> bool:
         # Undo is the document's, so leave its keys to the window's menu.
-        if widgets.claims_undo(event):
+        if keyboard.claims_undo(event):
             self.commit()
             return False
         return super().event(event)
@@ -78,7 +78,7 @@ class YamlPane(QPlainTextEdit):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Tab:
             self.insertPlainText("  ")  # YAML is never indented with tabs
-        elif event.key() in widgets.ENTER:
+        elif event.key() in keyboard.ENTER:
             cursor = self.textCursor()
             before = cursor.block().text()[: cursor.positionInBlock()]
             indent = len(before) - len(before.lstrip(" ")) + 2 * before.endswith(":")

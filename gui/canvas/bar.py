@@ -3,7 +3,8 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QHBoxLayout, QToolButton, QWidget
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QToolButton
 
 from oddflow.engine.errors import StepPath
 from oddflow.gui import widgets
@@ -12,33 +13,29 @@ from oddflow.gui.canvas.commands import Commands
 _LONGEST_CRUMB = 200
 
 
-class Bar(QWidget):
+class Bar(QFrame):
     crumb_clicked = Signal(object)
     """The path of the body to go to."""
 
     def __init__(self, commands: Commands) -> None:
         super().__init__()
-        self.setProperty("kind", "panel")
-        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.crumbs: list[QToolButton] = []
-        self._trail = QHBoxLayout()
+        self._trail = widgets.row(gap=0)
+        self.advice = widgets.Elided(kind="muted")
+        self.advice.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._zoom = QToolButton()
         self._zoom.setToolTip(commands.actual_size.toolTip())
         self._zoom.clicked.connect(commands.actual_size.trigger)
         self._zoom.setMinimumWidth(self.fontMetrics().horizontalAdvance("0000%") + 12)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(6, 2, 6, 2)
-        row.setSpacing(0)
-        row.addLayout(self._trail)
-        self.advice = widgets.Elided(kind="muted")
-        self.advice.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        row.addWidget(self.advice, 1)
-        for action in (commands.zoom_out, None, commands.zoom_in, commands.fit, commands.tidy):
-            button = QToolButton() if action else self._zoom
-            if action:
-                button.setDefaultAction(action)
+        out, *others = map(
+            _tool, (commands.zoom_out, commands.zoom_in, commands.fit, commands.tidy)
+        )
+        for button in (out, self._zoom, *others):
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            row.addWidget(button)
+        row = widgets.row(self._trail, self.advice, out, self._zoom, *others, gap=0, grow=1)
+        row.setContentsMargins(6, 0, 6, 0)
+        self.setLayout(row)
+        widgets.set_kind(self, "panel")
 
     def show_zoom(self, zoom: float) -> None:
         self._zoom.setText(f"{zoom:.0%}")
@@ -61,3 +58,9 @@ class Bar(QWidget):
 
     def _go(self, at: StepPath) -> None:
         self.crumb_clicked.emit(at)
+
+
+def _tool(action: QAction) -> QToolButton:
+    button = QToolButton()
+    button.setDefaultAction(action)
+    return button

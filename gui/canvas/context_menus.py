@@ -113,15 +113,19 @@ class ContextMenus:
             _add(menu, f'Remove Output "{name}"', partial(editor.remove_output, name), "close")
 
     def _fill_partners(self, menu: QMenu, socket: Socket) -> None:
-        """The nearest ports that `socket` could be wired to, and a new step."""
+        """The ports that `socket` could be wired to, likeliest first, and a new step."""
         diagram, item = self._scene.diagram, self._scene.boxes[socket.box]
         here = item.socket_position(socket)
+        lateness = {name: place for place, name in enumerate(diagram.plan.steps)}
 
-        def distance(other: Socket) -> float:
-            return (self._scene.boxes[other.box].socket_position(other) - here).manhattanLength()
+        def unlikeliness(other: Socket) -> tuple[float, ...]:
+            if other.is_output:  # the latest model has the threshold, and all that came before
+                return (-lateness.get(other.box, -1),)
+            way = self._scene.boxes[other.box].socket_position(other) - here
+            return other in diagram.wires, way.manhattanLength()
 
         legal = [other for other, refusal in diagram.refusals(socket).items() if not refusal]
-        wires = (Wire.between(socket, other) for other in sorted(legal, key=distance))
+        wires = (Wire.between(socket, other) for other in sorted(legal, key=unlikeliness))
         for wire in [w for w in wires if diagram.wires.get(w.target) != w][:_MOST_PARTNERS]:
             words = f"To {wire.target}" if socket.is_output else f"From {wire.source}"
             _add(menu, words, partial(self._editor.rewire, wire))

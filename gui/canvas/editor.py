@@ -1,6 +1,5 @@
 """Turns what the user does on the canvas into edits of the document, each undone as one."""
 
-import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import wraps
@@ -80,7 +79,7 @@ class Editor(QObject):
         for number, file in enumerate(files):
             key = "load_model" if file.suffix.lower() == model_file.SUFFIX else "read"
             below = (place[0], place[1] + number * (layout.box_height(1) + layout.GAP))
-            path = escaped(_relative(file, self.document.folder))
+            path = escaped(self.document.way_to(file))
             text, name = edit.add_step(text, self.at, key, below, {"path": path})
             names.append(name)
         self._commit(f"Add {files[0].name}" if len(files) == 1 else "Add files", text, names)
@@ -149,7 +148,7 @@ class Editor(QObject):
     @_refusable
     def tidy(self, room: Point) -> None:
         boxes = {
-            name: layout.Area(*place, layout.BOX_WIDTH, self.scene.boxes[name].frame.height())
+            name: layout.Area(*place, layout.BOX_WIDTH, self.scene.boxes[name].look.frame.height())
             for name, place in layout.tidy(self.diagram.process).items()
         }
         if (places := wrapped(boxes, room)) != self.diagram.positions:
@@ -258,9 +257,3 @@ class Editor(QObject):
         if new_boxes or notes:
             self.scene.select(new_boxes, notes)
             self.added.emit()
-
-
-def _relative(file: Path, folder: Path) -> str:
-    """So that the process and its data can move together."""
-    file, folder = file.resolve(), folder.resolve()  # which can turn a drive letter into a share
-    return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()

@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QGraphicsView, QPlainTextEdit
 
-from oddflow.gui import widgets
+from oddflow.gui import keyboard, widgets
 
 
 class Field(QPlainTextEdit):
@@ -51,7 +51,7 @@ class Field(QPlainTextEdit):
         with_control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
         if event.key() == Qt.Key.Key_Escape:
             self.finish(keeping=False)
-        elif event.key() in widgets.ENTER and (with_control or not self._lines):
+        elif event.key() in keyboard.ENTER and (with_control or not self._lines):
             self.finish(keeping=True)
         else:
             super().keyPressEvent(event)

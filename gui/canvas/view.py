@@ -13,7 +13,7 @@ from oddflow.gui.canvas.gestures import Gesture
 from oddflow.gui.canvas.note_item import NoteItem
 from oddflow.gui.canvas.viewport import Viewport
 from oddflow.gui.canvas.wire_item import WireItem
-from oddflow.gui.widgets import ARROWS, ENTER
+from oddflow.gui.keyboard import ARROWS, ENTER
 
 _CONTROL, _SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 _EDGE_SCROLL_MILLISECONDS = 30
@@ -250,4 +250,4 @@ class View(Viewport):
 
 
 def _is_add_input(item: BoxItem, point: QPointF) -> bool:
-    return item.box.name == INPUTS and item.footer.contains(point - item.pos())
+    return item.box.name == INPUTS and item.look.footer.contains(point - item.pos())

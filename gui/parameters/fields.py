@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, Q
 
 from oddflow.engine.parameters import spelled
 from oddflow.engine.process.document import MOST_BYTES
-from oddflow.gui import widgets
+from oddflow.gui import keyboard, widgets
 from oddflow.gui.parameters.typed_text import choice_text, text_of, value_of
 
 UNSET = "automatic"
@@ -47,7 +47,7 @@ class Field(QWidget):
 class _Line(QLineEdit):
     def event(self, event: QEvent) -> bool:
         # Once what was typed is handed over, undo is the document's.
-        if widgets.claims_undo(event) and not self.isModified():
+        if keyboard.claims_undo(event) and not self.isModified():
             return False
         return super().event(event)
 

@@ -13,7 +13,7 @@ from oddflow.engine.parameters import File, Parameter
 from oddflow.engine.process import edit
 from oddflow.engine.process.draft import unused_name
 from oddflow.engine.process.variables import escaped
-from oddflow.gui import dialogs, icons, theme, widgets
+from oddflow.gui import dialogs, icons, keyboard, theme, widgets
 from oddflow.gui.document import Document
 from oddflow.gui.parameters.help import operator_help, parameter_help, prose
 from oddflow.gui.parameters.row import ParameterRow
@@ -94,7 +94,7 @@ class ParameterPanel(QSplitter):
         self._show_help(operator_help(operator))
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
-        widgets.tab_in_reading_order(self._content)
+        keyboard.tab_in_reading_order(self._content)
         return super().focusNextPrevChild(forwards)
 
     def _refresh(self) -> None:
@@ -184,8 +184,7 @@ class ParameterPanel(QSplitter):
         file = dialogs.ask_path(self, "Choose a file", start, kinds, saving=mark.mode == "write")
         if file is None:
             return
-        near = file.is_relative_to(document.folder)
-        path = (file.relative_to(document.folder) if near else file).as_posix()
+        path = document.way_to(file)
         variable = text_of(self._subject.values.get(name)).removeprefix("$")
         if self._subject.values.get(name) == f"${variable}" and variable in document.process.vars:
             document.attempt(f"Set ${variable}", edit.set_variable, variable, path)

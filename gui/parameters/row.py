@@ -49,7 +49,7 @@ class ParameterRow(QWidget):
         self.browse = widgets.icon_button(
             "open", "Choose a file", lambda: self.browse_requested.emit(self)
         )
-        self._meaning = widgets.Elided(kind="muted")
+        self._meaning = widgets.label(kind="muted")
         self.notes = ProblemNotes(document)
         bounds = widgets.label(_range(parameter), "muted", 0.9, wrap=False)
         self._heading = widgets.row(self.name, self.variable, bounds, self.reset, gap=2, grow=0)
@@ -82,7 +82,7 @@ class ParameterRow(QWidget):
         self.reset.setVisible(given is not None and not parameter.required)
         # An empty list of ticks can stand for every column, which only the help can say.
         unticked = _BY_DEFAULT.search(parameter.help) if kind is TicksField and not value else None
-        self._meaning.setText(unticked[0] if unticked else f"= {text_of(meaning)}")
+        self._meaning.setText(unticked[0] if unticked else f"= {text_of(meaning)[:200]}")
         self._meaning.setVisible(bool(unticked) or meaning != given)
         self.notes.show_problems(problems)
 

@@ -25,6 +25,7 @@ class GaussianView(QWidget):
     def __init__(self, model: GaussianModel) -> None:
         super().__init__()
         self._model = model
+        self._column: int | None = None
         self.grid = Grid(aligned=False)
         self.density, self.cumulative, self.f1 = Plot(), Plot(), Plot()
         self.grid.setSelectionMode(Grid.SelectionMode.SingleSelection)
@@ -48,6 +49,9 @@ class GaussianView(QWidget):
 
     def _show_column(self) -> None:
         model, at = self._model, self.grid.current_row or 0
+        if at == self._column:
+            return
+        self._column = at
         curve = NormalDist(float(model.means[at]), math.sqrt(model.variances[at]))
         edges, densities = model.histogram_edges[at], model.histogram_densities[at]
         reach = _DEVIATIONS_SHOWN * curve.stdev

@@ -25,9 +25,9 @@ from oddflow.engine.frames import kind_of
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Role
 from oddflow.gui import theme
+from oddflow.gui.keyboard import ENTER
 from oddflow.gui.results.arrangement import Sorting
 from oddflow.gui.results.cells import Cells, Index
-from oddflow.gui.widgets import ENTER
 from oddflow.operators.evaluate.wording import verbatim
 from oddflow.operators.files.formulas import escaped
 
@@ -210,7 +210,7 @@ class Grid(QTableView):
     def _fitted_width(self, column: int) -> int:
         name, cells = self.cells.columns[column].name, self.cells
         rows = cells.rowCount() if column < _MEASURED_COLUMNS else 0
-        sample = {*range(min(rows, 12)), *range(rows - 1, 0, -(rows // 12 + 1))}
+        sample = {*range(min(rows, 8)), *range(rows - 1, 0, -(rows // 8 + 1))}
         texts = [cells.text(row, column) for row in sample] or ["-0,000.000"]
         widths = map(self.fontMetrics().horizontalAdvance, [*texts, cells.roles.get(name, "")])
         heading = QFontMetrics(self._heading.name_font()).horizontalAdvance(f"{name} ↓")

@@ -12,6 +12,7 @@ from oddflow.engine.errors import counted
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
 from oddflow.gui import theme
+from oddflow.gui.keyboard import ENTER
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import UNIT, Plot
 from oddflow.gui.widgets import button, set_kind
@@ -23,7 +24,8 @@ from oddflow.operators.maths.thresholds import cut_for_share
 
 _EDGES = np.linspace(0, 1, BINS + 1)
 _FIRST_SHARE = 0.01
-_ARROWS = (Qt.Key.Key_Left, Qt.Key.Key_Right)
+_WAYS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
+_HELP = "Or press Left and Right to pass one score, with Shift one bar, and Enter to flag."
 
 
 class Ranked(NamedTuple):
@@ -54,6 +56,19 @@ class Ranked(NamedTuple):
         low = float(scores[rows - 1]) if rows else axis.value(-0.01)
         return roundest(low, float(scores[rows]) if rows < len(scores) else axis.value(1.01))
 
+    def past_score(self, threshold: float, way: int) -> float:
+        """Downwards it flags the next score, and upwards it spares the lowest that is flagged."""
+        spared = self.spared(threshold)
+        if way < 0 and spared:
+            spared = int(np.searchsorted(self.scores, self.scores[spared - 1]))
+        elif way > 0 and spared < len(self.scores):
+            spared = self.spared(self.scores[spared])
+        return self.sparing(spared)
+
+    def past_bar(self, threshold: float, way: int) -> float:
+        place = float(self.distribution.axis.place(threshold)) + way / BINS
+        return self.near(min(max(place, -0.01), 1.01))
+
     def near(self, place: float) -> float:
         """A round threshold within a hair of `place` on the axis."""
         axis = self.distribution.axis
@@ -77,6 +92,7 @@ class Histogram(QFrame):
         self.plot, self.count = Plot(), Line(kind="heading")
         self._advice = Line(kind="muted")
         self._advice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._advice.setToolTip(_HELP)
         self.keep = button("Flag these", self._choose, "fix")
         self.keep.setToolTip("Put this threshold in the process, as Generate Outlier Flag")
         self.line = pg.InfiniteLine(movable=True, bounds=(-0.015, 1.015))
@@ -102,25 +118,25 @@ class Histogram(QFrame):
         self.count.clear()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Left flags the next score down, and right spares the lowest that is flagged."""
-        if self.ranked is None or event.key() not in _ARROWS:
-            return super().keyPressEvent(event)
-        scores, spared = self.ranked.scores, self.ranked.spared(self.threshold)
-        if event.key() == Qt.Key.Key_Left and spared:
-            spared = int(np.searchsorted(scores, scores[spared - 1]))
-        elif event.key() == Qt.Key.Key_Right and spared < len(scores):
-            spared = self.ranked.spared(scores[spared])
-        self.threshold = self.ranked.sparing(spared)
-        return self.plot.redraw()
+        """An arrow moves the line past one score, or with Shift, past one bar."""
+        if self.ranked and event.key() in _WAYS:
+            by_bar = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+            step = self.ranked.past_bar if by_bar else self.ranked.past_score
+            self.threshold = step(self.threshold, _WAYS[Qt.Key(event.key())])
+            self.plot.redraw()
+        elif self.ranked and event.key() in ENTER:
+            self._choose()
+        else:
+            super().keyPressEvent(event)
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
-        if self.ranked and event.key() in _ARROWS and not event.isAutoRepeat():
+        if self.ranked and event.key() in _WAYS and not event.isAutoRepeat():
             self._let_go()
 
     def _show(self, ranked: Ranked | None) -> None:
         self.ranked = ranked
         self.keep.setEnabled(ranked is not None)
-        self._advice.say("Drag the line" if ranked else "")
+        self._advice.setText("Drag the line" if ranked else "")
         if ranked is None:
             self.count.say("No row has a score")
             self.plot.set_axes(UNIT, UNIT)
@@ -172,4 +188,5 @@ class Histogram(QFrame):
             self._choose()
 
     def _choose(self) -> None:
+        self.setFocus()  # the button is about to go
         self.chosen.emit(self.threshold)

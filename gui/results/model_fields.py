@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from oddflow.engine.basis import Basis
@@ -63,8 +64,12 @@ class Fields(QWidget):
             branches = [*islice(_children(model.transform), _MOST_BRANCHES), *branches]
         items = [_Branch(*branch) for branch in branches]
         self.tree.addTopLevelItems(items)
-        if first := next((i for i in items if isinstance(i.value, np.ndarray)), None):
-            self.tree.setCurrentItem(first)
+        self._first_array = next((i for i in items if isinstance(i.value, np.ndarray)), None)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """Only now, as this is often a tab that is never opened."""
+        if self._first_array and not self.tree.selectedItems():
+            self.tree.setCurrentItem(self._first_array)
 
     def _open(self, item: _Branch) -> None:
         if not item.childCount():

@@ -29,6 +29,17 @@ class Origin(NamedTuple):
         )
 
 
+def made_at(document: Document, step: StepPath, port: str) -> tuple[StepPath, str]:
+    """Where a table comes from, past the steps that only hand it on, as those that write do."""
+    planned = document.plan.find(step)
+    if planned and (source := planned.sources.get("exa")):
+        earlier = (*step[:-1], source.step), source.port
+        table = document.result(step, port)
+        if table is not None and table is document.result(*earlier):
+            return made_at(document, *earlier)
+    return step, port
+
+
 def models_at(document: Document, step: StepPath) -> Iterator[tuple[str, AnomalyModel]]:
     planned = document.plan.find(step)
     for port in planned.ports.outputs if planned else ():

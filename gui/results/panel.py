@@ -27,6 +27,8 @@ from oddflow.gui.worker import Worker
 if TYPE_CHECKING:
     from oddflow.gui.results.viewer import Viewer
 
+_INVITATION = "Run the process (F5), or click an output port to see what it holds."
+
 
 class ResultsPanel(QWidget):
     step_chosen = Signal(object)
@@ -85,7 +87,7 @@ class ResultsPanel(QWidget):
         planned = self._document.plan.find(self.step) if self.step else None
         if planned is None or self.port not in planned.ports.outputs:
             self._bar.hide()
-            return self._show_nothing("Click an output port to see what it holds.", can_run=False)
+            return self._show_nothing(_INVITATION, can_run=False)
         state = self._document.status(planned.path).state
         value = self._document.result(planned.path, self.port)
         self._bar.show()
@@ -99,7 +101,7 @@ class ResultsPanel(QWidget):
             if not self._loader.busy:
                 self._loader.start(partial(import_module, "oddflow.gui.results.viewer"))
             return self._show_nothing("", can_run=False)
-        self.summary.say(self.viewer.show_value(planned, self.port, value))
+        self.summary.say(self.viewer.show_value(planned.path, self.port, value))
         return self._pages.setCurrentWidget(self.viewer)
 
     def _why_no_result(self, planned: PlannedStep) -> tuple[str, bool]:

@@ -53,6 +53,7 @@ class Plot(pg.GraphicsView):  # type: ignore[misc]
         self.view = view or pg.ViewBox(enableMouse=False, enableMenu=False)
         self.x_axis = self.y_axis = UNIT
         self._titles = ("", "")
+        self._dressed: object = None
         self._draw: Callable[[], None] = lambda: None
         self._rulers = {side: _Ruler(side, linkView=self.view) for side in ("bottom", "left")}
         # A PlotItem would do this, but takes several times as long, building menus.
@@ -98,11 +99,13 @@ class Plot(pg.GraphicsView):  # type: ignore[misc]
 
     def redraw(self) -> None:
         colours = theme.current()
-        self.setBackground(colours.surface)
-        for ruler, title in zip(self._rulers.values(), self._titles, strict=True):
-            ruler.setPen(colours.border)
-            ruler.setTextPen(colours.muted)
-            ruler.setLabel(escape(verbatim(title)[:40]) or None, color=colours.muted.name())
+        if self._dressed != (colours.name, self._titles):  # labels are slow to lay out
+            self._dressed = colours.name, self._titles
+            self.setBackground(colours.surface)
+            for ruler, title in zip(self._rulers.values(), self._titles, strict=True):
+                ruler.setPen(colours.border)
+                ruler.setTextPen(colours.muted)
+                ruler.setLabel(escape(verbatim(title)[:40]) or None, color=colours.muted.name())
         self.view.clear()
         self._draw()
 

@@ -13,11 +13,12 @@ from oddflow.engine.points import Ints
 from oddflow.engine.schema import NUMERIC
 from oddflow.engine.table import Table
 from oddflow.gui import theme
+from oddflow.gui.keyboard import ARROWS, ENTER
 from oddflow.gui.results.cloud import EVERYTHING, SHADES, Cloud, Window
 from oddflow.gui.results.legend import Legend, Mark, nth_points
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import Plot
-from oddflow.gui.widgets import ARROWS, ENTER, set_kind
+from oddflow.gui.widgets import set_kind
 from oddflow.gui.worker import Worker
 
 _FEW_RINGS, _MOST_RINGS = 30, 1000
@@ -184,10 +185,10 @@ class Scatter(QFrame):
 
     def _zoom_about_ring(self, scale: float) -> None:
         assert self.drawing
-        cloud, row = self.drawing.cloud, self._ringed()
-        self.plot.view.scaleBy(
-            (scale, scale), None if row is None else (cloud.x[row], cloud.y[row])
-        )
+        cloud, row, view = self.drawing.cloud, self._ringed(), self.plot.view
+        view.scaleBy((scale, scale))
+        if row is not None:
+            view.translateBy(QPointF(cloud.x[row], cloud.y[row]) - view.viewRect().center())
         self._refine()
 
     def _place(self) -> None:

@@ -7,12 +7,11 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
 from oddflow.engine.errors import OddflowError, StepPath, counted
-from oddflow.engine.plan import PlannedStep
 from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
 from oddflow.gui.document import Document
 from oddflow.gui.results.model_view import model_facts, model_view
-from oddflow.gui.results.origin import Origin
+from oddflow.gui.results.origin import Origin, made_at
 from oddflow.gui.results.performance import PerformanceView
 from oddflow.gui.results.table_view import TableView
 from oddflow.gui.results.threshold import set_threshold
@@ -39,22 +38,23 @@ class Viewer(QStackedWidget):
         self.addWidget(self.tables)
         document.opened.connect(self._start_afresh)
 
-    def show_value(self, step: PlannedStep, port: str, value: Value) -> str:
+    def show_value(self, step: StepPath, port: str, value: Value) -> str:
         """Returns a line that sums the value up."""
-        afresh = (step.path, port) != self._place
+        afresh = (step, port) != self._place
         if value is self._value and not afresh:
             return self._summary
         self.release()
-        self._value, self._place = value, (step.path, port)
+        self._value, self._place = value, (step, port)
         if not isinstance(value, Table):
             facts = model_facts(value)
             self._show(model_view(value))
         elif isinstance(value, Performance) and 0 < len(value) <= _MOST_COMPARED:
             facts = []
-            self._show(PerformanceView(value, _detector_names(step, value)))
+            self._show(PerformanceView(value, _detector_names(value)))
         else:
             facts = _table_facts(value)
-            self.tables.show_table(value, Origin.of(self._document, step.path), afresh)
+            maker, _ = made_at(self._document, *self._place)
+            self.tables.show_table(value, Origin.of(self._document, maker), afresh)
         self._summary = "  ·  ".join(facts)
         return self._summary
 
@@ -84,8 +84,9 @@ class Viewer(QStackedWidget):
         self.setCurrentIndex(self.addWidget(area))
 
     def _set_threshold(self, threshold: float) -> None:
+        place = made_at(self._document, *self._place)
         try:
-            self.threshold_set.emit(set_threshold(self._document, *self._place, threshold))
+            self.threshold_set.emit(set_threshold(self._document, *place, threshold))
         except OddflowError as error:
             self.refused.emit(f"The threshold was not set: {error}", "error")
 
@@ -100,12 +101,9 @@ def _table_facts(table: Table) -> list[str]:
     return facts
 
 
-def _detector_names(step: PlannedStep, per: Performance) -> list[str]:
-    """Unless the user named them, detectors go by the steps that feed Evaluate."""
-    sources = [step.sources[port].step for port in step.ports.inputs if port in step.sources]
-    names = per["detector"].cast(pl.String).to_list() if "detector" in per.schema else []
-    unnamed = names == [f"detector {number}" for number in range(1, len(per) + 1)]
-    for candidates in ([sources] if unnamed else []) + [names]:
-        if len(set(candidates) - {None}) == len(candidates) == len(per):
-            return candidates
+def _detector_names(per: Performance) -> list[str]:
+    """Numbers, where a later step has left the rows without names that differ."""
+    names: list[str] = per["detector"].cast(pl.String).to_list() if "detector" in per.schema else []
+    if len(set(names) - {None}) == len(per):
+        return names
     return ["Value"] if len(per) == 1 else [str(number + 1) for number in range(len(per))]

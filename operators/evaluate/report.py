@@ -32,7 +32,7 @@ _PASSWORDS = re.compile(
 
 class TopRow(NamedTuple):
     number: int
-    ids: list[object]
+    ids: dict[str, object]
     score: float
     flagged: bool
     causes: list[Cause]
@@ -108,12 +108,14 @@ def _top_rows(scored: Table, model: AnomalyModel | None, count: int) -> list[Top
     reasons = None if model is None else LeadingReasons.of(model, scored, rows, _REASONS)
     top = scored.take(rows).in_original_units()
     ids = [column.name for column in top.schema.with_role("id")][:_MOST_COLUMNS]
-    others = [c.name for c in top.schema if c.role not in ("id", "score", "outlier")]
+    # A label, a cluster or an ignored date says more than the twentieth attribute.
+    context_first = sorted(top.schema, key=lambda column: column.role == "regular")
+    others = [c.name for c in context_first if c.role not in ("id", "score", "outlier")]
     flags = top.result("outlier")
     return [
         TopRow(
             number=row + 1,
-            ids=[top[name][at] for name in ids],
+            ids={name: top[name][at] for name in ids},
             score=float(scores[row]),
             flagged=flags is not None and bool(flags[at]),
             causes=[c for c in reasons.of_row(at) if c.share >= _LEAST_SHARE] if reasons else [],

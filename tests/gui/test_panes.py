@@ -70,8 +70,20 @@ def test_the_preview_says_why_a_file_cannot_be_read(opened, shown, qtbot):
     preview = shown(Preview(opened))
     preview.show_step(("read",))
     opened.attempt("Set", edit.set_parameters, ("read",), {"path": "absent.csv"})
-    qtbot.waitUntil(lambda: "absent.csv" in preview.caption.text())
+    qtbot.waitUntil(preview.notes.isVisible)
+    assert any("absent.csv" in label.text() for label in preview.findChildren(QLabel))
     assert preview.grid.model().rowCount() == 0
+
+
+def test_the_preview_offers_the_fix_that_lets_it_read_on(opened, sensors, shown, qtbot, press):
+    sensors.write_text(sensors.read_text().replace("14.0000", "ERR"))
+    opened.recheck()
+    preview = shown(Preview(opened))
+    preview.show_step(("read",))
+    qtbot.waitUntil(preview.notes.isVisible)
+    press(preview, 'Treat "ERR" as missing')
+    qtbot.waitUntil(lambda: preview.grid.model().rowCount() > 0)
+    assert preview.notes.isHidden()
 
 
 def test_a_listed_problem_leads_to_its_step_and_has_a_fix(opened, shown, press, qtbot):

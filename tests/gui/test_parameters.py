@@ -252,3 +252,16 @@ def test_every_operator_gets_a_form_that_fits_and_changes_nothing(shown):
         for name in visible(panel):
             assert panel.rows[name].minimumSizeHint().width() < 270, (key, name)
     assert document.text == text
+
+
+def test_a_form_built_in_slices_ends_whole_and_in_order(panel, qtbot):
+    panel.slice_seconds = 0
+    panel.show_step(("read",))
+    assert list(panel.rows) == ["path"]
+    declared = list(registry.operator_class("read").parameters())
+    qtbot.waitUntil(lambda: visible(panel) == set(declared))
+    QApplication.processEvents()
+    assert sorted(declared, key=lambda name: panel.rows[name].y()) == declared
+    panel.show_step(("clusters",))
+    panel.focus("seed")
+    assert panel.rows["seed"].isAncestorOf(QApplication.focusWidget())

@@ -230,3 +230,27 @@ def test_without_a_display_the_command_says_so():
     done = subprocess.run(command, env=bare, capture_output=True, text=True, check=False)
     assert done.returncode in (1, 2)
     assert "needs a display" in done.stderr
+
+
+def test_the_palette_gives_its_room_to_the_canvas_until_it_is_asked_for(editor, process_file):
+    editor.files.open(process_file)
+    user, bench = User(editor), editor.bench
+    user.key(Key.Key_1, CTRL)
+    width = bench.canvas.width()
+    user.key(Key.Key_B, CTRL)
+    assert bench.canvas.width() > width + 200
+    assert bench.canvas.view.hasFocus()
+    user.key(Key.Key_1, CTRL)
+    assert bench.canvas.width() == width
+    assert bench.operators.search.hasFocus()
+
+
+def test_one_fix_after_another_is_applied_with_tab_and_enter(editor, process_file):
+    process_file.write_text(process_file.read_text().replace("k: 2", "k: 2\n    x: 1\n    y: 1"))
+    editor.files.open(process_file)
+    user = User(editor)
+    user.key(Key.Key_5, CTRL)
+    for _ in range(2):
+        user.key(Key.Key_Tab)
+        user.key(Key.Key_Return)
+    assert editor.document.process.steps["clusters"].parameters == {"k": 2}

@@ -1,4 +1,5 @@
 import random
+from itertools import combinations
 
 import pytest
 from PySide6.QtCore import QPointF, Qt
@@ -153,7 +154,7 @@ def test_a_new_subprocess_gets_its_ports_from_what_is_done_inside(user):
     user.pick("Rename Output")
     user.type("scaler")
     inputs = user.scene.boxes["inputs"]
-    user.click(inputs.pos() + inputs.footer.center())
+    user.click(inputs.pos() + inputs.look.footer.center())
     user.pick("A cluster model")
     user.right_click(user.output("inputs.exa"))
     user.pick("Remove Input")
@@ -211,3 +212,31 @@ def test_random_gestures_keep_every_comment_and_undo_to_the_start(user, seed):
     assert user.document.undo_stack.count() > 15
     user.document.undo_stack.setIndex(0)
     assert user.document.text == original
+
+
+def test_ungrouping_brings_back_the_steps_with_their_wires_and_comments(user):
+    wires = {name: user.wires(name) for name in user.steps}
+    user.click(user.box("scaled"))
+    assert not user.canvas.commands.ungroup.isEnabled()
+    user.click(user.box("clusters"), CONTROL)
+    user.press("Ctrl+G", "Ctrl+Shift+G")
+    assert {name: user.wires(name) for name in user.steps} == wires
+    assert user.canvas.selected == [("scaled",), ("clusters",)]
+    assert "# three machine types" in user.document.text
+
+
+def test_tidying_wraps_a_chain_that_would_be_too_small_to_read(open_canvas):
+    links = (f"  s{n + 1}: {{op: normalize, in: {{exa: s{n}.exa}}}}\n" for n in range(13))
+    user = open_canvas("oddflow: 1\nsteps:\n  s0: {op: generate_data}\n" + "".join(links))
+    assert user.view.zoom < 0.45
+    user.press("T")
+    assert user.view.zoom > 0.66
+    reading_order = sorted(user.steps, key=lambda name: user.box(name).toTuple()[::-1])
+    assert reading_order == list(user.steps)
+    frames = [item.scene_frame() for item in user.scene.boxes.values()]
+    assert not any(one.intersects(other) for one, other in combinations(frames, 2))
+
+
+def test_tidying_what_is_tidy_and_fits_changes_nothing(user):
+    user.press("T")
+    assert user.document.undo_stack.count() == 0

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication, QToolTip
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.process import edit
 from oddflow.gui import theme
-from oddflow.gui.canvas.box_item import BoxItem
+from oddflow.gui.canvas.box_painting import BoxPainting
 
 
 def states(user):
@@ -28,7 +28,7 @@ def test_running_to_here_does_only_that_much_and_an_edit_makes_what_follows_stal
     user.press("R")
     user.qtbot.waitUntil(lambda: not user.document.running)
     assert list(states(user).values()) == ["done", "done", "done", "waiting"]
-    assert user.scene.boxes["data"].state().details.startswith("90 rows · ")
+    assert user.scene.boxes["data"].look.state().details.startswith("90 rows · ")
     user.document.attempt("Set", edit.set_parameters, ("scaled",), {"method": "range"})
     assert list(states(user).values()) == ["done", "stale", "stale", "waiting"]
 
@@ -38,7 +38,7 @@ def test_a_step_that_fails_shows_the_reason(user, run, tmp_path):
     user.document.recheck()
     run(user.document)
     name = next(name for name, state in states(user).items() if state == "failed")
-    assert user.document.status((name,)).message in user.scene.boxes[name].state().details
+    assert user.document.status((name,)).message in user.scene.boxes[name].look.state().details
 
 
 def test_clicking_an_output_asks_for_its_result(user):
@@ -121,7 +121,7 @@ def test_dragging_among_200_operators_paints_no_box_anew(open_canvas, monkeypatc
     user.click(start)
     user.view.viewport().repaint()
     painted = []
-    monkeypatch.setattr(BoxItem, "_paint_frame", lambda item, _: painted.append(item.box.name))
+    monkeypatch.setattr(BoxPainting, "paint", lambda item, _: painted.append(item.box.name))
     user.hold(start, start + QPointF(600, 600))
     user.view.viewport().repaint()
     assert set(painted) <= {"s55"}

@@ -157,3 +157,10 @@ def test_a_long_wire_goes_round_the_boxes_in_its_way(user):
     points = [user.wire("detect.exa").path.pointAtPercent(n / 100) for n in range(1, 100)]
     frames = [user.scene.boxes[name].scene_frame() for name in ("scaled", "clusters")]
     assert not any(frame.contains(point) for frame in frames for point in points)
+
+
+def test_the_wire_menu_offers_the_latest_model_first(user):
+    user.carry("apply_model", user.box("scaled") + QPointF(0, 300))
+    user.right_click(user.input("apply_model.mod"))
+    user.pick("From")
+    assert user.wires("apply_model") == {"mod": "detect.mod"}

@@ -52,6 +52,7 @@ def test_detectors_are_compared_under_the_names_of_their_steps(make_bench, engin
     auc = roc_auc_score(engines["failed"], bench.document.result(("cblof",), "exa")["score"])
     assert bench.texts(view.grid, "cblof")[0] == f"{auc:.4f}"
     assert list(view.legend.entries) == ["flag", "detect", "cblof"]
+    assert len({mark.dashes for mark in view.legend.entries.values()}) == 3
     assert view.matrix.confusion == (3, 27, 0, 270)
     QTest.keyClick(view.detector, Qt.Key.Key_Down)
     assert view.matrix.confusion == (3, 0, 0, 297)

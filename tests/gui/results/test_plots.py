@@ -8,6 +8,7 @@ from oddflow import Table
 from oddflow.engine.events import Started
 from oddflow.gui.results.cloud import EVERYTHING, Cloud
 from oddflow.gui.results.origin import Origin
+from oddflow.operators.evaluate.distribution import BINS
 
 
 def drag_threshold(bench, to, release=True):
@@ -112,6 +113,7 @@ def test_points_take_the_colour_of_the_chosen_column(bench, scatter):
     QTest.keyClicks(scatter.colour, "site")
     bench.settle()
     assert list(scatter.legend.entries) == ["north", "south", "other"]
+    assert len({mark.symbol for mark in scatter.legend.entries.values()}) == 3
 
 
 def test_a_crowd_is_thinned_keeping_lone_points_with_the_oddest_last():
@@ -142,3 +144,39 @@ def test_awkward_scores_can_be_plotted_and_cut(bench, scores):
     bench.open_tab(view.plots, "Scatter")
     view.grab()
     assert len(view.scatter.drawing.rows) == (table["s"].is_finite().sum() or 0)
+
+
+def test_the_scatter_is_walked_zoomed_and_boxed_from_the_keyboard(bench, scatter, engines):
+    grid, visited = bench.tables.grid, []
+    for _ in range(4):
+        QTest.keyClick(scatter, Qt.Key.Key_Up)
+        visited.append(grid.current_row)
+    assert (engines["heat"][visited].diff().drop_nulls() > 0).all()
+    for key in (Qt.Key.Key_Plus, Qt.Key.Key_Plus, Qt.Key.Key_Return):
+        QTest.keyClick(scatter, key)
+        bench.settle()
+    assert visited[-1] in grid.selected_rows()
+    assert 1 < grid.model().rowCount() < 150
+    QTest.keyClick(scatter, Qt.Key.Key_F)
+    bench.settle()
+    assert grid.model().rowCount() == 300
+
+
+def test_shift_moves_the_threshold_by_bars_and_enter_keeps_it(bench):
+    histogram = bench.show("detect").histogram
+    start = histogram.line.value()
+    for _ in range(3):
+        QTest.keyClick(histogram, Qt.Key.Key_Left, Qt.KeyboardModifier.ShiftModifier)
+    assert histogram.line.value() == pytest.approx(start - 3 / BINS, abs=0.005)
+    threshold = histogram.threshold
+    QTest.keyClick(histogram, Qt.Key.Key_Return)
+    bench.settle()
+    assert bench.document.result(bench.panel.step, "mod").threshold == threshold
+
+
+def test_a_threshold_chosen_on_written_rows_goes_to_the_step_that_flagged_them(make_bench):
+    bench = make_bench("  save: {op: write, in: {exa: flag.exa}, path: out.csv}\n")
+    QTest.keyClick(bench.show("save").histogram, Qt.Key.Key_Left)
+    bench.settle()
+    assert flags(bench) == 31
+    assert len(bench.document.process.steps) == 5

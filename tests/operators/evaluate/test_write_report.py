@@ -38,7 +38,7 @@ def test_the_report_has_the_summary_top_rows_reasons_and_metrics(engines, detect
     page = report(detected._asdict(), top=4, title="May's engines")
     worst = engines.frame.row(detected.exa["score"].arg_max(), named=True)
     assert "May's engines 6 of 600 rows are outliers." in page.text
-    assert f"1 {worst['serial']} Row {int(worst['serial']) + 1}" in page.text
+    assert f"1 serial {worst['serial']} Row {int(worst['serial']) + 1}" in page.text
     assert f"heat {worst['heat']:g}" in page.text
     assert (page.tags.count("li"), page.tags.count("svg")) == (4, 3)
     assert "usually" in page.text
@@ -136,3 +136,10 @@ def test_a_path_that_is_no_web_page_is_left_alone(detected):
     with pytest.raises(OddflowError, match=r"ends in \.html"):
         operator("write_report", path="data.csv")(exa=detected.exa)
     assert Path("data.csv").read_text() == "precious"
+
+
+def test_a_wide_row_shows_its_label_first_and_folds_most_attributes_away():
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(50, 20))).with_columns(kind=0)
+    scored = operator("gaussian_detector")(exa=Table(wide, {"kind": "label"})).exa
+    page = report({"exa": scored}, top=1)
+    assert re.search(r"kind 0 column_0 .* The other columns .* column_19", page.text)

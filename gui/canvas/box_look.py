@@ -1,0 +1,87 @@
+"""What a step's box shows, and where its parts lie within it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor
+
+from oddflow.engine.errors import Problem, counted
+from oddflow.engine.process import layout
+from oddflow.engine.process.document import INPUTS
+from oddflow.gui import theme
+from oddflow.gui.canvas.diagram import Box, Socket
+from oddflow.gui.outcomes import StepStatus
+from oddflow.gui.widgets import sentence
+
+WIDTH = layout.BOX_WIDTH
+BADGE_RADIUS = 11
+_FOOTER = layout.FOOTER_HEIGHT - 6
+
+
+class State(NamedTuple):
+    """What the foot of a box says."""
+
+    icon: str
+    colour: QColor
+    headline: str
+    details: str = ""
+
+
+@dataclass(frozen=True)
+class Look:
+    """All that a box shows. It is painted again only when this changes."""
+
+    box: Box
+    status: StepStatus = field(default_factory=StepStatus)
+    problems: tuple[Problem, ...] = ()
+    offered: frozenset[Socket] | None = None
+    """While a wire is being drawn, the sockets that would take it."""
+
+    @cached_property
+    def frame(self) -> QRectF:
+        ports = self.box.ports
+        return QRectF(0, 0, WIDTH, layout.box_height(max(len(ports.inputs), len(ports.outputs))))
+
+    @property
+    def footer(self) -> QRectF:
+        return QRectF(0, self.frame.height() - _FOOTER, WIDTH, _FOOTER)
+
+    @cached_property
+    def sockets(self) -> dict[Socket, QPointF]:
+        return {
+            socket: QPointF(WIDTH * side, layout.HEADER_HEIGHT + (row + 0.5) * layout.PORT_HEIGHT)
+            for side in (False, True)
+            for row, socket in enumerate(self.box.sockets(side))
+        }
+
+    def state(self) -> State:
+        colours, box, status = theme.current(), self.box, self.status
+        errors = [problem for problem in self.problems if problem.severity == "error"]
+        if box.name == INPUTS:
+            return State("add", colours.accent, "Add an input")
+        if box.bypassed:
+            return State("bypass", colours.muted, "Bypassed")
+        if box.placeholder:
+            return State("error", colours.error, box.placeholder)
+        if status.state == "running":
+            share = "…" if status.fraction is None else f" {status.fraction:.0%}"
+            return State("run", colours.accent, f"Running{share}")
+        if status.state == "failed":
+            return State("error", colours.error, "Failed", f"Failed: {status.message}")
+        if errors:
+            headline = counted(len(errors), "error")
+            return State("", colours.error, headline, sentence(errors[0].message))
+        if status.state == "done":
+            rows = "Done" if status.rows is None else counted(status.rows, "row")
+            return State("check", colours.ok, rows, f"{rows} · {_duration(status.seconds or 0)}")
+        if status.state == "stale":
+            return State("stale", colours.warning, "Stale", "Stale: run again")
+        return State("", colours.muted, "Waiting", "Waiting to run")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{max(seconds * 1000, 1):.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
