@@ -114,7 +114,7 @@ def _timed(watch: Watch, view: View) -> Response:
     def start_afresh() -> None:
         bench.canvas.scene.select()
         tables.sheets.setCurrentIndex(0)
-        tables.plots.setCurrentIndex(0)
+        tables.plots.setCurrentIndex(0 if tables.plots.isTabVisible(0) else 1)
         bench.results.show_port(("scaled",), "mod")
 
     for step in (start_afresh, *view.before):

@@ -123,7 +123,7 @@ DARK = Theme(
     ),
     ports=_named(exa="#56b4e9", clu="#e092c0", mod="#f0b73f"),
     categories=_colours("#56b4e9 #e69f00 #22b88c #cc79a7 #3f83d6 #ec6f1c #f0e442 #dfe5ee"),
-    scores=_colours("#3d4c6b #6a5aa8 #c05a9a #f88a55 #fbe45c"),
+    scores=_colours("#525c6c #7866c0 #c05a9a #f88a55 #fbe45c"),
 )
 
 

@@ -52,8 +52,8 @@ class BoxPainting:
         if sizes := next((sizes for sizes in _TEXT_SIZES if zoom >= sizes.from_zoom), None):
             self._paint_name(sizes.name)
             self._paint_state(sizes)
-            # From afar there is room for the title or the ports, which matter only when wiring.
-            if sizes.says == "least" and self.look.offered is None:
+            # From afar there is room for the title or the ports, which matter when it is in hand.
+            if sizes.says == "least" and self.look.offered is None and not self._selected:
                 self._paint_large_title(sizes.text)
             else:
                 self._paint_title(min(sizes.text, 16))

@@ -121,7 +121,7 @@ def test_dragging_among_200_operators_paints_no_box_anew(open_canvas, monkeypatc
     user.click(start)
     user.view.viewport().repaint()
     painted = []
-    monkeypatch.setattr(BoxPainting, "paint", lambda item, _: painted.append(item.box.name))
+    monkeypatch.setattr(BoxPainting, "paint", lambda item: painted.append(item.box.name))
     user.hold(start, start + QPointF(600, 600))
     user.view.viewport().repaint()
     assert set(painted) <= {"s55"}

@@ -140,6 +140,15 @@ def test_swapping_an_operator_keeps_its_wires(user):
     assert user.wires("detect") == {"exa": "clusters.exa", "mod": "clusters.clu"}
 
 
+def test_swapping_renames_a_step_that_was_named_after_its_operator(open_canvas, user):
+    user = open_canvas(user.document.text.replace("clusters", "k_means"))
+    user.click(user.box("k_means"))
+    user.press("S")
+    user.search("x means")
+    assert user.canvas.selected == [("x_means",)]
+    assert user.wires("detect") == {"exa": "x_means.exa", "mod": "x_means.clu"}
+
+
 def test_a_chain_can_be_built_and_wired_from_the_keyboard_alone(user):
     user.press("Right", "Right", "Right")
     assert user.canvas.selected == [("clusters",)]
