@@ -7,7 +7,6 @@ import sys
 import threading
 import traceback
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from types import TracebackType
 
@@ -77,7 +76,10 @@ class Caretaker(QObject):
         collector = QTimer(self, interval=_COLLECT_MILLISECONDS)
         collector.timeout.connect(self._collect)
         collector.start()
-        self._window.operators_loaded.connect(self._compile)
+        # So that the first run and its results need not wait for the plots or the kernels.
+        views = self._window.bench.results.loader
+        self._window.operators_loaded.connect(views.start)
+        views.loaded.connect(self._compile)
         self._window.load_operators()
 
     def follow_system_colours(self) -> None:
@@ -105,7 +107,7 @@ class Caretaker(QObject):
         self._reporting = False
 
     def _compile(self) -> None:
-        self._compiler.start(partial(_load_the_rest, self.quitting))
+        self._compiler.start(partial(_load_kernels, self.quitting))
 
     def _freeze(self) -> None:
         gc.freeze()  # looking through the libraries that are loaded would stall each collection
@@ -117,7 +119,7 @@ class Caretaker(QObject):
             gc.collect(max(due))
 
 
-def _load_the_rest(stop: threading.Event) -> None:
-    """The plots and the kernels, so that the first run and its results need not wait for them."""
-    import_module("oddflow.gui.results.viewer")
-    import_module("oddflow.operators.detect.warm_up").warm_up(stop)
+def _load_kernels(stop: threading.Event) -> None:
+    from oddflow.operators.detect.warm_up import warm_up
+
+    warm_up(stop)

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QTreeView,
     QWidget,
 )
+from shiboken6 import Shiboken
 
 ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 ARROWS = {
@@ -61,7 +62,10 @@ def keeping_focus(container: QWidget) -> Iterator[None]:
 def _laid_out(part: QWidget | QLayout | None) -> Iterator[QWidget]:
     if isinstance(part, QLayout):
         for item in filter(None, map(part.itemAt, range(part.count()))):
-            yield from _laid_out(item.widget() or item.layout())
+            inner = item.widget() or item.layout()
+            if inner is not item:  # or PySide would go on pointing at it once Qt has deleted it
+                Shiboken.invalidate(item)
+            yield from _laid_out(inner)
     elif part and not part.isHidden():
         yield part
         yield from _laid_out(part.layout())

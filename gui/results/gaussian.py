@@ -5,6 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 import polars as pl
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from oddflow.gui import theme
@@ -45,6 +46,11 @@ class GaussianView(QWidget):
             self.f1.set_axes(Axis.of(log_epsilons), UNIT, "log epsilon")
             self.f1.draw(self._draw_f1)
         self.setLayout(stack(side_by_side(*((pane, 1) for pane in panes))))
+        first_drawing = QTimer(self, singleShot=True)  # the window gets a turn in between
+        first_drawing.timeout.connect(self._pick_first)
+        first_drawing.start(1)
+
+    def _pick_first(self) -> None:
         self.grid.pick(0)
 
     def _show_column(self) -> None:

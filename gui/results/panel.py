@@ -1,7 +1,5 @@
 """The results panel: whatever the chosen output port holds, kept in step with the document."""
 
-from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -20,9 +18,9 @@ from oddflow.engine.plan import PlannedStep
 from oddflow.gui import icons
 from oddflow.gui.document import Document
 from oddflow.gui.results.export import MODEL_FORMATS, TABLE_FORMATS, Exporter
+from oddflow.gui.results.loader import ViewLoader
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.widgets import label, panel, rule
-from oddflow.gui.worker import Worker
 
 if TYPE_CHECKING:
     from oddflow.gui.results.viewer import Viewer
@@ -41,7 +39,7 @@ class ResultsPanel(QWidget):
         self.port = ""
         self._awaiting_run: StepPath | None = None
         self.viewer: Viewer | None = None
-        """Made when there is first something to show, as it brings in pyqtgraph."""
+        """None until `loader` has brought in pyqtgraph."""
         self.title, self.summary, self.news = Line(kind="heading"), Line(kind="muted"), Line()
         self.ports = QTabBar(expanding=False, usesScrollButtons=False)
         self.export = _tool("Export…", icons.icon("export"))
@@ -50,9 +48,13 @@ class ResultsPanel(QWidget):
         self.message = label(kind="muted")
         self.run = QPushButton(icons.icon("run_to"), "Run to here")
         self._lay_out()
-        self.exporter, self._loader = Exporter(document, self), Worker(self)
+        # The window gets a turn between two pieces of work that would together stall it.
+        self._breather = QTimer(self, singleShot=True, interval=1)
+        self._breather.timeout.connect(self._run_if_idle)
+        self._breather.timeout.connect(self._follow)
+        self.exporter, self.loader = Exporter(document, self), ViewLoader(self)
         self.exporter.said.connect(self._tell)
-        self._loader.done.connect(self._add_viewer)
+        self.loader.loaded.connect(self._add_viewer)
         self.ports.currentChanged.connect(self._switch_port)
         self.export.clicked.connect(self._export)
         for signal in (self.run.clicked, self.stale.clicked):
@@ -93,13 +95,14 @@ class ResultsPanel(QWidget):
         self._bar.show()
         self.title.setText(" / ".join(planned.path))
         self._list_ports(list(planned.ports.outputs))
-        self.stale.setVisible(state == "stale" and not self._document.running)
+        self.stale.setVisible(
+            state == "stale" and not (self._document.running or self._awaiting_run)
+        )
         self.export.setEnabled(value is not None and not self.exporter.busy)
         if value is None:
             return self._show_nothing(*self._why_no_result(planned))
         if self.viewer is None:
-            if not self._loader.busy:
-                self._loader.start(partial(import_module, "oddflow.gui.results.viewer"))
+            self.loader.start()
             return self._show_nothing("", can_run=False)
         self.summary.say(self.viewer.show_value(planned.path, self.port, value))
         return self._pages.setCurrentWidget(self.viewer)
@@ -133,9 +136,7 @@ class ResultsPanel(QWidget):
         self.viewer.threshold_set.connect(self._show_flags)
         self.viewer.refused.connect(self._tell)
         self._pages.addWidget(self.viewer)
-        breather = QTimer(self, singleShot=True)  # the window gets a turn in between
-        breather.timeout.connect(self._follow)
-        breather.start(1)
+        self._breather.start()
 
     def _list_ports(self, names: list[str]) -> None:
         self.ports.blockSignals(True)
@@ -156,10 +157,10 @@ class ResultsPanel(QWidget):
         self._document.run([self.step])
 
     def _show_flags(self, step: StepPath) -> None:
+        self._awaiting_run = step
         self.step_chosen.emit(step)
         self.show_port(step, "exa")
-        self._awaiting_run = step
-        self._run_if_idle()
+        self._breather.start()
 
     def _run_if_idle(self) -> None:
         """A new threshold is applied at once, but does not cut another run short."""

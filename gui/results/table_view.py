@@ -85,7 +85,7 @@ class TableView(QWidget):
         self.filter.returnPressed.connect(self._filter)
         self._typing.timeout.connect(self._filter)
         self.only_outliers.clicked.connect(self._filter)
-        self.prepared.clicked.connect(self._show_values)
+        self.prepared.clicked.connect(lambda: self._show_values())
         self.grid.heading_clicked.connect(self._sort)
         self.grid.selection_moved.connect(self._follow_selection)
         self.scatter.picked.connect(self._pick)
@@ -111,24 +111,25 @@ class TableView(QWidget):
         if scores and (not had_scores or (afresh and origin.is_flag_step)):
             self.plots.setCurrentWidget(self.histogram)
         self.grid.fill(pl.DataFrame())
-        self._show_values()
+        # Waiting a moment for a short table's rows saves them from blinking at each rerun.
+        quick = not afresh and len(table) <= _QUICKLY_SORTED_ROWS
+        self._show_values(_UNNOTICED_SECONDS if quick else 0)
 
     def listing(self) -> Callable[[], Table]:
         """A function to call off the GUI thread for the rows as they are listed."""
         table, arrangement = self._shown, self._arrangement
         return lambda: table.take(arrangement.rows(table))
 
-    def _show_values(self) -> None:
+    def _show_values(self, patience: float = 0) -> None:
         self._shown = self._table.shown(original_values=not self.prepared.isChecked())
         self.statistics.describe(self._shown)
         self.scatter.scatter(self._shown)
-        self._arrange()
+        self._arrange(patience)
 
-    def _arrange(self, **changes: Any) -> None:
+    def _arrange(self, patience: float = 0, **changes: Any) -> None:
         arrangement = self._arrangement = replace(self._arrangement, **changes)
         table = self._shown
         self.unbox.setVisible(arrangement.boxed is not None)
-        patience = _UNNOTICED_SECONDS if len(table) <= _QUICKLY_SORTED_ROWS else 0
         self._worker.start(lambda: arrangement.rows(table), patience)
 
     def _list(self, order: Ints) -> None:

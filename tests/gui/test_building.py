@@ -137,7 +137,8 @@ def test_a_threshold_chosen_on_new_rows_changes_the_model_that_scored_them(
     histogram.setFocus()
     user.key(Key.Key_Left)
     chosen = histogram.threshold
-    press(results, "Flag these")
+    with qtbot.waitSignal(document.running_changed):
+        press(results, "Flag these")
     assert finished(editor, qtbot) == {"done"}
     assert list(document.process.steps) == steps
     assert document.result(("apply_model",), "mod").threshold == chosen

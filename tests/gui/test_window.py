@@ -254,3 +254,23 @@ def test_one_fix_after_another_is_applied_with_tab_and_enter(editor, process_fil
         user.key(Key.Key_Tab)
         user.key(Key.Key_Return)
     assert editor.document.process.steps["clusters"].parameters == {"k": 2}
+
+
+def test_every_qt_class_is_made_before_another_thread_imports_the_plots():
+    script = """
+import os
+from PySide6 import QtCore, QtGui, QtWidgets
+from oddflow.gui.results import loader
+
+def count_unmade(_):
+    os._exit(any(set(dir(qt)) - vars(qt).keys() for qt in (QtCore, QtGui, QtWidgets)))
+
+loader.import_module = count_unmade
+application = QtWidgets.QApplication()
+loader.ViewLoader(application).start()
+application.exec()
+"""
+    environment = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
+    assert (
+        subprocess.run([sys.executable, "-c", script], env=environment, timeout=120).returncode == 0
+    )
