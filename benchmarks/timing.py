@@ -20,7 +20,7 @@ COMPARISON = ["oddflow", "Fastest peer", "Ratio", "Target", "Verdict", "Quality"
 ODDFLOW = [sys.executable, "-m", "oddflow"]
 FAILED = "**FAILED**"
 
-_MOST_RUNS = 7
+_MOST_RUNS = 25
 _WARM_UP_ROWS = 2000
 
 # A child's peak memory starts at its parent's, so a small process stands between.

@@ -47,13 +47,17 @@ class KMeansModel(CentroidModel, kind="k_means"):
         )
 
     def assign(self, table: Table, ctx: Context) -> Ints:
-        rows = self.basis.rows(table, ctx)
-        known = _assigned.get(rows.points)
+        table = self.basis.prepare(table, ctx)
+        points = table.points(self.basis.names)
+        known = _assigned.get(points)
         if known is None or not np.array_equal(known[0], self.centroids):
-            labels, _ = nearest(rows.points, self.centroids)
+            labels, sum_of_squares = nearest(points, self.centroids)
             labels.flags.writeable = False
-            known = _assigned[rows.points] = self.centroids, labels
-        return rows.spread(known[1], NO_CLUSTER)
+            known = _assigned[points] = self.centroids, labels
+            if np.isfinite(sum_of_squares):
+                points.gaps = {}  # which spares the pass that would look for them
+        rows = self.basis.rows(table, ctx)
+        return rows.spread(rows.keep(known[1]), NO_CLUSTER)
 
 
 class CentreSearch(Operator, family="cluster"):

@@ -27,7 +27,6 @@ from oddflow.operators.detect.clustering_models import (
 from oddflow.operators.maths.centres import Measure, group_means, radii
 from oddflow.operators.maths.cluster_sizes import large_by_alpha_beta, large_by_gamma
 from oddflow.operators.maths.cmgos import Estimator, members_of
-from oddflow.operators.maths.mahalanobis import covariance
 from oddflow.operators.maths.mcd import Search
 
 CBLOF, LDCOF, CMGOS = When(algorithm="cblof"), When(algorithm="ldcof"), When(algorithm="cmgos")
@@ -124,7 +123,7 @@ class DetectOutlierClustering(
         with parallel.at_most(threads or parallel.PROCESSORS):
             rows = training_rows(ctx, exa, measures_distance=self.algorithm != "cmgos")
             check_magnitudes(rows)
-            model = self._fit(ctx, Members.of(rows, mod, ctx), mod)
+            model = self._fit(ctx, Members.of(exa, rows.basis, mod, ctx), mod)
             return self.Out(model.apply(exa, ctx), model, mod)
 
     def _fit(self, ctx: Context, members: Members, clusters: ClusterModel) -> HostedModel:
@@ -188,7 +187,7 @@ class DetectOutlierClustering(
             search = Search(self.iterations, self.threshold_for_fastmcd, self.number_of_subsets)
             estimates = [estimator.minimum_determinant(rows, h, search, rng) for rows in members]
         else:
-            estimates = [covariance(rows) for rows in members]
+            estimates = [rows.plain for rows in members]
         pooling = self.settings.get("lambda", 0)
         estimates = estimator.without_outliers(
             members, estimates, self.times_to_remove_outlier, pooling

@@ -10,6 +10,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import model_validator
 
+from oddflow.engine import parallel
 from oddflow.engine.basis import Basis, Rows
 from oddflow.engine.context import Context
 from oddflow.engine.explanation import Explanation, Reasons
@@ -31,8 +32,10 @@ class Members:
     labels: Ints
 
     @classmethod
-    def of(cls, rows: Rows, clusters: ClusterModel, ctx: Context) -> Self:
-        labels = clusters.assign(rows.table, ctx)
+    def of(cls, table: Table, basis: Basis, clusters: ClusterModel, ctx: Context) -> Self:
+        table = basis.prepare(table, ctx)
+        labels = clusters.assign(table, ctx)
+        rows = basis.rows(table, ctx)
         if labels.min(initial=0) == NO_CLUSTER:
             rows = _RowsInClusters(rows.basis, rows.table, labels != NO_CLUSTER)
         return cls(rows, rows.keep(labels))
@@ -86,13 +89,13 @@ class HostedModel(AnomalyModel):
         return hosts_of(points, labels, self.centroids, with_unseen, self.measure)
 
     def score(self, table: Table, ctx: Context) -> Floats:
-        members = Members.of(self.basis.rows(table, ctx), self.clusters, ctx)
+        members = Members.of(table, self.basis, self.clusters, ctx)
         with np.errstate(over="ignore"):
             scores = self.score_members(members.rows.points, members.labels)
         return members.rows.spread(finite(scores))
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
-        members = Members.of(self.basis.rows(table, ctx), self.clusters, ctx)
+        members = Members.of(table, self.basis, self.clusters, ctx)
         hosts, _ = self.hosts(members.rows.points, members.labels)
         return members.rows.explanation(self.reasons(members.rows.points, hosts))
 
@@ -135,13 +138,17 @@ class CmgosModel(HostedModel, kind="detect_outlier_clustering.cmgos"):
         # The centroids matter only to the few rows of small clusters.
         hosts, guests = labels.copy(), np.flatnonzero(~np.append(self.large, False)[labels])
         hosts[guests], _ = self.hosts(points.take(guests), labels[guests])
-        return host_scores(points, hosts, self._shapes(), self.probability)
+        return host_scores(points, hosts, self._shapes, self.probability)
 
     def reasons(self, points: Points, hosts: Ints) -> Reasons:
-        shapes, (groups, places) = self._shapes(), grouped(points, hosts)
+        shapes, (groups, places) = self._shapes, grouped(points, hosts)
         parts = [shapes[host].terms(rows) for host, rows in groups.items()]
         return Reasons(*np.concatenate([np.empty((2, points.d, 0)), *parts], axis=2)[..., places])
 
+    @cached_property
     def _shapes(self) -> dict[int, Ellipsoid]:
-        estimates = zip(np.flatnonzero(self.large), self.means, self.covariances, strict=True)
-        return {int(j): Ellipsoid.of(mean, c, self.deviations) for j, mean, c in estimates}
+        def shape(place: int) -> Ellipsoid:
+            return Ellipsoid.of(self.means[place], self.covariances[place], self.deviations)
+
+        shapes = parallel.each(shape, range(len(self.means)))
+        return dict(zip(np.flatnonzero(self.large).tolist(), shapes, strict=True))

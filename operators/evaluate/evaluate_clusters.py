@@ -53,7 +53,7 @@ class EvaluateClusters(Operator, key="evaluate_clusters", family="evaluate"):
             exa = clu.apply(exa, ctx)
             check_numeric(ctx, exa.schema)
             basis = Basis.of(exa)
-        members = Members.of(basis.rows(exa, ctx), clu, ctx)
+        members = Members.of(exa, basis, clu, ctx)
         check_magnitudes(members.rows)
         points, labels = members.rows.points, members.labels
         inside = (labels != clu.noise) & (labels < len(clu.names))

@@ -159,14 +159,21 @@ def group_means(points: Points, labels: Ints, groups: int) -> tuple[Ints, Floats
     return pull[:, -1].astype(np.int64), origins + pull[:, :-1] / np.maximum(pull[:, -1:], 1)
 
 
-def grouped(points: Points, labels: Ints) -> tuple[dict[int, Floats], Ints]:
-    """The (d, rows) matrix of each group that has rows, and each row's place in them end to end."""
+def grouped(points: Points, labels: Ints, multiple: int = 1) -> tuple[dict[int, Floats], Ints]:
+    """The (d, rows) matrix of each group that has rows, and each row's place in them end to end.
+
+    Each matrix is padded with zeros to a `multiple` of rows.
+    """
     sizes, places = np.bincount(labels), np.empty(points.n, np.int64)
-    ends = np.cumsum(sizes)
-    _kernels().take_places(_labels(labels), ends - sizes, places)
-    out = np.empty((points.d, points.n))
+    widths = sizes + -sizes % multiple
+    starts = np.cumsum(widths) - widths
+    _kernels().take_places(_labels(labels), starts.copy(), places)
+    out = np.empty((points.d, widths.sum()))
     _map(points, 1, lambda chunk: _kernels().scatter(*chunk, places, out))
-    return {j: out[:, ends[j] - sizes[j] : ends[j]] for j in np.flatnonzero(sizes).tolist()}, places
+    groups = {j: out[:, starts[j] : starts[j] + widths[j]] for j in np.flatnonzero(sizes).tolist()}
+    for j, rows in groups.items():
+        rows[:, sizes[j] :] = 0
+    return groups, places
 
 
 def first_rows(labels: Ints, groups: int) -> Ints:

@@ -15,6 +15,7 @@ from oddflow.engine.points import Bools, Floats, Ints, Points
 from oddflow.operators.maths.centres import grouped
 from oddflow.operators.maths.mahalanobis import (
     LARGEST,
+    TILE_ROWS,
     Ellipsoid,
     Moments,
     chi_square_quantile,
@@ -24,7 +25,31 @@ from oddflow.operators.maths.mahalanobis import (
 )
 from oddflow.operators.maths.mcd import Search, least_determinant_rows
 
-_BLOCKS_PER_TASK = 3  # so that each host gets enough rows to be worth its calls
+_TILES_PER_HOST = 8
+_LEAST_VARIANCE_LEFT = 0.01
+
+
+@dataclass(frozen=True)
+class Cluster:
+    points: Points
+
+    @cached_property
+    def plain(self) -> Moments:
+        return covariance(self.points)
+
+    def moments_of(self, kept: Bools) -> Moments:
+        """The few rows that are left out are taken off the plain moments (Chan et al. 1983),
+        unless they held so much of some variance that the difference would lose its digits."""
+        if kept.all():
+            return self.plain
+        n, mean, spread = self.plain
+        m, other_mean, other_spread = covariance(self.points.take(np.flatnonzero(~kept)))
+        shift = (mean - other_mean) * m / (n - m)
+        between = np.outer(shift, shift) * n * (n - m) / m
+        rest = ((n - 1) * spread - (m - 1) * other_spread - between) / (n - m - 1)
+        if (np.diag(rest) >= _LEAST_VARIANCE_LEFT * np.diag(spread)).all():
+            return Moments(n - m, mean + shift, rest)
+        return covariance(self.points.take(np.flatnonzero(kept)))
 
 
 @dataclass(frozen=True)
@@ -47,33 +72,34 @@ class Estimator:
         return Ellipsoid.of(estimate.mean, estimate.spread, self.deviations([estimate]))
 
     def without_outliers(
-        self, members: Sequence[Points], estimates: Sequence[Moments], rounds: int, pooling: float
+        self, members: Sequence[Cluster], estimates: Sequence[Moments], rounds: int, pooling: float
     ) -> list[Moments]:
         """Estimate again, `rounds` times, from the members that score at most 1."""
         for _ in range(rounds):
-            clusters = zip(members, estimates, blended(estimates, pooling), strict=True)
+            shapes = parallel.each(self.shape, blended(estimates, pooling))
+            clusters = zip(members, estimates, shapes, strict=True)
             estimates = [self._removal_round(*cluster) for cluster in clusters]
         return blended(estimates, pooling)
 
     def minimum_determinant(
-        self, members: Points, h: int | None, search: Search, rng: np.random.Generator
+        self, members: Cluster, h: int | None, search: Search, rng: np.random.Generator
     ) -> Moments:
         """The raw MCD estimate, from the tightest h members; by default the normal share."""
-        m, plain = members.n, covariance(members)
+        points, plain = members.points, members.plain
+        m = points.n
         h = math.ceil(self.probability * m - 1e-9) if h is None else h
-        h = min(max(h, (m + members.d + 1) // 2), m)
+        h = min(max(h, (m + points.d + 1) // 2), m)
         shape = self.shape(plain)
         if h == m or shape.rank == 0:
             return plain
-        whitened = shape.whitening[-shape.rank :] @ (members.matrix() - plain.mean[:, None])
+        whitened = shape.whitening[-shape.rank :] @ (points.matrix() - plain.mean[:, None])
         tightest = least_determinant_rows(whitened, h, search, rng)
         return _consistent(members, tightest, h / m, shape.rank)
 
-    def _removal_round(self, members: Points, estimate: Moments, scoring: Moments) -> Moments:
-        shape = self.shape(scoring)
+    def _removal_round(self, members: Cluster, estimate: Moments, shape: Ellipsoid) -> Moments:
         limit = chi_square_quantile(self.probability, shape.rank)
-        kept = shape.squared_distances(members) <= limit
-        if np.count_nonzero(kept) <= members.d:
+        kept = shape.squared_distances(members.points) <= limit
+        if np.count_nonzero(kept) <= members.points.d:
             return estimate
         return _consistent(members, kept, 1 if kept.all() else self.probability, shape.rank)
 
@@ -95,13 +121,13 @@ def blended(estimates: Sequence[Moments], pooling: float) -> list[Moments]:
 
 def members_of(
     points: Points, labels: Ints, large: Bools, most: int | None, rng: np.random.Generator
-) -> list[Points]:
+) -> list[Cluster]:
     """The rows of each large cluster, or a random sample of them if there are over `most`."""
     groups = [rows for cluster, rows in grouped(points, labels)[0].items() if large[cluster]]
     for place, rows in enumerate(groups):
         if most is not None and rows.shape[1] > most:
             groups[place] = rows[:, np.sort(rng.choice(rows.shape[1], most, replace=False))]
-    return [Points(rows) for rows in groups]
+    return [Cluster(Points(rows)) for rows in groups]
 
 
 def host_scores(
@@ -112,18 +138,21 @@ def host_scores(
     scores = np.empty(points.n)
 
     def work(span: slice) -> None:
-        groups, places = grouped(points.take(span), hosts[span])
-        found = [
-            shapes[host].squared_distances(Points(rows)) / limits[host]
-            for host, rows in groups.items()
-        ]
+        groups, places = grouped(points.take(span), hosts[span], TILE_ROWS)
+        found = []
+        for host, rows in groups.items():
+            parallel.checkpoint()
+            rows -= shapes[host].mean[:, None]
+            found.append(shapes[host].squared_lengths(rows) / limits[host])
         np.concatenate(found).take(places, out=scores[span], mode="clip")
 
+    # Tasks are long enough that padding each host's rows to whole tiles adds little.
+    task_rows = max(points.block_rows, _TILES_PER_HOST * TILE_ROWS * len(shapes))
     with np.errstate(all="ignore"):
-        parallel.each(work, parallel.spans(points.n, _BLOCKS_PER_TASK * points.block_rows))
+        parallel.each(work, parallel.even_spans(points.n, task_rows))
     return np.fmin(scores, LARGEST, out=scores)
 
 
-def _consistent(members: Points, kept: Bools, share: float, rank: int) -> Moments:
-    n, mean, spread = covariance(members, kept=kept)
+def _consistent(members: Cluster, kept: Bools, share: float, rank: int) -> Moments:
+    n, mean, spread = members.moments_of(kept)
     return Moments(n, mean, spread * consistency_factor(share, rank))

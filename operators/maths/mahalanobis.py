@@ -9,14 +9,14 @@ import numpy as np
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.points import Bools, Floats, Points
+from oddflow.engine.points import Floats, Points
 
 FLOOR = 1e-9
 """τ: a direction with less than this share of a column's variance counts as flat."""
 
 LARGEST = float(np.finfo(np.float64).max)
 
-_TILE_ROWS = 256
+TILE_ROWS = 256
 _ORIGIN_ROWS = 33
 _CHAINED_COLUMNS = 3
 _SLOW_EIGEN_COLUMNS = 500  # From about here, Stop would have to wait.
@@ -30,14 +30,20 @@ class Moments(NamedTuple):
     spread: Floats
 
 
-def covariance(points: Points, ddof: int = 1, *, kept: Bools | None = None) -> Moments:
-    """The mean and the covariance matrix of all or the `kept` rows, with divisor n − ddof."""
-    return _moments(points, ddof, lambda centred: centred @ centred.T, kept)
+def covariance(points: Points, ddof: int = 1) -> Moments:
+    """The mean and the covariance matrix, with divisor n − ddof."""
+    return _moments(points, ddof, lambda centred: np.dot(centred, centred.T))
 
 
 def variances(points: Points, ddof: int = 1) -> Moments:
     """The mean and each column's variance, with divisor n − ddof."""
-    return _moments(points, ddof, lambda centred: np.vecdot(centred, centred))
+
+    def squares(centred: Floats) -> Floats:
+        tiles = tiled(centred)
+        sums: Floats = np.vecdot(tiles, tiles).sum(axis=0)
+        return sums
+
+    return _moments(points, ddof, squares)
 
 
 def deviations(points: Points) -> Floats:
@@ -45,24 +51,19 @@ def deviations(points: Points) -> Floats:
     return np.sqrt(variances(points).spread)
 
 
-def typical_row(points: Points, kept: Bools | None = None) -> Floats:
+def typical_row(points: Points) -> Floats:
     """The median of a few rows: an origin near the mean, from which constants differ by just 0."""
-    rows = range(points.n) if kept is None else np.flatnonzero(kept)
-    spaced = points.matrix(np.array(rows[:: -(-len(rows) // _ORIGIN_ROWS)]))
+    spaced = points.matrix(slice(None, None, -(-points.n // _ORIGIN_ROWS)))
     return np.sort(spaced)[:, spaced.shape[1] // 2]
 
 
-def _moments(
-    points: Points, ddof: int, products: Callable[[Floats], Floats], kept: Bools | None = None
-) -> Moments:
+def _moments(points: Points, ddof: int, products: Callable[[Floats], Floats]) -> Moments:
     """One pass, measured from a typical row so that a large offset costs no digits."""
-    origin = typical_row(points, kept)
-    n = points.n if kept is None else int(np.count_nonzero(kept))
+    n, origin = points.n, typical_row(points)
 
-    def add_up(block: Floats, rows: slice) -> tuple[Floats, Floats]:
-        if kept is not None:
-            block[:, np.flatnonzero(~kept[rows])] = 0
-        return block @ np.ones(block.shape[1]), products(block)
+    def add_up(block: Floats, _: slice) -> tuple[Floats, Floats]:
+        # Unlike `dot`, `@` and `vecdot` hold on to the GIL when their result is small.
+        return np.dot(block, np.ones(block.shape[1])), products(block)
 
     with np.errstate(all="ignore"):
         first, second = (
@@ -177,9 +178,11 @@ def tiled(block: Floats) -> Floats:
     BLAS rounds differently for different shapes. Giving it only one shape keeps every bit of a
     row's result independent of the batch that the row came in.
     """
-    if missing := -block.shape[1] % _TILE_ROWS:
+    if missing := -block.shape[1] % TILE_ROWS:
         block = np.concatenate([block, np.zeros((len(block), missing))], axis=1)
-    return np.ascontiguousarray(block).reshape(len(block), -1, _TILE_ROWS).swapaxes(0, 1)
+    if block.strides[1] != block.itemsize:
+        block = np.ascontiguousarray(block)
+    return block.reshape(len(block), -1, TILE_ROWS).swapaxes(0, 1)
 
 
 def squared_lengths(tiles: Floats) -> Floats:
