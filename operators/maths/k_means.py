@@ -79,7 +79,9 @@ def k_means(
     def run_from(start: tuple[np.random.Generator, Floats]) -> _Run:
         run = _Lloyd(*trial, _starting_centres(trial, k, spread_starts, *start))
         taken = run.improve(steps, _RESTART_GAIN if points.n > _EXACT_RESTART_ROWS else 0)
-        return _Run(run.sum_of_squares, taken, run.centres, run.sizes)
+        # The running total loses its digits if the start was far worse than the end.
+        _, sum_of_squares = nearest(trial.points, run.centres, trial.weights)
+        return _Run(sum_of_squares, taken, run.centres, run.sizes, 0 if sampled else sum_of_squares)
 
     def runs_from(kept: list[Floats]) -> list[_Run]:
         return parallel.each(run_from, zip(rng.spawn(len(kept)), kept, strict=True))

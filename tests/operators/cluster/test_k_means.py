@@ -104,6 +104,14 @@ def test_more_runs_and_more_steps_lower_the_sum_of_squares():
     )
 
 
+def test_a_very_remote_row_does_not_hide_which_run_is_best():
+    data = np.random.default_rng(0).random((800, 2))
+    far, very_far = (np.vstack([data, [[at, at]]]) for at in (1e3, 1e12))
+    starts = {"k": 20, "max_runs": 30, "determine_good_start_values": False}
+    found, expected = (k_means(rows, **starts).clu.sum_of_squares for rows in (very_far, far))
+    assert found == pytest.approx(expected, rel=0.01)
+
+
 def test_the_seed_chooses_the_starts():
     data = np.random.default_rng(0).random((300, 2))
     first, again, other = (k_means(data, k=9, max_runs=1, seed=seed).clu for seed in (1, 1, 2))
