@@ -134,10 +134,15 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + more
 
 
+def named(noun: str, names: Iterable[object], one: str = "", many: str = "", most: int = 8) -> str:
+    """A list whose noun and verb agree with it: `column "a" is` or `columns "a", "b" are`."""
+    names = list(names)
+    noun, verb = (noun, one) if len(names) == 1 else (f"{noun}s", many)
+    return f"{noun} {listed(names, most)} {verb}".rstrip()
+
+
 def absent_columns(names: Sequence[str]) -> str:
-    if len(names) == 1:
-        return f'the model needs column "{names[0]}", which is absent.'
-    return f"the model needs columns {listed(names)}, which are absent."
+    return f"the model needs {named('column', names)}, which {'are' if names[1:] else 'is'} absent."
 
 
 def counted(number: int, noun: str) -> str:
