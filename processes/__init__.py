@@ -1,9 +1,11 @@
 """Example processes and their data."""
 
+import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
-from oddflow.engine.errors import OddflowError
+from oddflow.engine.safe_write import replacing
 
 FOLDER = Path(__file__).parent
 
@@ -13,14 +15,16 @@ def examples() -> list[Path]:
 
 
 def copy_examples(target: Path) -> list[Path]:
-    """Copy the examples and their data into `target`. Files already there are left as they are."""
+    """Copy the examples and their data into `target`: all of those that it lacks, or none."""
+    was_there = os.path.lexists(target)
     try:
-        for file in [*examples(), *(FOLDER / "data").iterdir()]:
-            copy = target / file.relative_to(FOLDER)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            if not copy.exists():
-                shutil.copyfile(file, copy)
-    except OSError as error:
-        message = f'cannot copy to "{target}": {error.strerror}. Choose another folder.'
-        raise OddflowError(message) from error
+        with ExitStack() as all_whole:
+            for file in [*examples(), *(FOLDER / "data").iterdir()]:
+                copy = target / file.relative_to(FOLDER)
+                if not os.path.lexists(copy):
+                    shutil.copyfile(file, all_whole.enter_context(replacing(copy)))
+    except BaseException:
+        if not was_there:
+            shutil.rmtree(target, ignore_errors=True)
+        raise
     return [target / example.name for example in examples()]
