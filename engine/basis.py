@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, counted, listed
+from oddflow.engine.errors import OddflowError, counted, listed, named
 from oddflow.engine.explanation import Explanation, Reason, Reasons
 from oddflow.engine.points import Bools, Points
 from oddflow.engine.preparation import Fitted, behind, prepared, raw_columns
@@ -91,10 +91,14 @@ class Rows:
         if not rows.points.n:
             gaps = table.points(rows.basis.names).gaps
             empty = [rows.basis.names[index] for index, where in gaps.items() if where.all()]
-            cause = f"column {listed(empty)} has no values" if empty else "every row has a gap"
+            cause = (
+                f"{named('column', empty, 'has', 'have')} no values"
+                if empty
+                else "every row has a gap"
+            )
             raise OddflowError(
                 f"no row is complete, because {cause}. "
-                "Drop the column or add Replace Missing Values."
+                "Drop what is empty, or add Replace Missing Values."
             )
         return rows
 

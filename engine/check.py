@@ -79,7 +79,7 @@ class _Checker:
         self.plan.own_problems += self.process.problems
         for name, kind in self.process.inputs.items():
             if kind not in PORT_TYPES:
-                message = f'input "{name}" cannot be a "{kind}". {suggest(kind, PORT_TYPES)}'
+                message = f'input "{name}" cannot be a `{kind}`. {suggest(kind, PORT_TYPES, "`")}'
                 self.wiring.complain(message, "inputs", name)
             self.plan.inputs[name] = inputs.get(
                 name, Port(name, PORT_TYPES.get(kind, Table)).unknown
@@ -89,7 +89,7 @@ class _Checker:
             name = setting.partition(".")[0].partition("/")[0]
             if name not in self.process.steps:
                 known = suggest(name, self.process.steps)
-                self.wiring.complain(f'there is no step "{name}" for "{setting}". {known}', "steps")
+                self.wiring.complain(f'there is no step "{name}" for `{setting}`. {known}', "steps")
         order, cycles = graph.ordered(self.process)
         for name in order:
             self.plan.steps[name] = self.planned(self.process.steps[name])
@@ -122,7 +122,7 @@ class _Checker:
         """Find the step's operator and give it its parameters and body."""
         try:
             if not planned.step.op:
-                raise OddflowError('"op" is not set. `oddflow operators` lists the operators.')
+                raise OddflowError("`op` is not set. `oddflow operators` lists the operators.")
             if planned.step.op == UNSUPPORTED:
                 raise OddflowError(_placeholder_message(planned.step))
             planned.operator_class = registry.operator_class(planned.step.op)

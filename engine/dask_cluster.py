@@ -31,7 +31,7 @@ def connected(address: str) -> Iterator["DaskCluster"]:
         import dask.config
         from distributed import Client
     except ModuleNotFoundError as error:
-        raise OddflowError("--dask needs Dask. Install oddflow with its `dask` extra.") from error
+        raise OddflowError("`--dask` needs Dask. Install oddflow with its `dask` extra.") from error
     with ExitStack() as stack:
         # Batches travel inside their tasks on purpose, so Dask's advice against it is no news.
         stack.enter_context(
@@ -46,7 +46,7 @@ def connected(address: str) -> Iterator["DaskCluster"]:
             client = stack.enter_context(Client(target, timeout=_CONNECT_SECONDS))
         except (OSError, ValueError) as error:
             raise OddflowError(
-                f'no Dask scheduler answers at "{address}". Check the address, or use --dask local.'
+                f'no Dask scheduler answers at "{address}". Check it, or use `--dask local`.'
             ) from error
         yield DaskCluster(client)
 

@@ -12,6 +12,9 @@ StepPath = tuple[str, ...]
 
 Severity = Literal["error", "warning", "hint", "notice"]
 
+Quote = Literal['"', "`"]
+"""Double quotes go around the user's names and values; backticks around ours, and what to type."""
+
 _MOST_TRIED = 100
 
 
@@ -119,17 +122,19 @@ def closest(name: str, known: Iterable[str]) -> str | None:
     return by_folded[matches[0]] if matches else None
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: str, known: Iterable[str], quote: Quote = '"') -> str:
     """A sentence to follow "no such name": the nearest name, or else those there are."""
     known = list(known)
     if match := closest(name, known):
-        return f'Did you mean "{match}"?'
-    return f"Choose from {listed(known)}." if known else "There are none to choose from."
+        return f"Did you mean {quote}{match}{quote}?"
+    if not known:
+        return "There are none to choose from."
+    return f"Choose from {listed(known, quote=quote)}."
 
 
-def listed(names: Iterable[object], most: int = 8) -> str:
+def listed(names: Iterable[object], most: int = 8, quote: Quote = '"') -> str:
     """Quote names for a message, cutting a long list short."""
-    quoted = [f'"{name}"' for name in names]
+    quoted = [f"{quote}{name}{quote}" for name in names]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
 
@@ -139,10 +144,6 @@ def named(noun: str, names: Iterable[object], one: str = "", many: str = "", mos
     names = list(names)
     noun, verb = (noun, one) if len(names) == 1 else (f"{noun}s", many)
     return f"{noun} {listed(names, most)} {verb}".rstrip()
-
-
-def absent_columns(names: Sequence[str]) -> str:
-    return f"the model needs {named('column', names)}, which {'are' if names[1:] else 'is'} absent."
 
 
 def counted(number: int, noun: str) -> str:

@@ -11,6 +11,8 @@ from oddflow.engine.errors import Fix, InsertBefore, OddflowError, listed
 from oddflow.engine.points import Floats, Points
 from oddflow.engine.schema import NUMERIC, Column, Schema, UserRole
 
+ADD_NORMALIZE = InsertBefore("Add Normalize", "normalize")
+
 _COUNTED_ROWS = 1024
 _WILD_SCALE_RATIO = 100
 _ID_WORDS = {"id", "uuid", "guid", "serial"}
@@ -32,7 +34,7 @@ def check_numeric(ctx: Context, exa: Schema, port: str = "exa") -> None:
             ctx.hint(
                 f'column "{column.name}" looks like {"an id" if role == "id" else "a label"} but '
                 "enters the calculation. Give it that role.",
-                _give_role(column.name, role, port),
+                give_role(column.name, role, port),
             )
 
 
@@ -54,7 +56,7 @@ def hint_at_values(ctx: Context, rows: Rows, measures_distance: bool) -> None:
             ctx.hint(
                 f'column "{name}" counts the rows, like an id, but enters the calculation. '
                 "Give it that role.",
-                _give_role(name, "id", "exa"),
+                give_role(name, "id"),
             )
     if measures_distance:
         with np.errstate(all="ignore"):
@@ -67,7 +69,7 @@ def hint_at_values(ctx: Context, rows: Rows, measures_distance: bool) -> None:
                 f'column "{names[widest]}" varies over {_WILD_SCALE_RATIO} times as widely as '
                 f"{listed((names[i] for i in np.flatnonzero(drowned)), 3)}, so it will decide "
                 "the distances. Add Normalize.",
-                InsertBefore("Add Normalize", "normalize"),
+                ADD_NORMALIZE,
             )
 
 
@@ -79,7 +81,7 @@ def check_magnitudes(rows: Rows) -> None:
             raise OddflowError(
                 f'column "{rows.basis.names[index]}" has values near {largest:.0e}, too '
                 f"{'large' if largest > 1 else 'small'} to square. Add Normalize.",
-                InsertBefore("Add Normalize", "normalize"),
+                ADD_NORMALIZE,
             )
 
 
@@ -98,8 +100,8 @@ def _counts_rows(column: Floats) -> bool:
 def _refuse(ctx: Context, column: Column, roles: list[UserRole], port: str) -> None:
     name = column.name
     fixes = [
-        *(_give_role(name, role, port) for role in roles),
-        InsertBefore(f"Drop {name}", "select_attributes", {"drop": [name]}, port),
+        *(give_role(name, role, port) for role in roles),
+        drop_column(name, port),
     ]
     what, way_out = "not a number", "Give it a role or drop it."
     if column.kind == "text":
@@ -111,6 +113,10 @@ def _refuse(ctx: Context, column: Column, roles: list[UserRole], port: str) -> N
     ctx.error(f'column "{name}" is {what}. {way_out}', *fixes)
 
 
-def _give_role(name: str, role: UserRole, port: str) -> Fix:
+def give_role(name: str, role: UserRole, port: str = "exa") -> Fix:
     label = f"Ignore {name}" if role == "ignore" else f"Make {name} the {role}"
     return InsertBefore(label, "set_role", {"roles": {name: role}}, port)
+
+
+def drop_column(name: str, port: str = "exa") -> Fix:
+    return InsertBefore(f"Drop {name}", "select_attributes", {"drop": [name]}, port)

@@ -1,12 +1,13 @@
 """Reading a label column as anomalous or normal."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import polars as pl
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import InsertBefore, OddflowError, SetParameters, counted, listed
-from oddflow.engine.features import role_by_name
+from oddflow.engine.errors import OddflowError, SetParameters, counted, listed
+from oddflow.engine.features import give_role, role_by_name
 from oddflow.engine.points import Bools
 from oddflow.engine.schema import Column, Schema
 from oddflow.engine.table import Table
@@ -31,12 +32,8 @@ def label_column(schema: Schema, name: str | None = None, port: str = "exa") -> 
     if labels or not schema.complete:
         return next(iter(labels), None)
     raise OddflowError(
-        f'the table at "{port}" has no label. Give the column that marks anomalies the label role.',
-        *(
-            InsertBefore(f"Make {name} the label", "set_role", {"roles": {name: "label"}}, port)
-            for name in schema.names
-            if role_by_name(name) == "label"
-        ),
+        f"the table at `{port}` has no label. Give the column that marks anomalies the label role.",
+        *(give_role(name, "label", port) for name in schema.names if role_by_name(name) == "label"),
     )
 
 
@@ -49,9 +46,9 @@ def read_labels(
     values = table[column.name]
     values = values.fill_nan(None) if values.dtype.is_float() else values
     counts = dict(values.drop_nulls().alias("value").value_counts(name="rows").iter_rows())
-    classes: dict[str, int] = {}
+    classes: Counter[str] = Counter()
     for value, rows in counts.items():
-        classes[_plain(value)] = classes.get(_plain(value), 0) + rows
+        classes[_plain(value)] += rows
     classes.pop("", None)
     if outlier_label is None:
         wanted = _default_label(ctx, column.name, classes)

@@ -21,7 +21,7 @@ from oddflow.engine.errors import (
 from oddflow.engine.parameter_problems import explained, tidied
 from oddflow.engine.parameters import Columns, File, Parameter
 from oddflow.engine.ports import Ports, Spec, Specs, Value, spec_of
-from oddflow.engine.schema import Schema
+from oddflow.engine.schema import CONTENTS, Schema
 
 Family = Literal["data", "prepare", "cluster", "detect", "evaluate", "models", "flow"]
 FAMILIES: tuple[Family, ...] = get_args(Family)
@@ -164,13 +164,15 @@ class Operator(BaseModel):
         ports = self.ports.inputs
         for name in inputs:
             if name not in ports:
-                raise OddflowError(f'{self.title} has no input "{name}". {suggest(name, ports)}')
+                raise OddflowError(
+                    f"{self.title} has no input `{name}`. {suggest(name, ports, '`')}"
+                )
         values: dict[str, Value] = {
             name: ports[name].take(value) for name, value in inputs.items() if value is not None
         }
         for port in ports.values():
             if port.name not in values and not port.optional:
-                raise OddflowError(f'{self.title} needs {port.type.noun} at input "{port.name}".')
+                raise OddflowError(f"{self.title} needs {port.type.noun} at input `{port.name}`.")
         self.check(ctx, {name: spec_of(value) for name, value in values.items()})
         seed = self.settings.get("seed")
         ctx = ctx if seed is None else replace(ctx, seed=seed)
@@ -187,9 +189,9 @@ class Operator(BaseModel):
         settings = self.settings
         for name, parameter in self.parameters().items():
             if name not in settings and parameter.attribute in self.model_fields_set:
-                when = ", or ".join(map(str, parameter.conditions))
+                when = ", or ".join(condition.in_words("`") for condition in parameter.conditions)
                 ctx.warn(
-                    f'"{name}" has no effect: it applies only when {when}.',
+                    f"`{name}` has no effect: it applies only when {when}.",
                     SetParameters(f"Remove {name}", {name: None}),
                     parameter=name,
                 )
@@ -213,8 +215,8 @@ class Operator(BaseModel):
                     )
                 elif column and mark.kinds and column.kind not in mark.kinds:
                     yield OddflowError(
-                        f'column "{column.name}" is {column.kind}, and "{name}" takes '
-                        f"{' or '.join(mark.kinds)} columns. Choose another.",
+                        f'column "{column.name}" holds {CONTENTS[column.kind]}, and `{name}` takes '
+                        f"{', or '.join(CONTENTS[kind] for kind in mark.kinds)}. Choose another.",
                         parameter=name,
                     )
 

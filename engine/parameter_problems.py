@@ -23,7 +23,7 @@ def tidied(
             fix = SetParameters(f"Remove {name}", {name: None})
             if near and near not in given:
                 fix = SetParameters(f"Rename to {near}", {name: None, near: value})
-            message = f'{title} has no parameter "{name}". {suggest(name, declared)}'
+            message = f"{title} has no parameter `{name}`. {suggest(name, declared, '`')}"
             problems.append(Problem(message, parameter=name, fixes=(fix,)))
         elif isinstance(value, bool) and {int, float} >= set(parameter.types):
             problems.append(_bad_value(parameter, value))  # pydantic would take it as 1 or 0
@@ -56,21 +56,21 @@ def _invalid(
         message = details["msg"].removeprefix("Value error, ")
         return Problem(message, parameter=parameter.name if parameter else None)
     if parameter.name not in given:
-        message = f'"{parameter.name}" is not set. Give it {parameter.accepted}.'
+        message = f"`{parameter.name}` is not set. Give it {parameter.accepted}."
         return Problem(message, parameter=parameter.name)
     if parameter.container and len(details["loc"]) > 1 and details["type"] != "literal_error":
         place = ".".join(map(str, details["loc"]))
-        return Problem(f'"{place}": {details["msg"].lower()}.', parameter=parameter.name)
+        return Problem(f"`{place}`: {details['msg'].lower()}.", parameter=parameter.name)
     return _bad_value(parameter, details["input"])
 
 
 def _bad_value(parameter: Parameter, value: object) -> Problem:
     shown = f'"{value}"' if isinstance(value, str) else "empty" if value is None else spelled(value)
-    message = f'"{parameter.name}" cannot be {shown[:80]}. It takes {parameter.accepted}.'
+    message = f"`{parameter.name}` cannot be {shown[:80]}. It takes {parameter.accepted}."
     near = closest(value, map(str, parameter.choices)) if isinstance(value, str) else None
     fixes: tuple[SetParameters, ...] = ()
     if near:
-        message += f' Did you mean "{near}"?'
+        message += f" Did you mean `{near}`?"
     if near and not parameter.container:
         fixes = (SetParameters(f"Use {near}", {parameter.name: near}),)
     elif not parameter.required and not parameter.container:

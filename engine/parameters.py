@@ -28,9 +28,10 @@ class When:
             for name, wanted in conditions.items()
         }
 
-    def __str__(self) -> str:
+    def in_words(self, quote: str = "") -> str:
         return " and ".join(
-            f"{name} is {' or '.join(map(spelled, values))}"
+            f"{quote}{name}{quote} is "
+            + " or ".join(f"{quote}{spelled(value)}{quote}" for value in values)
             for name, values in self.conditions.items()
         )
 

@@ -3,10 +3,11 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from os import PathLike
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
-from oddflow.engine.errors import OddflowError
+from oddflow.engine.errors import OddflowError, listed
 from oddflow.engine.model import ClusterModel, Model, ModelSpec
 from oddflow.engine.schema import UNKNOWN, Schema
 from oddflow.engine.table import Table
@@ -32,19 +33,25 @@ class Port:
         return issubclass(given, self.type) or issubclass(self.type, given)
 
     def refusal(self, given: PortType) -> str:
-        return f'input "{self.name}" takes {self.type.noun}, not {given.noun}.'
+        return f"input `{self.name}` takes {self.type.noun}, not {given.noun}."
 
     def take(self, value: Any) -> Value:
         """`value` as this port's type; a frame or an array becomes a table."""
-        if issubclass(self.type, Table) and not isinstance(value, Table | Model):
-            value = Table(value)
         if isinstance(value, self.type):
             return value
         if isinstance(value, Table | Model):
             raise OddflowError(self.refusal(type(value)))
-        raise OddflowError(
-            f'input "{self.name}" takes {self.type.noun}, not {type(value).__name__}.'
-        )
+        takes_table = issubclass(self.type, Table)
+        wanted = f"input `{self.name}` takes {self.type.noun}"
+        if isinstance(value, tuple) and (outputs := getattr(value, "_fields", None)):
+            choices = listed((f".{name}" for name in outputs), quote="`")
+            raise OddflowError(f"{wanted}, not all of a step's outputs. Choose from {choices}.")
+        if isinstance(value, str | PathLike):
+            opener = "read" if takes_table else "load_model"
+            raise OddflowError(f"{wanted}, not a path. Open it with the operator `{opener}`.")
+        if not takes_table:
+            raise OddflowError(f"{wanted}, not {type(value).__name__}.")
+        return Table(value)
 
     @property
     def unknown(self) -> Spec:
@@ -87,5 +94,5 @@ def _port(name: str, annotation: Any, help: str = "", optional: bool = False) ->
         (inner,) = (option for option in get_args(annotation) if option is not NoneType)
         return _port(name, inner, help, optional=True)
     if not issubclass(annotation, Table | Model):
-        raise TypeError(f'port "{name}" must be a Table or a Model')
+        raise TypeError(f"port `{name}` must be a Table or a Model")
     return Port(name, annotation, help, optional)

@@ -5,23 +5,13 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar, Self
 
-import polars as pl
-
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, absent_columns, closest
+from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation
-from oddflow.engine.frames import STAND_INS
+from oddflow.engine.matching import matched, refuse_other_readings
 from oddflow.engine.record import Record
-from oddflow.engine.schema import NUMERIC, Column, Kind, loose
+from oddflow.engine.schema import Column, loose
 from oddflow.engine.table import Table
-
-_KIND_NAMES: dict[Kind, str] = {
-    "number": "numbers",
-    "boolean": "true or false",
-    "text": "text",
-    "date": "dates",
-    "other": "nested or binary values",
-}
 
 
 class Transform(Record):
@@ -91,6 +81,13 @@ class Fitted(Record, kind="fitted"):
         needs = tuple(column for column in self.needs if column.name in reads)
         return Fitted(transform=transform, fit=self.fit, needs=needs)
 
+    def beyond(self, history: Iterable["Fitted"]) -> "Fitted | None":
+        """The part of this step that `history` lacks, if any."""
+        done = {name for f in history if f.fit == self.fit for name in f.transform.writes}
+        if remaining := set(self.transform.writes) - done:
+            return self.only(remaining) if done else self
+        return None
+
     def replay(self, table: Table, ctx: Context) -> Table:
         result = self.transform.transform(matched(table, self.needs), ctx)
         return result.with_history((*table.history, self))
@@ -122,12 +119,13 @@ def prepared(
 ) -> Table:
     """Put `table` through the steps of `preparation` that it has not been through."""
     _refuse_other_fits(table, preparation, columns)
+    raw = raw_columns(preparation, columns)
     if not table.history:
-        table = matched(table, raw_columns(preparation, columns))  # names all that are absent
+        table = matched(table, raw)  # names all that are absent
+    refuse_other_readings(table, raw)
     for fitted in preparation:
-        done = {name for f in table.history if f.fit == fitted.fit for name in f.transform.writes}
-        if remaining := set(fitted.transform.writes) - done:
-            table = (fitted.only(remaining) if done else fitted).replay(table, ctx)
+        if rest := fitted.beyond(table.history):
+            table = rest.replay(table, ctx)
     return matched(table, columns)
 
 
@@ -156,46 +154,3 @@ def _refuse_other_fits(
         read_later.update(other.reads)
         # What was done to a column under its earlier name counts too.
         used |= {loose(old) for old, new in other.new_names.items() if loose(new) in used}
-
-
-def matched(table: Table, columns: Sequence[Column]) -> Table:
-    """`table` with `columns` under exactly those names. Raises if one is absent or retyped."""
-    if all(c.name in table.schema and table.schema[c.name].kind == c.kind for c in columns):
-        return table
-    exact = {column.name for column in columns}
-    found = {column.name: table.schema.find(column.name) for column in columns}
-    names = {
-        c.name: name for name, c in found.items() if c and (c.name == name or c.name not in exact)
-    }
-    present = set(names.values())
-    if absent := [name for name in found if name not in present]:
-        near = closest(absent[0], (name for name in table.columns if name not in names))
-        way_out = (
-            f'If "{near}" is the same thing, rename it.'
-            if near
-            else "Check the file, or add Rename."
-        )
-        raise OddflowError(f"{absent_columns(absent)} {way_out}")
-    if renames := {old: new for old, new in names.items() if old != new}:
-        table = table.rename(renames)
-    for wanted in columns:
-        kind = table.schema[wanted.name].kind
-        if kind != wanted.kind and not (kind in NUMERIC and wanted.kind in NUMERIC):
-            table = table.with_columns([_emptied(table[wanted.name], kind, wanted.kind)])
-    return table
-
-
-def _emptied(values: pl.Series, kind: Kind, wanted: Kind) -> pl.Series:
-    """A column without values has no kind of its own; any other was retyped."""
-    if values.null_count() == len(values) and wanted != "other":
-        return pl.Series(values.name, dtype=STAND_INS[wanted]).extend_constant(None, len(values))
-    odd = values.is_not_null()
-    if kind == "text" and wanted == "number":
-        unreadable = odd & values.cast(pl.String).cast(pl.Float64, strict=False).is_null()
-        odd = unreadable if unreadable.any() else odd
-    row = odd.arg_max() or 0
-    raise OddflowError(
-        f'column "{values.name}" held {_KIND_NAMES[wanted]} in training but holds '
-        f'{_KIND_NAMES[kind]} here, such as "{values[row]}" in row {row + 1:,}. Correct the '
-        "data, or set `types` where it is read."
-    )

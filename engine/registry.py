@@ -27,9 +27,9 @@ def operator_class(key: str) -> type["Operator"]:
         longer = [known for known in operator_keys() if known.endswith(f"_{key.lower()}")]
         near = closest(key, operator_keys()) if len(longer) != 1 else longer[0]
         if near is None:
-            raise OddflowError(f'there is no operator "{key}". `oddflow operators` lists them.')
+            raise OddflowError(f"there is no operator `{key}`. `oddflow operators` lists them.")
         raise OddflowError(
-            f'there is no operator "{key}". Did you mean "{near}"?',
+            f"there is no operator `{key}`. Did you mean `{near}`?",
             SetParameters(f"Use {near}", {"op": near}),
         )
     entry = _entry_points()[key]
@@ -40,7 +40,7 @@ def operator_class(key: str) -> type["Operator"]:
         loaded.declared_ports()
     except (Exception, SystemExit) as error:  # a plugin can fail in any way
         raise BrokenPlugin(
-            f'operator "{key}" from the package {_package(entry)} cannot be loaded '
+            f"operator `{key}` from the package {_package(entry)} cannot be loaded "
             f"({type(error).__name__}: {error}). Upgrade or uninstall that package."
         ) from error
     return loaded

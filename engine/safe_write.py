@@ -16,8 +16,11 @@ FOLDER_MARK = "_SUCCESS"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a temporary file to fill, which takes the place of `path` once it is whole."""
+def replacing(path: Path, called: Path | None = None) -> Iterator[Path]:
+    """Give a temporary file to fill, which takes the place of `path` once it is whole.
+
+    A failure names `called`, if `path` is not one that the user knows.
+    """
     target = path.resolve()  # write through a link rather than over it
     ensure_writable(target)
     partial = target.with_name(f".oddflow-{os.urandom(6).hex()}.partial")
@@ -31,8 +34,8 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(target)
     except OSError as error:
         raise OddflowError(
-            f'cannot write "{path}": {error.strerror or error}. Any earlier file is unchanged. '
-            "Make room, close programs that hold it open, or choose another path."
+            f'cannot write "{called or path}": {error.strerror or error}. Any earlier file is '
+            "unchanged. Make room, close programs that hold it open, or choose another path."
         ) from error
     finally:
         with suppress(OSError):

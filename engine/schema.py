@@ -1,7 +1,7 @@
 """What is known of a table before its data is: column names, kinds and roles."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
@@ -15,6 +15,16 @@ ResultRole = Literal["cluster", "score", "outlier"]
 Role = Literal[UserRole, ResultRole]
 
 NUMERIC: tuple[Kind, ...] = ("number", "boolean")
+CONTENTS: dict[Kind, str] = {
+    "number": "numbers",
+    "boolean": "true or false",
+    "text": "text",
+    "date": "dates",
+    "other": "nested or binary values",
+}
+"""What a column of each kind holds, for messages."""
+ASSUMED_POINT = "#.###"
+"""The format of a column whose points, as in 1.234, were taken for decimal ones without proof."""
 _RESULT_KINDS: dict[ResultRole, Kind] = {"cluster": "text", "score": "number", "outlier": "boolean"}
 
 
@@ -105,8 +115,9 @@ class Schema:
     def select(self, names: Iterable[str]) -> "Schema":
         return replace(self, columns=tuple(self[name] for name in names))
 
-    def drop(self, names: Container[str]) -> "Schema":
-        return self.select(name for name in self.names if name not in names)
+    def drop(self, names: Iterable[str]) -> "Schema":
+        dropped = set(names)
+        return self.select(name for name in self.names if name not in dropped)
 
     def rename(self, names: Mapping[str, str]) -> "Schema":
         renamed = (

@@ -31,7 +31,9 @@ class Table:
     def __init__(self, data: Any, roles: Mapping[str, Role] | None = None) -> None:
         for role in (roles or {}).values():
             if role not in get_args(Role):
-                raise OddflowError(f'there is no role "{role}". {suggest(role, get_args(Role))}')
+                raise OddflowError(
+                    f"there is no role `{role}`. {suggest(role, get_args(Role), '`')}"
+                )
         if isinstance(data, Table):
             self._frame: pl.DataFrame = data._frame
             self._originals: dict[str, tuple[pl.Series, ...]] = data._originals
@@ -191,6 +193,9 @@ class Table:
         frame = pl.DataFrame([self._frame[name] for name in names] or None, height=len(self))
         return self._with(frame, self.schema.select(names), originals)
 
+    def drop(self, names: Iterable[str]) -> Self:
+        return self.select(self.schema.drop(names).names)
+
     def rename(self, names: Mapping[str, str]) -> Self:
         originals = {
             names.get(name, name): (
@@ -227,7 +232,7 @@ class Table:
 
     def replace_columns(self, old: Sequence[str], new: Sequence[pl.Series]) -> Self:
         """Put regular columns where the first of `old` stood. They stand for all of `old`."""
-        schema = self.schema.drop(set(old[1:]))
+        schema = self.schema.drop(old[1:])
         if taken := [c.name for c in new if c.name in schema and c.name != old[0]]:
             raise OddflowError(f'there is already a column "{taken[0]}". Rename or drop it first.')
         schema = schema.replace_columns(old[0], _columns_of(pl.DataFrame(new)))

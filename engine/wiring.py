@@ -101,12 +101,12 @@ class Wiring:
         if feeder is None:
             return None
         if source.port not in (outputs := feeder.ports.outputs):
-            known = suggest(source.port, outputs)
+            known = suggest(source.port, outputs, "`")
             meant = closest(source.port, outputs) or next(iter(outputs), None)
             raise _Astray(
-                f'step "{source.step}" has no output "{source.port}". {known}'
+                f'step "{source.step}" has no output `{source.port}`. {known}'
                 if source.port
-                else f'a wire names an output too, such as "{source.step}.{meant or "exa"}".',
+                else f"a wire names an output too, such as `{source.step}.{meant or 'exa'}`.",
                 source._replace(port=meant) if meant else None,
             )
         if feeder.step.bypass:
@@ -129,7 +129,7 @@ class Wiring:
             p for p in ports if p not in wires and (not spec or ports[p].accepts(type_of(spec)))
         ]
         meant = closest(name, free) or next(iter(free), None)
-        message = f'there is no input "{name}". {suggest(meant or name, ports)}'
+        message = f"there is no input `{name}`. {suggest(meant or name, ports, '`')}"
         rewired = {name: None, meant: wires[name]} if meant else {name: None}
         self._report(planned, name, message, Rewire(f"Use {meant}" if meant else "Unplug", rewired))
         return meant
@@ -144,8 +144,8 @@ class Wiring:
         # What already feeds the step is the likeliest source, then the latest step before it.
         near = chain((s.step for s in planned.sources.values()), reversed(self.plan.steps))
         source = next(filter(None, (self._fitting(port, step) for step in near)), None)
-        example = f", such as {source}" if source else ""
-        message = f'input "{port.name}" is not connected. Wire in {port.type.noun}{example}.'
+        example = f", such as `{source}`" if source else ""
+        message = f"input `{port.name}` is not connected. Wire in {port.type.noun}{example}."
         fixes = [Rewire(f"Connect {source}", {port.name: str(source)})] if source else []
         self._report(planned, port.name, message, *fixes)
 
@@ -177,4 +177,4 @@ def passed_through(ports: Ports, output: str) -> str:
 
 def _bypassed(wire: str) -> str:
     step, port = Source.of(wire)
-    return f'step "{step}" is bypassed, so nothing comes from its "{port}". Enable it or rewire.'
+    return f'step "{step}" is bypassed, so nothing comes from its `{port}`. Enable it or rewire.'

@@ -46,7 +46,7 @@ Dask = Annotated[
 
 
 @dataclass(frozen=True)
-class _Reading:
+class ReadingOptions:
     """The options of every command that takes a data file. They are parameters of Read."""
 
     encoding: Annotated[str | None, Option(help="Such as cp1252 or utf-16. Default: UTF-8.")] = None
@@ -56,6 +56,13 @@ class _Reading:
         bool | None, Option("--header/--no-header", help="Whether columns have names.")
     ] = None
     header_row: Annotated[int | None, Option(help="The line that holds the column names.")] = None
+    skip_rows: Annotated[list[int] | None, Option(metavar="LINE", help="A line to leave out.")] = (
+        None
+    )
+    keep_totals: Annotated[
+        bool | None, Option("--keep-totals", help="Read rows that look like totals as data.")
+    ] = None
+    sample: Annotated[int | None, Option(metavar="ROWS", help="Draw this many at random.")] = None
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
     missing_values: Annotated[
         list[str] | None, Option(metavar="TEXT", help="Text that means missing.")
@@ -68,7 +75,7 @@ class _Reading:
 
 def _with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Typer has no groups of options. This adds them, and passes those given as `reading`."""
-    own, shared = inspect.signature(command), inspect.signature(_Reading).parameters
+    own, shared = inspect.signature(command), inspect.signature(ReadingOptions).parameters
 
     @wraps(command)
     def gathering(**options: Any) -> None:

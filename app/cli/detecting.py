@@ -8,10 +8,9 @@ from typing import Any
 from oddflow.cli.one_off import for_command_line, in_command_terms, reading_data
 from oddflow.cli.saving import check_process_path, save_process
 from oddflow.cli.terminal import cell, progress_bar, show, show_grid, tell, tell_problem
-from oddflow.engine.cache import Cache, StepResult
 from oddflow.engine.check import check
-from oddflow.engine.context import Context
-from oddflow.engine.errors import Problem, counted, listed
+from oddflow.engine.context import silent
+from oddflow.engine.errors import counted, listed
 from oddflow.engine.events import Event, Remarked
 from oddflow.engine.plan import Plan
 from oddflow.engine.process.document import loads
@@ -47,21 +46,17 @@ def detect_outliers(
     if process_file:
         check_process_path(process_file)
     with in_command_terms():
-        notices: list[Problem] = []
+        # Only the values show which columns are ids, and ids must be read as text to come out as
+        # they were written. So this look comes first, and the process reads the file for itself.
         with reading_data():
-            table = Read(path=data, **reading).run(Context(on_problem=notices.append)).exa
+            table = Read(path=data, **reading).run(silent()).exa
         columns = triage(table, choices.ids, choices.label, choices.ignore, choices.use)
         _show_columns(len(table), columns)
+        del table
         text = process_text(
             data, columns, reading=reading, top=choices.top, output=output, report=report
         )
-        plan, cache = check(loads(text)), Cache()
-        # Ids must be read again, as text, to come out exactly as they were written.
-        if "id" not in columns.roles.values():
-            read = StepResult({"exa": table.with_roles(columns.roles)}, 0, tuple(notices))
-            cache.put(plan.steps["read"].key, read)
-        del table
-        results = _run(plan, cache)
+        results = _run(check(loads(text)))
     _show_reasons(results["reasons"])
     if metrics := results.get("metrics"):
         show(
@@ -76,7 +71,7 @@ def detect_outliers(
         save_process(text, Path(), process_file)
 
 
-def _run(plan: Plan, cache: Cache) -> dict[str, Any]:
+def _run(plan: Plan) -> dict[str, Any]:
     with progress_bar() as show_progress:
 
         def listen(event: Event) -> None:
@@ -84,7 +79,7 @@ def _run(plan: Plan, cache: Cache) -> dict[str, Any]:
             if isinstance(event, Remarked) and event.problem.severity != "hint":
                 tell_problem(for_command_line(event.problem))
 
-        return Runner(listen, cache).run(plan)
+        return Runner(listen).run(plan)
 
 
 def _show_columns(rows: int, columns: Triage) -> None:

@@ -5,8 +5,9 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 
+from oddflow.cli import ReadingOptions
 from oddflow.engine.errors import (
     InvalidProcess,
     OddflowError,
@@ -15,6 +16,8 @@ from oddflow.engine.errors import (
     SetParameters,
     StepFailed,
 )
+
+_READ_PARAMETER = re.compile(f"`({'|'.join(option.name for option in fields(ReadingOptions))})`")
 
 
 @contextmanager
@@ -42,24 +45,29 @@ def in_command_terms() -> Iterator[None]:
 
 
 def for_command_line(problem: Problem) -> Problem:
-    """`problem` without its step, and with its fixes as options."""
+    """`problem` without its step, and with its parameters and fixes as options."""
     options = [
         " ".join(_option(name, value) for name, value in fix.parameters.items())
         for fix in problem.fixes
         if isinstance(fix, SetParameters) and problem.step == ("read",)
     ]
     suggestion = f" Try {' or '.join(options)}" if options else ""
-    return replace(problem, message=problem.message + suggestion, step=(), file=None, line=None)
+    message = _READ_PARAMETER.sub(lambda found: f"`{_flag(found[1])}`", problem.message)
+    message = message.replace("`prepare: false`", "`--no-prepare`")
+    return replace(problem, message=message + suggestion, step=(), file=None, line=None)
+
+
+def _flag(parameter: str) -> str:
+    return f"--{parameter.replace('_', '-')}"
 
 
 def _option(name: str, value: object) -> str:
-    flag = name.replace("_", "-")
     if isinstance(value, bool):
-        return f"--{flag}" if value else f"--no-{flag}"
+        return _flag(name if value else f"no_{name}")
     if isinstance(value, dict):
         value = [f"{key}={item}" for key, item in value.items()]
     values = value if isinstance(value, list | tuple) else [value]
-    return " ".join(f"--{flag}={_for_shell(str(item))}" for item in values)
+    return " ".join(f"{_flag(name)}={_for_shell(str(item))}" for item in values)
 
 
 def _for_shell(word: str) -> str:

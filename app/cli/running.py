@@ -33,7 +33,7 @@ _STATUSES = {
     INTERRUPTED: "interrupted",
 }
 _NO_FLAGS = (
-    "--fail-on-outliers needs flags, and no table that is written or output has any. "
+    "`--fail-on-outliers` needs flags, and no table that is written or output has any. "
     "Add Generate Outlier Flag, and store its `mod` to use it with `oddflow apply`."
 )
 
@@ -147,7 +147,7 @@ def _may_flag(plan: Plan) -> bool:
 def _writers(plan: Plan, folder: Path) -> Iterator[Step]:
     """`--out` is ordinary writing steps, so it gets their checks and can run in batches."""
     if not plan.process.outputs:
-        raise OddflowError("--out writes the process's `outputs`, and it has none. Name some.")
+        raise OddflowError("`--out` writes the process's `outputs`, and it has none. Name some.")
     for name, source in plan.outputs.items():
         is_table = isinstance(plan.spec(source), Schema)
         op, port, suffix = (

@@ -41,6 +41,10 @@ class Digest:
         self.rows += len(table)
 
     def _keep_oddest(self, table: Table, scores: pl.Series) -> None:
+        if self.top is not None and len(self.top) == TOP_ROWS:
+            least, highest = self.top[scores.name][-1], scores.max()
+            if highest is None or highest <= least:
+                return
         ranked = scores.alias("score").to_frame().with_row_index().drop_nulls()
         places = ranked.top_k(TOP_ROWS, by=["score", "index"], reverse=[False, True])["index"]
         shown = table.take(places).shown()

@@ -138,7 +138,7 @@ class _Reader:
             raise InvalidProcess([Problem(message, line=self.parsed.lines[("oddflow",)])])
         seed = data.get("seed")
         if seed is not None and not (type(seed) is int and seed >= 0):
-            self.complain(("seed",), '"seed" takes a whole number, at least 0.')
+            self.complain(("seed",), "`seed` takes a whole number, at least 0.")
             seed = None
         variables = self.mapping(data.get("vars"), ("vars",))
         for name in variables:
@@ -179,7 +179,7 @@ class _Reader:
         data = self.mapping(entry, at)
         wires = self.mapping(data.get("in"), (*at, "in"), "{exa: step.exa}")
         if not isinstance(data.get("bypass", False), bool):
-            self.complain((*at, "bypass"), '"bypass" takes true or false.')
+            self.complain((*at, "bypass"), "`bypass` takes true or false.")
         body = self.mapping(data.get("body"), (*at, "body"))
         return Step(
             name=name,
@@ -192,7 +192,9 @@ class _Reader:
 
     def notes(self, entries: Any, at: KeyPath) -> tuple[Note, ...]:
         if not isinstance(entries, list | None):
-            self.complain(at, '"notes" takes a list of entries such as {text: Hello, at: [0, 0]}.')
+            self.complain(
+                at, "`notes` takes a list of entries such as `{text: Hello, at: [0, 0]}`."
+            )
             return ()
         return tuple(self.note(entry, (*at, place)) for place, entry in enumerate(entries or ()))
 
@@ -207,11 +209,11 @@ class _Reader:
     def known_keys(self, data: dict[str, Any], at: KeyPath, keys: tuple[str, ...]) -> None:
         for key in data:
             if key not in keys:
-                self.complain((*at, key), f'"{key}" is not a key here. {suggest(key, keys)}')
+                self.complain((*at, key), f"`{key}` is not a key here. {suggest(key, keys, '`')}")
 
     def valid_name(self, name: str, at: KeyPath) -> bool:
         if name == INPUTS and at[-2] == "steps":
-            self.complain(at, f'"{INPUTS}" stands for the inputs of the process. Rename the step.')
+            self.complain(at, f"`{INPUTS}` stands for the inputs of the process. Rename the step.")
         elif not NAME.fullmatch(name):
             self.complain(at, f'"{name}" cannot be a name. Use letters, digits, spaces, _ and -.')
         else:
@@ -221,12 +223,12 @@ class _Reader:
     def mapping(self, value: Any, at: KeyPath, example: str = "{key: value}") -> dict[str, Any]:
         if isinstance(value, dict | None):
             return value or {}
-        self.complain(at, f'"{at[-1]}" takes a mapping, such as {example}.')
+        self.complain(at, f"`{at[-1]}` takes a mapping, such as `{example}`.")
         return {}
 
     def words(self, value: Any, at: KeyPath) -> str:
         if isinstance(value, dict | list):
-            self.complain(at, f'"{at[-1]}" takes text. Put it in quotes.')
+            self.complain(at, f"`{at[-1]}` takes text. Put it in quotes.")
             return ""
         return "" if value is None else str(value)
 
@@ -234,7 +236,7 @@ class _Reader:
         match value:
             case [int() | float() as x, int() | float() as y] if math.isfinite(x + y):
                 return x, y
-        self.complain(at, f'"{at[-1]}" takes two numbers, such as [200, 0].')
+        self.complain(at, f"`{at[-1]}` takes two numbers, such as `[200, 0]`.")
         return None
 
     def complain(self, at: KeyPath, message: str) -> None:

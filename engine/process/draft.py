@@ -135,7 +135,7 @@ class Draft:
     def notes(self) -> list[Any]:
         notes = self.body.get("notes")
         if not isinstance(notes, list | None):
-            raise OddflowError('"notes" is not a list. Correct it in the YAML first.')
+            raise OddflowError("`notes` is not a list. Correct it in the YAML first.")
         return list(notes or ())
 
     def set_notes(self, notes: list[Any]) -> None:
@@ -183,7 +183,7 @@ def _mapping(parent: Data, key: str, order: tuple[Any, ...]) -> Data:
         put(parent, key, {}, order)
     found = parent[key]
     if not isinstance(found, dict):
-        raise OddflowError(f'"{key}" is not a mapping. Correct it in the YAML first.')
+        raise OddflowError(f"`{key}` is not a mapping. Correct it in the YAML first.")
     return found
 
 

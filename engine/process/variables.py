@@ -86,6 +86,6 @@ def _value(use: re.Match[str], variables: Mapping[str, Any]) -> Any:
         raise OddflowError(f'there is no variable "{name}". {way_out}')
     if variables[name] is None:
         raise OddflowError(
-            f'variable "{name}" has no value. Give it one under `vars`, or with --set {name}=...'
+            f'variable "{name}" has no value. Set it under `vars`, or with `--set {name}=VALUE`.'
         )
     return variables[name]

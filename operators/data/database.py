@@ -63,7 +63,7 @@ class DatabaseOperator(Operator, family="data"):
         if self.url is not None and (url.password or url.query.keys() - set(_SHAREABLE_OPTIONS)):
             raise OddflowError(
                 "a process file is shared, so `url` takes no password, and no options but "
-                f"{listed(_SHAREABLE_OPTIONS)}. Use PGPASSWORD, or `url_env`.",
+                f"{listed(_SHAREABLE_OPTIONS, quote='`')}. Use `PGPASSWORD`, or `url_env`.",
                 parameter="url",
             )
         if "@" in (url.host or ""):

@@ -5,6 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
+import polars as pl
 from pydantic import PrivateAttr, field_validator
 
 from oddflow.engine import schema
@@ -55,7 +56,7 @@ class Read(Operator, key="read", family="data"):
     """How dates are written, such as %d/%m/%Y. The usual spellings need none."""
     formats: dict[str, str] = {}
     """How single columns are written, for files whose values may not show it: a date format, or
-    one of `#.#`, `#,#`, `#,###.#` and `#.###,#`. `oddflow apply` takes these from the model."""
+    a number's, such as `#,#` or `#.###,#`. `oddflow apply` takes these from the model."""
     header: bool | None = None
     """Whether a row names the columns. If false, they are column_1, column_2 and so on."""
     header_row: Count | None = None
@@ -80,7 +81,7 @@ class Read(Operator, key="read", family="data"):
     def run(self, ctx: Context) -> Out:
         reading = self._reading(ctx)
         frame = reading.sample(ctx, self.sample) if self.sample else reading.whole(ctx)
-        return self.Out(Table(frame, self.roles).as_written(reading.formats, self.missing_values))
+        return self.Out(self._table(frame, reading))
 
     def preview(self, ctx: Context, rows: int = 100) -> Table:
         """The first rows with the types that they suggest, and those of the roles that fit."""
@@ -92,7 +93,8 @@ class Read(Operator, key="read", family="data"):
         if self.sample:
             yield self.run(ctx).exa
         else:
-            yield from (Table(frame, self.roles) for frame in self._reading(ctx).batches(ctx))
+            reading = self._reading(ctx)
+            yield from (self._table(frame, reading) for frame in reading.batches(ctx))
 
     def expecting(self, kinds: Mapping[str, schema.Kind]) -> Self:
         """A copy that reads these columns, where the file has them, as a model knows them."""
@@ -115,7 +117,7 @@ class Read(Operator, key="read", family="data"):
         separator = written and _SEPARATOR_NAMES.get(written.lower(), written)
         if separator and (len(separator.encode()) > 1 or separator in '"\r\n\0'):
             raise ValueError(
-                '"separator" takes one plain character such as ; or |, or tab or space.'
+                "`separator` takes one plain character such as `;` or `|`, or `tab` or `space`."
             )
         return separator
 
@@ -123,11 +125,16 @@ class Read(Operator, key="read", family="data"):
     @classmethod
     def _known_formats(cls, formats: dict[str, str]) -> dict[str, str]:
         if any("%" not in form and form not in NUMBER_FORMATS for form in formats.values()):
-            raise ValueError(f'"formats" takes date formats, and {listed(NUMBER_FORMATS)}.')
+            raise ValueError(
+                f"`formats` takes date formats, and {listed(NUMBER_FORMATS, quote='`')}."
+            )
         return formats
 
     def _reading(self, ctx: Context) -> Reading:
         return Reading(ctx.path(self.path), self._options())
+
+    def _table(self, frame: pl.DataFrame, reading: Reading) -> Table:
+        return Table(frame, self.roles).as_written(reading.formats, self.missing_values)
 
     def _options(self) -> Options:
         given = {f.name: getattr(self, f.name) for f in fields(Options) if f.name != "expected"}

@@ -9,7 +9,7 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, SetParameters, listed
+from oddflow.engine.errors import OddflowError, SetParameters, named
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
 from oddflow.engine.safe_write import ensure_writable
@@ -116,7 +116,9 @@ def _check_fit(frame: pl.DataFrame, existing: dict[str, Any]) -> None:
     import sqlalchemy as sql
 
     if absent := [name for name in frame.columns if name not in existing]:
-        raise OddflowError(f"the database's table has no column {listed(absent)}. Add or drop it.")
+        raise OddflowError(
+            f"the database's table lacks {named('column', absent)}. Add or drop each."
+        )
     for column in frame:
         whole_only = column.dtype.is_float() and isinstance(existing[column.name], sql.Integer)
         if whole_only and (column != column.round()).any():

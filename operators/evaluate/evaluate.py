@@ -63,7 +63,7 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
             label_column(schema, self.label_column, port)
         if self.names and not len(self.names) == len(set(self.names)) == len(wired):
             ctx.error(
-                f'"names" needs {counted(len(wired), "different name")}, one for each wired input.',
+                f"`names` needs {counted(len(wired), 'different name')}, one for each wired input.",
                 parameter="names",
             )
         return {
@@ -103,7 +103,7 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
         if (gaps := np.isnan(scores)).any():
             missed = int(np.count_nonzero(gaps & anomalous))
             ctx.notice(
-                f'{counted(int(gaps.sum()), "row")} at "{port}" with no score, {missed:,} of them '
+                f"{counted(int(gaps.sum()), 'row')} at `{port}` with no score, {missed:,} of them "
                 "anomalous: left out of the metrics."
             )
             usable = usable & ~gaps

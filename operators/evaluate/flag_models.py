@@ -14,7 +14,7 @@ from oddflow.operators.evaluate.scores import read_scores
 
 _NO_DETECTOR = (
     "the model holds a threshold but no detector, so it knows no reasons. Wire the detector's "
-    '"mod" into Generate Outlier Flag, or into this step.'
+    "`mod` into Generate Outlier Flag, or into this step."
 )
 
 
@@ -64,7 +64,7 @@ class BareThreshold(FlagModel, kind="generate_outlier_flag.bare"):
         if not table.schema.with_role("score"):
             raise OddflowError(
                 "the model holds a threshold but no detector, and the table has no score. Wire "
-                'the detector\'s "mod" into Generate Outlier Flag, so that its model holds both.'
+                "the detector's `mod` into Generate Outlier Flag, so that its model holds both."
             )
         return read_scores(table)
 

@@ -74,12 +74,12 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
             label_column(exa if val is None else val, port="exa" if val is None else "val")
         if val is not None and self.method == "manual":
             ctx.warn(
-                'the rows at "val" have no effect, as the threshold is given.',
+                "the rows at `val` have no effect, as the threshold is given.",
                 Rewire("Unplug val", {"val": None}),
             )
         if val is None and self.method == "false_alarm_rate":
             ctx.warn(
-                'nothing is wired to "val", so the rate is set on the rows at "exa". It holds for '
+                "nothing is wired to `val`, so the rate is set on the rows at `exa`. It holds for "
                 "new rows only if these are normal and the detector did not learn from them."
             )
         spec = ModelSpec(BareThreshold, ("outlier",))
@@ -134,7 +134,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
         scores = without_gaps(scores)
         if not len(scores):
             raise OddflowError(
-                f'no row at "{port}" has a score to set the threshold by. Check the steps before '
+                f"no row at `{port}` has a score to set the threshold by. Check the steps before "
                 "this, or use the manual method."
             )
         if self.method == "z_score":
@@ -154,7 +154,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
         scores, anomalous = scores[usable], labels.anomalous[usable]
         require_both_classes(anomalous, port)
         curve = f1_curve(scores, anomalous, exact_cuts(scores))
-        ctx.notice(f'the best F1 on the rows at "{port}" is {curve.best_f1:.3f}.')
+        ctx.notice(f"the best F1 on the rows at `{port}` is {curve.best_f1:.3f}.")
         return curve.best_cut
 
     def _for_false_alarms(self, ctx: Context, table: Table, scores: Floats, port: str) -> float:
@@ -167,7 +167,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
             fix = SetParameters(f"Use a rate of {rate:g}", {"false_alarm_rate": rate})
             raise OddflowError(
                 f"a false-alarm rate of {self.false_alarm_rate:g} needs {counted(needed, 'row')} "
-                f'known to be normal, and "{port}" has {len(normal):,}. Hold out more rows, or '
+                f"known to be normal, and `{port}` has {len(normal):,}. Hold out more rows, or "
                 "raise the rate.",
                 *([fix] if len(normal) else []),
                 parameter="false_alarm_rate",

@@ -13,7 +13,7 @@ from oddflow.engine.errors import InsertBefore, OddflowError
 from oddflow.engine.model import AnomalyModel, ModelSpec
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.preparation import prepared
-from oddflow.engine.schema import NUMERIC, Column, Schema
+from oddflow.engine.schema import CONTENTS, NUMERIC, Column, Schema
 from oddflow.engine.table import Table
 
 _CHECKED_ROWS = 64
@@ -27,11 +27,13 @@ def find_score(schema: Schema, name: str | None = None, port: str = "exa") -> Co
     else:
         column = next(iter(schema.with_role("score")), None)
     if column and column.kind not in NUMERIC:
-        raise OddflowError(f'the score, column "{column.name}", is {column.kind}. Choose another.')
+        raise OddflowError(
+            f'the score, column "{column.name}", holds {CONTENTS[column.kind]}. Choose another.'
+        )
     if column or not schema.complete:
         return column
     raise OddflowError(
-        f'the table at "{port}" has no score. Put a detector or Apply Model before this step, or '
+        f"the table at `{port}` has no score. Put a detector or Apply Model before this step, or "
         "say which column holds the score.",
         InsertBefore("Add Detect Outlier (Automatic)", "detect_outlier_auto", port=port),
     )
@@ -54,7 +56,7 @@ def require_both_classes(anomalous: Bools, port: str) -> None:
     """`anomalous` is of the rows that have a score and a label."""
     if anomalous.all() or not anomalous.any():
         raise OddflowError(
-            f'the table at "{port}" has no scored '
+            f"the table at `{port}` has no scored "
             f"{'normal rows' if anomalous.any() else 'anomalies'}, and measuring needs both "
             "classes. Check its labels and `outlier_label`."
         )
@@ -108,8 +110,8 @@ class Excerpt(NamedTuple):
             if np.allclose(found, scores, rtol=1e-6, atol=1e-12, equal_nan=True):
                 return excerpt
         raise OddflowError(
-            f'the scores at "{port}" were not made by the model at "mod", or the rows have changed '
-            f'since. Take both from one step, or wire unscored rows to "{port}".'
+            f"the scores at `{port}` were not made by the model at `mod`, or the rows have changed "
+            f"since. Take both from one step, or wire unscored rows to `{port}`."
         )
 
     @classmethod

@@ -197,12 +197,12 @@ class Evaluation:
         negated = isinstance(op, ast.IsNot | ast.NotEq | ast.NotIn)
         if isinstance(op, ast.In | ast.NotIn):
             if not left.dtype == right.dtype == pl.String:
-                raise OddflowError('"in" takes a list, such as [1, 2], or looks for text in text.')
+                raise OddflowError("`in` takes a list, such as [1, 2], or looks for text in text.")
             return _tidy(FUNCTIONS["contains"].compute(right, left)) ^ negated
         if right.dtype == pl.Null and isinstance(op, ast.Is | ast.IsNot | ast.Eq | ast.NotEq):
             return left.is_null() ^ negated
         if type(op) not in _COMPARISONS:
-            raise OddflowError('"is" only goes with None. Use == to compare values.')
+            raise OddflowError("`is` only goes with None. Use == to compare values.")
         if not isinstance(op, ast.Eq | ast.NotEq) and _spells_dates(left) and _spells_dates(right):
             left, right = self._dates(left), self._dates(right)  # "31/01" comes before "01/02"
         elif {left.dtype, right.dtype} == {pl.Float32, pl.Float64}:

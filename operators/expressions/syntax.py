@@ -21,20 +21,20 @@ _OPERATORS = (
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
     *(ast.UAdd, ast.USub, ast.Not),
 )
-_CHOICE = 'Write a choice as "a if condition else b".'
+_CHOICE = "Write a choice as `a if condition else b`."
 _ADVICE: dict[type, str] = {
-    ast.BitAnd: 'Use "and".',
-    ast.BitOr: 'Use "or".',
-    ast.Invert: 'Use "not".',
+    ast.BitAnd: "Use `and`.",
+    ast.BitOr: "Use `or`.",
+    ast.Invert: "Use `not`.",
     ast.BitXor: "Use ** for a power.",
     ast.Attribute: "Write lower(x), not x.lower(), and put a name with a dot in backticks.",
-    ast.List: 'A list can only follow "in". Put an awkward column name in backticks.',
+    ast.List: "A list can only follow `in`. Put an awkward column name in backticks.",
     ast.Tuple: "Write a decimal with a point, as in 1.5.",
 }
 # What other languages write, and what to do here instead.
 _HABITS = {
     rb"(?i)\bif\s*\([^()]*,|\?|\bthen\b": _CHOICE,
-    rb"&&|\|\||!(?!=)|\b(AND|OR|NOT)\b": 'Use "and", "or" and "not", in lower case.',
+    rb"&&|\|\||!(?!=)|\b(AND|OR|NOT)\b": "Use `and`, `or` and `not`, in lower case.",
     rb"^=": "Leave out the first =.",
     rb"<>": "Use != to compare.",
     rb"(?<![=!<>])=(?!=)": "Use == to compare.",
@@ -129,7 +129,7 @@ class Expression:
                     listed = is_member and isinstance(right, ast.List | ast.Tuple | ast.Set)
                     if is_member and is_text(right):
                         # ("north") is no list, and would also hold "nor" and "".
-                        raise self.error(right, 'a list goes in square brackets: ["a", "b"].')
+                        raise self.error(right, 'a list goes in square brackets: `["a", "b"]`.')
                     yield from getattr(right, "elts", []) if listed else [right]
             case ast.Call(func=ast.Name(), keywords=[]):
                 self._check_call(node)
@@ -149,7 +149,9 @@ class Expression:
     def _check_call(self, call: ast.Call) -> None:
         name = called(call)
         if name not in FUNCTIONS:
-            advice = _CHOICE if name == "if" else suggest(_OTHER_NAMES.get(name, name), FUNCTIONS)
+            advice = (
+                _CHOICE if name == "if" else suggest(_OTHER_NAMES.get(name, name), FUNCTIONS, "`")
+            )
             raise self.error(call.func, f"there is no such function. {advice}")
         if not FUNCTIONS[name].takes_as_many_as(len(call.args)):
             raise self.error(call, f"write it as {name}({FUNCTIONS[name].signature}).")

@@ -18,8 +18,9 @@ _OURS = re.compile(rf"part-\d{{5,}}\.parquet|{FOLDER_MARK}")
 
 
 class FolderWriter:
-    def __init__(self, folder: Path, open_part: ExitStack) -> None:
+    def __init__(self, folder: Path, called: Path, open_part: ExitStack) -> None:
         self._folder = folder
+        self._called = called
         self._open_part = open_part
         self._part: Writer | None = None
         self._parts = 0
@@ -29,7 +30,7 @@ class FolderWriter:
             if self._part is None or self._part.rows == PART_ROWS:
                 self._open_part.close()
                 path = self._folder / f"part-{self._parts:05}.parquet"
-                self._part = self._open_part.enter_context(writing(path))
+                self._part = self._open_part.enter_context(writing(path, called=self._called))
                 self._parts += 1
             room = PART_ROWS - self._part.rows
             self._part.write(frame.head(room))
@@ -61,7 +62,7 @@ def writing_folder(folder: Path) -> Iterator[FolderWriter]:
     try:
         partial.mkdir(parents=True)
         with ExitStack() as open_part:
-            yield FolderWriter(partial, open_part)
+            yield FolderWriter(partial, folder, open_part)
         (partial / FOLDER_MARK).touch()
         check_replaceable(folder)
         if target.exists():

@@ -89,7 +89,7 @@ def _nothing_at(path: Path) -> OddflowError:
     if path.is_dir():
         cause = (
             f'the folder "{path}" holds no table files. For files in folders within it, '
-            'give `path` a pattern such as "folder/**/*.parquet".'
+            "give `path` a pattern such as `folder/**/*.parquet`."
         )
     elif path.exists():
         cause = f'"{path}" is not an ordinary file. Save the data to a file first.'

@@ -106,7 +106,7 @@ def _codec(source: Source) -> str:
     except (LookupError, ValueError) as error:
         raise OddflowError(
             f'there is no `encoding` called "{source.options.encoding}". '
-            'Try "utf-8", "cp1252" or "utf-16".',
+            "Try `utf-8`, `cp1252` or `utf-16`.",
             parameter="encoding",
         ) from error
     return codecs.lookup(source.options.encoding).name.removesuffix("-sig")
@@ -116,7 +116,7 @@ def _not_in_encoding(source: Source, line: int) -> OddflowError:
     return source.refusal(
         source.place(line),
         f"this is not {source.options.encoding} text. Set `encoding` to the one the file was saved "
-        'in, such as "cp1252" (Western Windows) or "utf-16" (Excel\'s Unicode text).',
+        "in, such as `cp1252` (Western Windows) or `utf-16` (Excel's Unicode text).",
         SetParameters("Read as Western Windows text", {"encoding": "cp1252"}),
         SetParameters("Read as UTF-16", {"encoding": "utf-16"}),
         parameter="encoding",

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from oddflow.engine.errors import OddflowError, SetParameters, listed
+from oddflow.engine.schema import ASSUMED_POINT
 from oddflow.operators.files import dates, numbers
 from oddflow.operators.files.columns import (
     Dates,
@@ -38,6 +39,7 @@ class Typist:
         self._given_formats: dict[str, str] = {}
         self._doubts: dict[str, OddflowError] = {}
         self._settled_by_others: dict[str, str] = {}
+        self._assumed: set[str] = set()
 
     @property
     def settled(self) -> bool:
@@ -57,7 +59,8 @@ class Typist:
 
     @property
     def formats(self) -> dict[str, str]:
-        return {name: form for name, rule in self.rules.items() if (form := rule.format)}
+        shown = {name: form for name, rule in self.rules.items() if (form := rule.format)}
+        return shown | dict.fromkeys(self._assumed, ASSUMED_POINT)
 
     def wanted(self, name: str) -> pl.DataType | None:
         return self.rules[name].wanted if name in self.rules else None
@@ -123,13 +126,14 @@ class Typist:
         for name, rule in self.rules.items():
             if not (isinstance(rule, Numbers) and rule.doubt):
                 continue
-            usual = _decimal_in(self._given_formats.get(name), rule.doubt) or (
-                source.usual_decimal if "." in rule.doubt else None
-            )
+            given = _decimal_in(self._given_formats.get(name), rule.doubt)
+            usual = given or (source.usual_decimal if "." in rule.doubt else None)
             mark = next(iter(marks)) if len(marks) == 1 else usual
             if mark:
                 self.rules[name], self.stale = replace(rule, decimal=mark, doubt=None), True
                 settled.add(name)
+            if mark and not given and len(marks) != 1:
+                self._assumed.add(name)
             if mark and mark != usual:
                 self._settled_by_others[name] = (
                     f'read {quoted(rule.doubt)} in "{name}" with a decimal {_MARK_NAMES[mark]}, '
@@ -174,7 +178,7 @@ class Typist:
 def _decimal_in(form: str | None, value: str) -> Mark | None:
     """A format says nothing of a mark that it lacks: the file may come from somewhere new."""
     if form in NUMBER_FORMATS and ("." if "." in value else ",") in form:
-        return "." if form.endswith(".#") else ","
+        return "," if form.endswith(",#") else "."
     return None
 
 
@@ -185,7 +189,7 @@ def _doubt(source: Source, place: str, rule: Rule, value: str) -> OddflowError:
     return source.refusal(
         place,
         f"the mark in {quoted(value)} could be a decimal mark or a thousands mark, and no other "
-        'value settles it. Set `decimal` to "." or ",".',
+        "value settles it. Set `decimal` to `.` or `,`.",
         *_decimal_fixes(),
         parameter="decimal",
     )

@@ -25,8 +25,9 @@ _PAGE_ROWS = 1 << 17  # PyArrow's smaller pages take half as long again to write
 def check_suffix(path: Path) -> str:
     suffix = suffix_of(path)
     if suffix not in SUFFIXES:
+        endings = listed(SUFFIXES, quote="`")
         raise OddflowError(
-            f'cannot write "{path.name}": its name must end in one of {listed(SUFFIXES)}.',
+            f'cannot write "{path.name}": its name must end in one of {endings}.',
             parameter="path",
         )
     return suffix
@@ -144,15 +145,20 @@ class _Parquet(Writer):
 
 
 @contextmanager
-def writing(path: Path, spreadsheet_safe: bool = True) -> Iterator[Writer]:
-    """A writer for the format that `path` names. The file appears only if all goes well."""
+def writing(
+    path: Path, spreadsheet_safe: bool = True, called: Path | None = None
+) -> Iterator[Writer]:
+    """A writer for the format that `path` names. The file appears only if all goes well.
+
+    Messages name `called`, if `path` is not one that the user knows.
+    """
     suffix = check_suffix(path)
-    with replacing(path) as partial, ExitStack() as cleanup:
+    with replacing(path, called) as partial, ExitStack() as cleanup:
         file: IO[bytes] = cleanup.enter_context(partial.open("wb"))
         if suffix.endswith(".gz"):
             zipped = gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
             file = cast(IO[bytes], cleanup.enter_context(zipped))
-        writer = _writer_for(suffix)(path, file, cleanup, spreadsheet_safe)
+        writer = _writer_for(suffix)(called or path, file, cleanup, spreadsheet_safe)
         yield writer
         if not writer.started:
             raise writer.refusal("no table arrived.")

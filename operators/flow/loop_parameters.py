@@ -60,7 +60,7 @@ class LoopParameters(Composite, key="loop_parameters"):
         if "per" not in self.body.process.outputs:
             ctx.error("the body has no output `per` to judge by. Add Evaluate and name its `per`.")
         if "results" in self.body.process.outputs:
-            ctx.error('the loop has its own output "results". Rename that of the body.')
+            ctx.error("the loop has its own output `results`. Rename that of the body.")
         self.refuse_writers(ctx)
         if not self.body.errors:
             self._check_each_value(ctx)
@@ -87,7 +87,7 @@ class LoopParameters(Composite, key="loop_parameters"):
             if merit is not None and math.isfinite(merit) and (not best or sign * merit > best[0]):
                 best = sign * merit, place, outcome
         if best is None:
-            raise failures[0][1] if failures else OddflowError(f'"{self.metric}" is always empty.')
+            raise failures[0][1] if failures else OddflowError(f"`{self.metric}` is always empty.")
         if failures:
             job, error = failures[0]
             ctx.warn(f"{counted(len(failures), 'combination')} failed, first {job.label}: {error}")
@@ -111,7 +111,7 @@ class LoopParameters(Composite, key="loop_parameters"):
             )
         numbers = [column.name for column in per.schema if column.kind == "number"]
         if self.metric not in numbers:
-            message = f'`per` has no metric "{self.metric}". {suggest(self.metric, numbers)}'
+            message = f"`per` has no metric `{self.metric}`. {suggest(self.metric, numbers, '`')}"
             raise OddflowError(message, parameter="metric")
         return {name: per[name][0] for name in numbers}
 

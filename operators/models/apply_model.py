@@ -3,7 +3,7 @@
 from typing import Annotated, ClassVar, NamedTuple
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import absent_columns
+from oddflow.engine.matching import absent_columns
 from oddflow.engine.model import Model, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
@@ -30,7 +30,7 @@ class ApplyModel(Operator, key="apply_model", family="models"):
     def plan(self, ctx: Context, exa: Schema, mod: ModelSpec) -> Specs:
         is_raw = exa.complete and self.prepare and not any(column.derived for column in exa)
         if is_raw and (absent := [n for n in mod.needs if not exa.find(n)]):
-            ctx.error(f"{absent_columns(absent)} Check the file, or add Rename.")
+            ctx.error(str(absent_columns(absent, exa.drop(mod.needs).names)))
         for role in mod.adds or ():
             exa = exa.with_result(role)
         return {"exa": UNKNOWN if mod.adds is None else exa, "mod": mod}

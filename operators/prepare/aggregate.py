@@ -11,9 +11,9 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns
 from oddflow.engine.ports import Specs
 from oddflow.engine.preparation import Fitted, Transform, behind
-from oddflow.engine.schema import NUMERIC, Column, Role, Schema
+from oddflow.engine.schema import CONTENTS, NUMERIC, Column, Role, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, gaps_emptied, key_frame, named
+from oddflow.operators.prepare.columns import ShownColumns, gaps_emptied, key_frame, meant
 
 Numbers = Annotated[tuple[str, ...], Columns(NUMERIC, as_shown=True)]
 
@@ -77,11 +77,12 @@ class Aggregate(Operator, key="aggregate"):
 
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
         exa = exa.shown(self.original_values)
-        self._check_kinds(ctx, exa.schema)
-        frame = key_frame(exa, (column.name for column in named(exa.schema, self.by)))
+        wanted = self._wanted(exa.schema)
+        _check_kinds(ctx, wanted)
+        frame = key_frame(exa, (column.name for column in meant(exa.schema, self.by)))
         keys, results = frame.columns, [pl.len().cast(pl.Int64)] * self.count_rows
         values = frame.get_columns()
-        for statistic, column in self._wanted(exa.schema):
+        for statistic, column in wanted:
             source = exa[column.name].alias(f"value {len(values)}")
             # Whole numbers are added in floating point, where they cannot wrap around.
             values.append(
@@ -98,29 +99,19 @@ class Aggregate(Operator, key="aggregate"):
         schema = self._schema(exa.schema)
         frame.columns = schema.names
         result = Table(frame, {column.name: column.role for column in schema})
-        wanted = self._wanted(exa.schema)
         for (statistic, column), name in zip(wanted[::-1], schema.names[::-1], strict=False):
             if statistic not in _COUNTS:
                 result = _in_units_of(behind(exa.history, [column.name]), result, name)
         return self.Out(result)
 
-    def _check_kinds(self, ctx: Context, schema: Schema) -> None:
-        for statistic, column in self._wanted(schema):
-            if statistic in _OF_NUMBERS and column.kind not in NUMERIC:
-                ctx.error(
-                    f'column "{column.name}" is {column.kind}, and has no {statistic}. '
-                    "Choose another.",
-                    parameter=statistic,
-                )
-
     def _wanted(self, schema: Schema) -> list[tuple[str, Column]]:
-        return [(s, column) for s in _STATISTICS for column in named(schema, getattr(self, s))]
+        return [(s, column) for s in _STATISTICS for column in meant(schema, getattr(self, s))]
 
     def _schema(self, source: Schema) -> Schema:
         def role(key: Column) -> Role:
             return "label" if key.role == "label" else "id"
 
-        keys = tuple(Column(key.name, key.kind, role(key)) for key in named(source, self.by))
+        keys = tuple(Column(key.name, key.kind, role(key)) for key in meant(source, self.by))
         results = [Column("rows", "number")] * self.count_rows + [
             Column(
                 f"{statistic}({column.name})", column.kind if statistic in _CHOICES else "number"
@@ -154,6 +145,17 @@ class PreparedStatistic(Transform, kind="aggregate"):
             "encoded. Put the new rows through that step's model before Aggregate, or train again "
             "with Aggregate first."
         )
+
+
+def _check_kinds(ctx: Context, wanted: Sequence[tuple[str, Column]]) -> None:
+    """The plan cannot tell the kinds that a scored table's columns had before preparation."""
+    for statistic, column in wanted:
+        if statistic in _OF_NUMBERS and column.kind not in NUMERIC:
+            ctx.error(
+                f'column "{column.name}" holds {CONTENTS[column.kind]}, and has no '
+                f"{statistic}. Choose another.",
+                parameter=statistic,
+            )
 
 
 def _in_units_of(steps: Sequence[Fitted], table: Table, name: str) -> Table:

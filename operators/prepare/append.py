@@ -7,10 +7,10 @@ from typing import Annotated, Literal, NamedTuple, get_args
 import polars as pl
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, SetParameters, listed
+from oddflow.engine.errors import OddflowError, SetParameters, named
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
-from oddflow.engine.schema import Column, Schema, UserRole
+from oddflow.engine.schema import CONTENTS, Column, Schema, UserRole
 from oddflow.engine.table import Table
 from oddflow.operators.prepare.columns import redefined
 
@@ -68,8 +68,9 @@ class Append(Operator, key="append"):
                     new.append(column)
                 elif known.kind != column.kind:
                     raise OddflowError(
-                        f'column "{column.name}" is {column.kind} at "{port}" but {known.kind} '
-                        "before it. Convert one, or set `types` where it is read."
+                        f'column "{column.name}" holds {CONTENTS[column.kind]} at `{port}` but '
+                        f"{CONTENTS[known.kind]} before it. Convert one, or set `types` where it "
+                        "is read."
                     )
                 elif known.role == "regular" and column.role in get_args(UserRole):
                     new.append(replace(known, role=column.role))  # a label must not be learned
@@ -78,7 +79,7 @@ class Append(Operator, key="append"):
             absent = [name for name in whole.names if schema.complete and not schema.find(name)]
             if absent and self.missing_columns == "refuse":
                 raise OddflowError(
-                    f'the table at "{port}" has no column "{absent[0]}". Rename or drop it in the '
+                    f'the table at `{port}` has no column "{absent[0]}". Rename or drop it in the '
                     "others, or set `missing_columns: empty`.",
                     SetParameters("Leave it empty", {"missing_columns": "empty"}),
                 )
@@ -102,8 +103,8 @@ def _reconciled(ctx: Context, tables: list[Table]) -> list[Table]:
     settled -= {name for step in common for name in step.writes}
     if settled:
         ctx.notice(
-            f"column {listed(sorted(settled))} was not made alike in every table, so a model "
-            "trained on the result takes it from new rows as it comes."
+            f"{named('column', sorted(settled), 'was', 'were')} not made alike in every table, "
+            "so a model trained on the result takes those values from new rows as they come."
         )
 
     def settle(table: Table) -> Table:

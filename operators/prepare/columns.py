@@ -18,7 +18,7 @@ ShownColumns = Annotated[tuple[str, ...], Columns(as_shown=True)]
 """On a scored table, these may name columns that its preparation has replaced."""
 
 
-def named(schema: Schema, names: Iterable[str]) -> list[Column]:
+def meant(schema: Schema, names: Iterable[str]) -> list[Column]:
     """The columns meant by `names`, once each, leaving out any that only the run can tell."""
     return list(dict.fromkeys(filter(None, map(schema.expect, names))))
 
@@ -26,7 +26,7 @@ def named(schema: Schema, names: Iterable[str]) -> list[Column]:
 def chosen(schema: Schema, names: Sequence[str], kinds: Sequence[Kind] = NUMERIC) -> list[str]:
     """The columns named, or else the regular ones of `kinds`."""
     if names:
-        return [column.name for column in named(schema, names)]
+        return [column.name for column in meant(schema, names)]
     return [column.name for column in schema.with_role("regular") if column.kind in kinds]
 
 
@@ -88,8 +88,7 @@ def redefined(table: Table, values: pl.Series) -> Table:
     name = values.name
     if name not in table.schema:
         return table.with_columns([values])
-    others = table.select(table.schema.drop([name]).names)
-    filled = others.with_columns([values]).with_roles({name: table.schema[name].role})
+    filled = table.drop([name]).with_columns([values]).with_roles({name: table.schema[name].role})
     return filled.select(table.columns)
 
 

@@ -47,7 +47,7 @@ class FilterExamples(Operator, key="filter_examples"):
         if undecided := holds.null_count():
             ctx.notice(
                 f"{counted(undecided, 'row')} with a gap that leaves the condition undecided: "
-                "counted as unmatched. missing(...) can test for gaps."
+                "counted as unmatched. `missing(...)` can test for gaps."
             )
         holds = holds.fill_null(False)
         return self.Out(exa.take(holds), exa.take(~holds))

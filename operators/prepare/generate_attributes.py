@@ -14,7 +14,7 @@ from oddflow.engine.schema import Column, Kind, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.expressions.evaluation import inputs_of, without_rows
 from oddflow.operators.expressions.syntax import Expression, ExpressionError
-from oddflow.operators.prepare.columns import ShownColumns, holding, named
+from oddflow.operators.prepare.columns import ShownColumns, holding, meant
 from oddflow.operators.prepare.formulas import Formula, Formulas, mistake_in
 
 
@@ -91,7 +91,7 @@ class GenerateAttributes(Operator, key="generate_attributes"):
         if inputs is None:
             return None
         per, order_by = (
-            () if expression.row_wise else tuple(column.name for column in named(schema, names))
+            () if expression.row_wise else tuple(column.name for column in meant(schema, names))
             for names in (self.per, self.order_by)
         )
         formula = Formula(

@@ -13,7 +13,7 @@ from oddflow.engine.parameters import Columns
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, ResultRole, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import holding, named, redefined
+from oddflow.operators.prepare.columns import holding, meant, redefined
 from oddflow.operators.prepare.joining import (
     How,
     comparable,
@@ -47,7 +47,7 @@ class Join(Operator, key="join"):
     def plan(self, ctx: Context, left: Schema, right: Schema) -> Specs:
         if self.right_keys and len(self.right_keys) != len(self.keys):
             raise OddflowError(
-                '"right_keys" must name a column for each of "keys".', parameter="right_keys"
+                "`right_keys` must name a column for each of `keys`.", parameter="right_keys"
             )
         left, right = left.shown(), right.shown()
         if not (left.complete and right.complete):
@@ -87,7 +87,7 @@ class Join(Operator, key="join"):
     def _keys(self, left: Schema, right: Schema) -> dict[str, str]:
         """The exact name of each key on the left, and on the right."""
         ids = (column.name for column in left.with_role("id") if right.find(column.name))
-        own = [column.name for column in named(left, self.keys or ids)]
+        own = [column.name for column in meant(left, self.keys or ids)]
         if not own:
             raise OddflowError("the tables have no id in common. Set `keys`.", parameter="keys")
         others = self.right_keys or own

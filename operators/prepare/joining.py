@@ -8,7 +8,7 @@ import polars as pl
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.frames import common_dtype, kind_of
 from oddflow.engine.preparation import Fitted, behind
-from oddflow.engine.schema import Column, Kind
+from oddflow.engine.schema import CONTENTS, Column, Kind
 from oddflow.engine.table import Table
 from oddflow.operators.prepare.columns import as_text, gaps_emptied
 
@@ -25,8 +25,8 @@ def key_kind(left: Column, right: Column) -> Kind:
     if {left.kind, right.kind} == {"text", "number"}:
         return "text"
     raise OddflowError(
-        f'key "{left.name}" is {left.kind} on the left, and "{right.name}" is {right.kind} on the '
-        "right. Convert one with Generate Attributes.",
+        f'key "{left.name}" holds {CONTENTS[left.kind]} on the left, and "{right.name}" holds '
+        f"{CONTENTS[right.kind]} on the right. Convert one with Generate Attributes.",
         parameter="keys",
     )
 
@@ -115,12 +115,7 @@ def _steps(
 
 def _merged(first: Sequence[Fitted], second: Sequence[Fitted]) -> tuple[Fitted, ...]:
     """Both histories, with what they share only once."""
-    steps = list(first)
-    for fitted in second:
-        done = {name for f in first if f.fit == fitted.fit for name in f.transform.writes}
-        if remaining := set(fitted.transform.writes) - done:
-            steps.append(fitted.only(remaining))
-    return tuple(steps)
+    return (*first, *filter(None, (fitted.beyond(first) for fitted in second)))
 
 
 def _fits(history: Sequence[Fitted], name: str) -> set[str]:

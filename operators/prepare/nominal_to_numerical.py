@@ -8,7 +8,8 @@ import polars as pl
 from oddflow.engine import parallel
 from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
-from oddflow.engine.errors import Fix, InsertBefore, OddflowError, SetParameters
+from oddflow.engine.errors import OddflowError, SetParameters
+from oddflow.engine.features import drop_column, give_role
 from oddflow.engine.model import ModelSpec, PreparationModel
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns, Count, When
@@ -68,10 +69,7 @@ class NominalToNumerical(Operator, key="nominal_to_numerical", title="Nominal to
 
     def _learn(self, values: pl.Series) -> Categories:
         name, distinct = values.name, values.n_unique()
-        fixes: list[Fix] = [
-            InsertBefore(f"Make {name} the id", "set_role", {"roles": {name: "id"}}),
-            InsertBefore(f"Drop {name}", "select_attributes", {"drop": [name]}),
-        ]
+        fixes = give_role(name, "id"), drop_column(name)
         if distinct > max(_ID_LIKE_VALUES, _ID_LIKE_SHARE * len(values)):
             raise OddflowError(
                 f'column "{name}" has {distinct:,} different values in {len(values):,} rows, like '

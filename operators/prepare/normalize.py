@@ -9,7 +9,7 @@ import polars as pl
 from oddflow.engine import parallel
 from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
-from oddflow.engine.errors import listed
+from oddflow.engine.errors import named
 from oddflow.engine.model import ModelSpec, PreparationModel
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import When
@@ -49,7 +49,7 @@ class Normalize(Operator, key="normalize"):
 
     def plan(self, ctx: Context, exa: Schema) -> Specs:
         if self.method == "range" and self.min >= self.max:
-            ctx.error('"min" must be below "max".', parameter="min")
+            ctx.error("`min` must be below `max`.", parameter="min")
         scaled = as_numbers(exa, chosen(exa, self.columns))
         return {"exa": scaled, "mod": ModelSpec(PreparationModel)}
 
@@ -108,9 +108,9 @@ class Scaling(Invertible, kind="normalize"):
         if self._looks_scaled(table):
             telling = np.array(self.columns)[self.outside_band]
             ctx.warn(
-                f"column {listed(telling, 3)} looks already scaled, unlike in training, and is "
-                "being scaled again. Give the model raw values, or set `prepare: false` on "
-                "Apply Model."
+                f"{named('column', telling, 'looks', 'look', 3)} already scaled, unlike in "
+                "training, and will be scaled again. Give the model raw values, or use "
+                "`prepare: false`."
             )
         return super().transform(table, ctx)
 

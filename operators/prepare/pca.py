@@ -52,7 +52,7 @@ class Pca(Operator, key="pca", title="PCA"):
             raise OddflowError("there is no regular numeric column. Check the roles.")
         if exa.complete and self.components and self.components > len(names):
             raise OddflowError(
-                f'"components" cannot be more than the {counted(len(names), "column")}. Lower it.',
+                f"`components` cannot be more than the {counted(len(names), 'column')}. Lower it.",
                 SetParameters(f"Use {len(names)}", {"components": len(names)}),
                 parameter="components",
             )

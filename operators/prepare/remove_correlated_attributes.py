@@ -7,7 +7,7 @@ import numpy as np
 
 from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
-from oddflow.engine.errors import listed
+from oddflow.engine.errors import named
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Share
 from oddflow.engine.ports import Specs
@@ -50,5 +50,5 @@ class RemoveCorrelatedAttributes(Operator, key="remove_correlated_attributes"):
         for place in range(len(names)):
             stays[place] = not repeats[place, stays].any()
         if removed := [name for name, staying in zip(names, stays, strict=True) if not staying]:
-            ctx.notice(f"removed column {listed(removed)}.")
-        return self.Out(exa.select(exa.schema.drop(removed).names))
+            ctx.notice(f"removed {named('column', removed)}.")
+        return self.Out(exa.drop(removed))

@@ -9,7 +9,7 @@ from pydantic import Field
 from oddflow.engine import parallel
 from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
-from oddflow.engine.errors import listed
+from oddflow.engine.errors import named
 from oddflow.engine.frames import kind_of
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import ColumnNames, Share
@@ -51,8 +51,8 @@ class RemoveUselessAttributes(Operator, key="remove_useless_attributes"):
         verdicts = parallel.each(lambda name: self._useless(exa[name]), names)
         useless = [name for name, verdict in zip(names, verdicts, strict=True) if verdict]
         if useless:
-            ctx.notice(f"removed column {listed(useless)}.")
-        return self.Out(exa.select(exa.schema.drop(useless).names))
+            ctx.notice(f"removed {named('column', useless)}.")
+        return self.Out(exa.drop(useless))
 
     def _useless(self, values: pl.Series) -> bool:
         kind = kind_of(values.dtype)

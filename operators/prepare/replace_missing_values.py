@@ -7,14 +7,14 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
-from oddflow.engine.errors import counted, listed
+from oddflow.engine.errors import counted, listed, named
 from oddflow.engine.frames import kind_of
 from oddflow.engine.model import ModelSpec, PreparationModel
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns, When
 from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
-from oddflow.engine.schema import Kind, Schema
+from oddflow.engine.schema import CONTENTS, Kind, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.scaling import quantiles, summarise
 from oddflow.operators.prepare.column_wise import ColumnWise, blocks, numbers
@@ -48,8 +48,8 @@ class ReplaceMissingValues(Operator, key="replace_missing_values"):
         for name in self._names(exa):
             if not self._suits(exa[name].kind):
                 ctx.error(
-                    f'column "{name}" is {exa[name].kind}, and cannot hold "{self.value}". Change '
-                    "`value`, or fill it in another step.",
+                    f'column "{name}" holds {CONTENTS[exa[name].kind]}, and cannot take '
+                    f'"{self.value}". Change `value`, or fill it in another step.',
                     parameter="value",
                 )
         return {"exa": exa, "mod": ModelSpec(PreparationModel)}
@@ -61,7 +61,8 @@ class ReplaceMissingValues(Operator, key="replace_missing_values"):
         learned = parallel.each(lambda name: self._learn(exa[name]), names)
         fillers = dict(zip(names, learned, strict=True))
         if empty := [name for name, filler in fillers.items() if filler is None]:
-            ctx.notice(f'column {listed(empty)} has no values: filled with 0, false or "missing".')
+            which = named("column", empty, "has", "have")
+            ctx.notice(f'{which} no values: filled with 0, false or "missing".')
         filled = Filling(
             columns=tuple(names),
             fillers=tuple(

@@ -35,7 +35,7 @@ class Sample(Operator, key="sample"):
     def plan(self, ctx: Context, exa: Schema) -> Specs:
         if self.rows is not None and self.share is not None:
             fixes = (SetParameters(f"Remove {name}", {name: None}) for name in ("rows", "share"))
-            ctx.error('"rows" and "share" are both set. Remove one.', *fixes, parameter="share")
+            ctx.error("`rows` and `share` are both set. Remove one.", *fixes, parameter="share")
         return {"exa": exa}
 
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:

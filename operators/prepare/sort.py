@@ -9,7 +9,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema, loose
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, key_frame, named
+from oddflow.operators.prepare.columns import ShownColumns, key_frame, meant
 
 
 class Sort(Operator, key="sort"):
@@ -32,15 +32,15 @@ class Sort(Operator, key="sort"):
 
     def plan(self, ctx: Context, exa: Schema) -> Specs:
         if not self.by:
-            ctx.error('"by" is empty. Give it the columns to order by.', parameter="by")
+            ctx.error("`by` is empty. Give it the columns to order by.", parameter="by")
         for name in self.reverse:
             if loose(name) not in map(loose, self.by):
-                ctx.error(f'"{name}" is not in "by". Add it there too.', parameter="reverse")
+                ctx.error(f'"{name}" is not in `by`. Add it there too.', parameter="reverse")
         return {"exa": exa}
 
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
         shown = exa.shown(self.original_values)
-        by, reverse = named(shown.schema, self.by), named(shown.schema, self.reverse)
+        by, reverse = meant(shown.schema, self.by), meant(shown.schema, self.reverse)
         keys = pl.DataFrame(list(map(_by_value, key_frame(shown, (c.name for c in by)))))
         order = pl.arg_sort_by(
             keys.columns,

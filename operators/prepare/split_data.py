@@ -46,11 +46,11 @@ class SplitData(Operator, key="split_data"):
 
     def plan(self, ctx: Context, exa: Schema) -> Specs:
         if self.train + self._val > 1 + _ROUNDING:
-            ctx.error('"train" and "val" add up to more than 1. Lower one.', parameter="val")
+            ctx.error("`train` and `val` add up to more than 1. Lower one.", parameter="val")
         if self.method == "anomaly":
             label_column(exa)
             if self.train == 1:
-                ctx.error('"train" leaves no place for the anomalies. Lower it.', parameter="train")
+                ctx.error("`train` leaves no place for the anomalies. Lower it.", parameter="train")
         return {"train": exa, "val": exa, "test": exa}
 
     def run(self, ctx: Context, exa: Annotated[Table, "The rows to divide."]) -> Out:

@@ -66,7 +66,7 @@ class Bending(Invertible, kind="transform_to_normal"):
         for name, method in self.methods.items():
             used.setdefault(method, []).append(name)
         used.pop("none", None)
-        chosen = "; ".join(f"{method} for {listed(names)}" for method, names in used.items())
+        chosen = "; ".join(f"`{method}` for {listed(names)}" for method, names in used.items())
         return f"chose {chosen}." if used else "no column gains from a transform, so none changed."
 
     def forward(self, place: int, values: Floats, out: Floats) -> None:

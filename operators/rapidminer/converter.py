@@ -16,7 +16,7 @@ from oddflow.operators.rapidminer.variables import Variables, unused
 
 _HEADINGS = {
     "placeholder": "Placeholders, each of which blocks what depends on it:",
-    "variable": "Variables to set, under `vars` or with --set NAME=VALUE:",
+    "variable": "Variables to set, under `vars` or with `--set NAME=VALUE`:",
     "difference": "Differences from RapidMiner:",
 }
 _ID = re.compile(r"\bid\b")
@@ -44,7 +44,7 @@ def _converted(rmp: Rmp, file: Path) -> Conversion:
     surroundings = Surroundings(file.parent, variables, any(map(_uses_ids, active)), convert_canvas)
     body = convert_canvas(canvas, {}, surroundings)
     remarks = body.remarks + [
-        Remark("difference", f'it is not stored as "{entry}". Run with --out.', f"result_{place}")
+        Remark("difference", f'it is not stored as "{entry}". Run with `--out`.', f"result_{place}")
         for place, entry in enumerate(rmp.outputs, 1)
         if entry
     ]

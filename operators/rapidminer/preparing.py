@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from oddflow.engine.errors import listed
+from oddflow.engine.errors import named
 from oddflow.engine.schema import NUMERIC, Kind
 from oddflow.operators.expressions.syntax import quoted
 from oddflow.operators.rapidminer.expression import translated
@@ -45,7 +45,7 @@ def _role(t: Translation, exa: Wire, name: str, theirs: str) -> str:
         return "outlier" if name in exa.flags else "score"
     if theirs in ("prediction", "score") and exa.role(name) == "score":
         return "score"
-    t.differs(f'the role "{theirs}" becomes "ignore": the column is only carried along.')
+    t.differs(f'the role "{theirs}" becomes `ignore`: the column is only carried along.')
     return "ignore"
 
 
@@ -234,7 +234,7 @@ def generate_id(t: Translation) -> None:
     if t.settings.flag("create_nominal_ids"):
         t.differs('the ids are numbers, not text such as "id_1".')
     if earlier := [column.name for column in exa.schema.with_role("id")]:
-        t.differs(f"the earlier id {listed(earlier)} is kept and ignored.")
+        t.differs(f"the earlier {named('id', earlier, 'is', 'are')} kept and ignored.")
         exa = with_roles(t, exa, dict.fromkeys(earlier, "ignore"), "earlier")
     exa = t.add("generate_id", {"start": t.settings.number("offset", 0) + 1}, exa=exa)["exa"]
     t.outputs["exa"] = exa.calling({"id": exa.holder("id") or "id"})

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from oddflow.engine import registry
 from oddflow.engine.context import silent
-from oddflow.engine.errors import OddflowError, listed
+from oddflow.engine.errors import OddflowError, listed, named
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Port, Spec, Specs
@@ -106,7 +106,7 @@ class Translation:
         self.settings.ignore(*self.rule.ignored)
         self.rule.build(self)
         if self._untouched:
-            raise Unsupported(f"oddflow has nothing for its input {listed(self._untouched)}.")
+            raise Unsupported(f"oddflow has nothing for its {named('input', self._untouched)}.")
         if self.rule.difference:
             self.differs(self.rule.difference)
         if unread := self.settings.unread():

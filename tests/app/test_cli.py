@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -133,6 +134,39 @@ def test_check_lists_the_files_that_a_run_would_touch(cli):
         "reads",
         "writes",
     ]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_on_a_full_disk_no_example_is_copied_and_a_folder_of_parts_goes_by_its_name(tmp_path):
+    import resource
+
+    def on_a_full_disk(*arguments):
+        return subprocess.run(
+            [sys.executable, "-B", "-m", "oddflow", *arguments],
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5_000, 5_000)),
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+        ).stderr
+
+    (tmp_path / "p.yaml").write_text(
+        "oddflow: 1\nsteps:\n  rows: {op: generate_data}\n"
+        "  save: {op: write, in: {exa: rows.exa}, path: parts/}\n"
+    )
+    assert "cannot write" in on_a_full_disk("examples", "here")
+    assert 'cannot write "parts"' in on_a_full_disk("run", "p.yaml")
+    assert [file.name for file in tmp_path.iterdir()] == ["p.yaml"]
+
+
+@pytest.mark.parametrize("last", ["oops,1", "Total,1"])
+def test_every_option_that_a_message_offers_exists(cli, last):
+    rows = "".join(f"{row * row % 17},{row * 7 % 11}\n" for row in range(30))
+    Path("rows.csv").write_text(f"a,b\n{rows}{last}\n")
+    message = cli("detect", "rows.csv").err
+    offered = set(re.findall(r"--[a-z-]+", message))
+    assert "`--skip-rows`" in message
+    assert offered <= set(re.findall(r"--[a-z-]+", cli("detect", "--help").out))
+    assert cli("detect", "rows.csv", "--skip-rows=32").code == 0
 
 
 def test_a_placeholder_holds_back_only_what_depends_on_it(process, readings, cli):

@@ -86,3 +86,54 @@ def test_a_mark_that_training_never_showed_stops_the_run(apply):
 def test_a_format_must_be_one_of_a_date_or_a_number():
     with pytest.raises(oddflow.OddflowError, match="takes date formats"):
         oddflow.operator("read", path="today.csv", formats={"when": "dd/mm/yyyy"})
+
+
+DAILY = """
+    steps:
+      today: {op: read, path: today.csv%s}
+      model: {op: load_model, path: model.oddmodel}
+      scored: {op: apply_model, in: {exa: today.exa, mod: model.mod}}
+      save: {op: write, in: {exa: scored.exa}, path: daily.parquet}
+"""
+
+
+@pytest.mark.parametrize(
+    ("training", "today", "way_out", "setting"),
+    [
+        ({}, "02/04/2026,3", "`date_format` to `%d/%m/%Y`", "date_format: '%d/%m/%Y'"),
+        ({"loads": ("1.000,5", "2", "4")}, "2026-04-02,1.234", "`decimal`", "decimal: ','"),
+        (
+            {"reading": ", missing_values: [-999]"},
+            "2026-04-02,-999.0",
+            "`missing_values`",
+            "missing_values: [-999]",
+        ),
+    ],
+)
+def test_a_process_that_reads_otherwise_than_training_stops_with_the_way_out(
+    apply, process, cli, training, today, way_out, setting
+):
+    expected = apply(today.replace(",", ";") + "\n", **training)
+    Path("today.csv").write_text(f"When,load\n{today}\n")
+    refused = cli("run", process(DAILY % ""))
+    assert refused.code == 1 and way_out in refused.err
+    assert cli("run", process(DAILY % f", {setting}")).code == 0
+    assert pl.read_parquet("daily.parquet").row(0) == expected
+
+
+def test_a_filler_that_equals_a_code_for_missing_is_not_taken_for_one(process):
+    Path("history.csv").write_text("a,b\n0,1\n2,5\n3,4\n7,2\n")
+    model = oddflow.run(
+        process("""
+            steps:
+              data: {op: read, path: history.csv, missing_values: [0]}
+              filled: {op: replace_missing_values, in: {exa: data.exa}, method: value}
+              detect: {op: gaussian_detector, in: {exa: filled.exa}}
+            outputs: {filling: filled.mod, detector: detect.mod}
+        """)
+    )
+    apply_model = oddflow.operator("apply_model")
+    filled = apply_model(exa=pl.DataFrame({"a": [None, 2], "b": [1, 5]}), mod=model["filling"]).exa
+    assert apply_model(exa=filled, mod=model["detector"]).exa["score"].null_count() == 0
+    with pytest.raises(oddflow.OddflowError, match='column "a" holds "0", which meant a missing'):
+        apply_model(exa=pl.DataFrame({"a": [0], "b": [1]}), mod=model["detector"])

@@ -36,7 +36,7 @@ def test_a_plugin_is_listed_and_a_broken_one_is_reported_without_stopping_anythi
     assert "detect_outlier_fences" in done.stdout
     assert "  k_means " in done.stdout
     assert (
-        '"faulty" from the package plugins cannot be loaded (RuntimeError: no licence)'
+        "`faulty` from the package plugins cannot be loaded (RuntimeError: no licence)"
         in done.stderr
     )
 

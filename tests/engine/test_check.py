@@ -16,28 +16,28 @@ def errors(file, **settings):
 @pytest.mark.parametrize(
     ("step", "says"),
     [
-        ("{op: kmeans, in: {exa: data.exa}}", 'Did you mean "k_means"'),
-        ("{op: lof, in: {exa: data.exa}}", 'Did you mean "detect_outlier_lof"'),
-        ("{in: {exa: data.exa}}", '"op" is not set'),
-        ("{op: k_means, in: {exa: data.exa}, max_run: 3}", 'Did you mean "max_runs"'),
+        ("{op: kmeans, in: {exa: data.exa}}", "Did you mean `k_means`"),
+        ("{op: lof, in: {exa: data.exa}}", "Did you mean `detect_outlier_lof`"),
+        ("{in: {exa: data.exa}}", "`op` is not set"),
+        ("{op: k_means, in: {exa: data.exa}, max_run: 3}", "Did you mean `max_runs`"),
         ("{op: k_means, in: {exa: data.exa}, k: 0}", "at least 1"),
         ("{op: k_means, in: {exa: data.exa}, k: 2.5}", "a whole number"),
         ("{op: k_means, in: {exa: data.exa}, k: true}", "cannot be true"),
         ("{op: k_means, in: {exa: data.exa}, k: $kk}", 'no variable "kk"'),
-        ("{op: k_means}", 'input "exa" is not connected'),
+        ("{op: k_means}", "input `exa` is not connected"),
         ("{op: k_means, in: {exa: dat.exa}}", 'Did you mean "data"'),
-        ("{op: k_means, in: {exa: data.out}}", 'no output "out"'),
-        ("{op: k_means, in: {exa: data}}", '"data.exa"'),
+        ("{op: k_means, in: {exa: data.out}}", "no output `out`"),
+        ("{op: k_means, in: {exa: data}}", "`data.exa`"),
         ("{op: k_means, in: {exa: km.clu}}", "takes a table, not a cluster model"),
         ("{op: k_means, in: {exa: x.exa}}", "cycle: x -> x"),
         ("{op: k_means, in: {exa: data.exa}, body: {}}", "takes no body"),
-        ("{op: normalize, in: {exa: data.exa}, method: zscore}", 'Did you mean "z_score"'),
+        ("{op: normalize, in: {exa: data.exa}, method: zscore}", "Did you mean `z_score`"),
         ("{op: set_role, in: {exa: data.exa}, roles: {heet: id}}", 'Did you mean "heat"'),
-        ("{op: detect_outlier_clustering, in: {exa: km.exa, clu: km.clu}}", 'Did you mean "mod"'),
+        ("{op: detect_outlier_clustering, in: {exa: km.exa, clu: km.clu}}", "Did you mean `mod`"),
         ("{op: write, in: {exa: data.exa}, path: ./readings.csv}", "would be overwritten"),
         ("{op: write, in: {exa: data.exa}, path: 'C:\\out\\x.csv'}", "Windows computer"),
         ("{op: store_model, in: {mod: km.clu}, path: p.csv}", ".oddmodel"),
-        ("{op: write, in: {exa: data.exa}}", '"path" is not set'),
+        ("{op: write, in: {exa: data.exa}}", "`path` is not set"),
     ],
 )
 def test_a_mistake_gives_one_error_with_its_line_and_a_way_out(process, readings, step, says):
@@ -92,7 +92,7 @@ def test_a_parameter_without_effect_is_only_a_warning(process, readings):
     step = "{op: detect_outlier_clustering, in: {exa: km.exa, mod: km.clu}, lambda: 0.5}"
     (problem,) = oddflow.check(process(f"steps:\n{READ}{CLUSTER}  x: {step}\n"))
     assert problem.severity == "warning"
-    assert '"lambda" has no effect' in problem.message
+    assert "`lambda` has no effect" in problem.message
 
 
 def test_text_before_a_distance_is_an_error_with_three_fixes_and_a_label_gets_a_hint(

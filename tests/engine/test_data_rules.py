@@ -217,3 +217,14 @@ def test_flags_without_their_scores_still_leave_in_original_units(readings):
     found = operator("gaussian_detector")(exa=operator("normalize")(exa=raw).exa).exa
     flagged = operator("select_attributes", drop=["score"])(exa=found).exa
     assert_frame_equal(flagged.to_polars().drop("outlier"), raw)
+
+
+def test_a_path_or_all_of_a_steps_outputs_given_as_an_input_is_refused_with_the_way_out():
+    normalize = oddflow.operator("normalize")
+    scaled = normalize(exa=np.eye(3))
+    with pytest.raises(oddflow.OddflowError, match=r"Choose from `\.exa`, `\.mod`"):
+        normalize(exa=scaled)
+    with pytest.raises(oddflow.OddflowError, match="the operator `read`"):
+        normalize(exa="rows.csv")
+    with pytest.raises(oddflow.OddflowError, match="the operator `load_model`"):
+        oddflow.operator("apply_model")(exa=scaled.exa, mod="rows.oddmodel")

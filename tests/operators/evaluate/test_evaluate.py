@@ -56,7 +56,7 @@ def test_rows_without_a_score_or_label_are_left_out_and_counted(caplog):
     table = labelled([9.0, None, float("nan"), 1.0, 5.0, float("inf")], [1, 1, 0, 0, None, 1])
     per = operator("evaluate")(exa=table).per
     assert (per.rows, per.anomalies, per.auc) == (3, 2, 1)
-    assert '2 rows at "exa" with no score, 1 of them anomalous' in caplog.text
+    assert "2 rows at `exa` with no score, 1 of them anomalous" in caplog.text
     assert '1 row with no "y"' in caplog.text
 
 
@@ -99,7 +99,7 @@ def test_performance_can_be_copied_and_has_no_made_up_attributes(detected):
         (labelled([1, 2], [0, 1]), {"names": ["a", "b"]}, "1 different name"),
         (labelled([1, 2], [0, 1]).with_roles({"s": "regular"}), {}, "has no score"),
         (labelled([1, 2], [0, 1]).with_roles({"y": "regular"}), {}, "has no label"),
-        (labelled(["a", "b"], [0, 1]), {}, "is text"),
+        (labelled(["a", "b"], [0, 1]), {}, "holds text"),
     ],
 )
 def test_what_cannot_be_measured_is_refused(table, parameters, message):

@@ -41,9 +41,9 @@ def test_a_label_stays_out_of_the_calculation_whichever_table_declared_it(append
 
 
 def test_append_refuses_other_columns_unless_told_to_leave_gaps(append):
-    with pytest.raises(oddflow.OddflowError, match='"exa" has no column "b"'):
+    with pytest.raises(oddflow.OddflowError, match='`exa` has no column "b"'):
         append({"a": [1]}, {"a": [2], "b": ["y"]})
-    with pytest.raises(oddflow.OddflowError, match='"a" is text at "exa_2" but number'):
+    with pytest.raises(oddflow.OddflowError, match='"a" holds text at `exa_2` but numbers'):
         append({"a": [1]}, {"a": ["2"]})
     result = append({"a": [1]}, {"a": [2], "b": ["y"]}, missing_columns="empty")
     assert result.frame.rows() == [(1, None), (2, "y")]
@@ -161,5 +161,5 @@ def test_a_scored_table_is_aggregated_in_its_original_units(step, machines, scor
     result = step("aggregate", scored, by="site", mean="speed", count_rows=False).exa
     expected = machines.frame.group_by("site", maintain_order=True).agg(pl.col("speed").mean())
     assert result["mean(speed)"].to_list() == pytest.approx(expected["speed"].to_list())
-    with pytest.raises(oddflow.OddflowError, match='"site" is text'):
+    with pytest.raises(oddflow.OddflowError, match='"site" holds text'):
         step("aggregate", scored, mean="site")

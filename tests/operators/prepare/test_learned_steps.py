@@ -46,7 +46,7 @@ def test_a_given_value_fills_the_columns_that_can_hold_it(step):
     assert step("replace_missing_values", GAPPY, method="value").exa.frame.row(1) == (0, 2, "0", 0)
     result = step("replace_missing_values", GAPPY, method="value", value="No").exa.frame
     assert (result["kind"][1], result["n"][2]) == ("No", None)
-    with pytest.raises(oddflow.OddflowError, match='"n" is number, and cannot hold "No"'):
+    with pytest.raises(oddflow.OddflowError, match='"n" holds numbers, and cannot take "No"'):
         step("replace_missing_values", GAPPY, method="value", value="No", columns="n")
 
 

@@ -29,7 +29,7 @@ def test_a_placeholder_keeps_its_wires_and_settings_and_is_the_only_error(rmp):
             {"measure_types": "NumericalMeasures", "numerical_measure": "CosineSimilarity"},
             "Cosine",
         ),
-        ("k_means", {"k": "0"}, '"k"'),
+        ("k_means", {"k": "0"}, "`k`"),
         ("k_means", {"k": "many"}, "not a number"),
         ("sample", {"balance_data": "true"}, "balance_data"),
         ("write_csv", {"append_to_file": "true"}, "append_to_file"),
