@@ -33,6 +33,8 @@ from oddflow.engine.process.variables import literal
 from oddflow.engine.process.writer import dump, plain
 from oddflow.engine.wiring import passed_through
 
+_SHORT_NAMES = {"generate_outlier_flag": "flag"}
+
 # The process
 
 
@@ -93,6 +95,11 @@ def rename_output(text: str, at: StepPath, old: str, new: str) -> str:
 
 
 # Steps
+
+
+def usual_name(op: str) -> str:
+    """What a new step of this operator is called: its key, cut to fit a box."""
+    return _SHORT_NAMES.get(op, op.removeprefix("detect_outlier_"))
 
 
 def add_step(
@@ -271,7 +278,7 @@ def _add(
     _set(step, parameters)
     if operator and issubclass(operator, Composite) and "body" not in step:
         put(step, "body", plain(operator.new_body), STEP_ORDER)
-    name = unused_name(op.removeprefix("detect_outlier_"), draft.taken_names())
+    name = unused_name(usual_name(op), draft.taken_names())
     draft.insert_step(name, step, before)
     return name
 

@@ -16,7 +16,6 @@ from oddflow.engine.process import edit, grouping, layout, paths, selection
 from oddflow.engine.process.document import INPUTS, Note, loads
 from oddflow.engine.process.draft import unused_name
 from oddflow.engine.process.layout import Point
-from oddflow.engine.process.step_ports import known_operator
 from oddflow.engine.process.variables import escaped
 from oddflow.gui.canvas.diagram import Diagram, Socket, Wire
 from oddflow.gui.canvas.matching import Hookup
@@ -44,11 +43,6 @@ def _refusable(
             editor.refused.emit(sentence(str(error)))
 
     return attempt
-
-
-def _usual_name(op: str) -> str:
-    """What a new step of this operator is called, if there is such an operator."""
-    return edit.add_step(edit.new_process(), (), op, None)[1] if known_operator(op) else ""
 
 
 class Editor(QObject):
@@ -119,8 +113,8 @@ class Editor(QObject):
         """A step that is still named after its operator is named after the new one."""
         path, steps = self.diagram.path(name), self.diagram.process.steps
         text = edit.swap_operator(self.text, path, key)
-        if re.fullmatch(rf"{re.escape(_usual_name(steps[name].op))}(_\d+)?", name):
-            name = unused_name(_usual_name(key), steps)
+        if re.fullmatch(rf"{re.escape(edit.usual_name(steps[name].op))}(_\d+)?", name):
+            name = unused_name(edit.usual_name(key), steps)
             text = edit.rename_step(text, path, name)
         self._commit(f"Swap to {registry.operator_class(key).title}", text, [name])
 

@@ -95,9 +95,9 @@ def test_a_threshold_reaches_the_model_that_is_already_stored(editor, process_fi
     results = bench.results
     counted_scores(results, qtbot)
     press(results, "Flag these")
-    assert document.process.steps["store_model"].wires == {"mod": "generate_outlier_flag.mod"}
-    assert document.process.outputs == {"scored": "generate_outlier_flag.exa"}
-    assert bench.canvas.selected == [("generate_outlier_flag",)]
+    assert document.process.steps["store_model"].wires == {"mod": "flag.mod"}
+    assert document.process.outputs == {"scored": "flag.exa"}
+    assert bench.canvas.selected == [("flag",)]
 
 
 def test_a_run_moves_on_from_a_result_that_it_left_unchanged(building, editor, qtbot):
@@ -129,7 +129,7 @@ def test_a_threshold_chosen_on_new_rows_changes_the_model_that_scored_them(
     editor.bench.canvas.select(("detect",))
     user.add("outlier flag", "apply")
     steps = list(document.process.steps)
-    assert document.process.steps["generate_outlier_flag"].wires["mod"] == "detect.mod"
+    assert document.process.steps["flag"].wires["mod"] == "detect.mod"
     user.key(Key.Key_Return)
     user.key(Key.Key_F5)
     assert finished(editor, qtbot) == {"done"}

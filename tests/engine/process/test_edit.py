@@ -73,6 +73,14 @@ def test_one_parameter_changes_one_line(step, values, expected):
     assert len(removed) <= 1
 
 
+def test_a_new_step_is_named_after_its_operator_but_briefly():
+    text, names = edit.new_process(), []
+    for op in ("normalize", "detect_outlier_knn", *["generate_outlier_flag"] * 2):
+        text, name = edit.add_step(text, (), op)
+        names.append(name)
+    assert names == ["normalize", "knn", "flag", "flag_2"]
+
+
 def test_a_default_is_left_out():
     default = oddflow.operator("detect_outlier_clustering").algorithm
     text = edit.set_parameters(PROCESS, ("detect",), {"algorithm": default})
@@ -339,7 +347,7 @@ def test_saving_elsewhere_keeps_a_path_pointing_at_its_file(tmp_path, path, expe
 
 
 def test_a_section_of_the_wrong_shape_is_never_overwritten():
-    with pytest.raises(OddflowError, match='"steps" is not a mapping'):
+    with pytest.raises(OddflowError, match="`steps` is not a mapping"):
         edit.add_step("oddflow: 1\nsteps:\n  - op: read\n", (), "read")
 
 
