@@ -1,10 +1,10 @@
 """Why the selected row scored as it did."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtCore import QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -23,6 +23,7 @@ _LEAST_SHARE = 0.01
 _MARGIN, _GAP, _BAR = 8, 20, 6
 _SUBJECT_WIDTH = 170
 _CARD_WIDTHS = (190, 260)
+_PAINTING_MILLISECONDS = 30
 
 
 def causes_of(models: Sequence[AnomalyModel], table: Table, row: int) -> list[Cause]:
@@ -49,9 +50,15 @@ class ReasonStrip(QWidget):
         self._worker = Worker(self)
         self._worker.done.connect(self._show)
         self._worker.failed.connect(self._refuse)
+        # The grid paints its rows first. Both jobs are mostly Python, so side by side they fight
+        # for the interpreter's lock, and painting takes several times as long.
+        self._job: Callable[[], list[Cause]] = list
+        self._painted = QTimer(self, singleShot=True, interval=_PAINTING_MILLISECONDS)
+        self._painted.timeout.connect(self._start)
 
     def explain(self, models: Sequence[AnomalyModel], table: Table, row: int | None) -> None:
         self._worker.abandon()
+        self._painted.stop()
         self._subject = ("", "")
         if row is None:
             return self._set([], "Select a row to see why it scored as it did.")
@@ -64,7 +71,8 @@ class ReasonStrip(QWidget):
             return self._set([], "This row has no score, most likely because a value is missing.")
         self._subject = name, f"scores {readable(scores[row])} because"
         self._set([], "")
-        return self._worker.start(partial(causes_of, models, table, row))
+        self._job = partial(causes_of, models, table, row)
+        return self._painted.start()
 
     def sizeHint(self) -> QSize:
         return QSize(0, 2 * self.fontMetrics().height() + 2 * _MARGIN + _BAR + 8)
@@ -109,6 +117,10 @@ class ReasonStrip(QWidget):
             text, Qt.TextElideMode.ElideRight, int(area.width())
         )
         painter.drawText(area, side | Qt.TextFlag.TextSingleLine, text)
+
+    def _start(self) -> None:
+        self._worker.start(self._job)
+        self._job = list  # lets go of the table
 
     def _show(self, causes: list[Cause]) -> None:
         self._set(causes, "" if causes else "No column stands out.")
