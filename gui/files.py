@@ -86,7 +86,7 @@ class Files(QObject):
         """Open a process, convert a RapidMiner one, or make one for a data file."""
         if make := drafts.maker(file):
             self._drafter.start(partial(make, file.absolute()))
-            self.told.emit(f"Reading {file.name}…")
+            self.told.emit(f'Reading "{file.name}"…')
         elif self.may_close():
             try:
                 self._begin(read_text(file), file)
@@ -163,7 +163,7 @@ class Files(QObject):
         if carried:
             document.undo_stack.clear()  # or undo would point the paths back at the examples
         self._settle(text)
-        self.told.emit(f"Saved {file}")
+        self.told.emit(f'Saved "{file}".')
         return True
 
     def _settle(self, saved: str | None) -> None:
@@ -201,7 +201,7 @@ class Files(QObject):
     def _reload(self, text: str) -> None:
         self._document.edit("Reload", text)
         self._settle(text)
-        self.told.emit(f"Reloaded {self._document.path.name}, which changed on disk.")
+        self.told.emit(f'Reloaded "{self._document.path.name}", which changed on disk.')
 
     def _on_disk(self) -> str | None:
         with suppress(OddflowError):

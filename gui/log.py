@@ -8,7 +8,7 @@ from oddflow.engine.errors import counted
 from oddflow.engine.events import Finished, Remarked
 from oddflow.gui import widgets
 from oddflow.gui.document import Document
-from oddflow.gui.outcomes import rows_in
+from oddflow.gui.outcomes import duration, rows_in
 from oddflow.gui.run import Failed, News
 
 _MOST_LINES = 5_000
@@ -35,7 +35,7 @@ class Log(QPlainTextEdit):
         if isinstance(news, Finished) and len(news.step) == 1:
             count = rows_in(news.result)
             rows = "" if count is None else f", {counted(count, 'row')}"
-            took = "unchanged" if news.cached else f"{news.result.seconds:.2f} s"
+            took = "unchanged" if news.cached else duration(news.result.seconds)
             self.add(f"{news.step[0]}: {took}{rows}")
         elif isinstance(news, Remarked | Failed):
             for problem in news.problems if isinstance(news, Failed) else [news.problem]:

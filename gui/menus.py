@@ -240,7 +240,7 @@ class Menus(QObject):
         if file := dialogs.ask_path(window, "Export", start, {"Images": [".png"]}, saving=True):
             try:
                 window.bench.canvas.view.export_png(file)
-                window.tell(f"Wrote {file}")
+                window.tell(f'Wrote "{file}".')
             except OddflowError as error:
                 dialogs.complain(window, "The picture was not saved.", error)
 

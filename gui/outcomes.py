@@ -105,3 +105,9 @@ def rows_in(result: StepResult) -> int | None:
 
 def _key(plan: Plan, step: StepPath) -> str:
     return plan.steps[step[0]].key if step[0] in plan.steps else ""
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{max(seconds * 1000, 1):.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

@@ -33,7 +33,7 @@ def gravest_first(problems: Iterable[Problem]) -> list[Problem]:
 def seen_from(problem: Problem, step: StepPath) -> Problem:
     """A problem inside the body of `step` says where."""
     inside = "/".join(problem.step[len(step) :])
-    return replace(problem, message=f"in {inside}: {problem.message}") if inside else problem
+    return replace(problem, message=f'in "{inside}": {problem.message}') if inside else problem
 
 
 class ProblemNotes(QWidget):

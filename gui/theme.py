@@ -29,6 +29,8 @@ class Theme:
     selection: QColor
     """Behind selected text or rows. `text` can be read on it."""
     border: QColor
+    handle: QColor
+    """Of a scroll bar, which may be the only sign that there is more."""
     text: QColor
     muted: QColor
     accent: QColor
@@ -72,6 +74,7 @@ LIGHT = Theme(
         hover="#eef1f5",
         selection="#dbe8fb",
         border="#d3d9e2",
+        handle="#a3adbb",
         text="#1c2430",
         muted="#5d6878",
         accent="#1f66d0",
@@ -103,6 +106,7 @@ DARK = Theme(
         hover="#2a303a",
         selection="#27416a",
         border="#39414e",
+        handle="#5f6a7b",
         text="#e4e8ee",
         muted="#9aa5b5",
         accent="#6aa5ff",
@@ -123,7 +127,7 @@ DARK = Theme(
     ),
     ports=_named(exa="#56b4e9", clu="#e092c0", mod="#f0b73f"),
     categories=_colours("#56b4e9 #e69f00 #22b88c #cc79a7 #3f83d6 #ec6f1c #f0e442 #dfe5ee"),
-    scores=_colours("#525c6c #7866c0 #c05a9a #f88a55 #fbe45c"),
+    scores=_colours("#626d80 #7866c0 #c05a9a #f88a55 #fbe45c"),
 )
 
 

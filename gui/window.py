@@ -15,6 +15,7 @@ from oddflow.gui.banner import Banner
 from oddflow.gui.document import Document
 from oddflow.gui.files import Files
 from oddflow.gui.menus import Menus
+from oddflow.gui.outcomes import duration
 from oddflow.gui.start import StartView
 from oddflow.gui.workbench import Workbench
 from oddflow.gui.worker import Worker
@@ -155,7 +156,7 @@ class Window(QMainWindow):
             f"{len(states) - done - failed} not run" * (len(states) > done + failed),
         ]
         seconds = time.perf_counter() - self._run_started
-        self.tell(f"The run ended after {seconds:.1f} s: {', '.join(filter(None, parts))}.")
+        self.tell(f"The run ended after {duration(seconds)}: {', '.join(filter(None, parts))}.")
 
     def _restore_layout(self) -> None:
         settings = home.settings()

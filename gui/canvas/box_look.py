@@ -12,7 +12,7 @@ from oddflow.engine.process import layout
 from oddflow.engine.process.document import INPUTS
 from oddflow.gui import theme
 from oddflow.gui.canvas.diagram import Box, Socket
-from oddflow.gui.outcomes import StepStatus
+from oddflow.gui.outcomes import StepStatus, duration
 from oddflow.gui.widgets import sentence
 
 WIDTH = layout.BOX_WIDTH
@@ -75,13 +75,7 @@ class Look:
             return State("", colours.error, headline, sentence(errors[0].message))
         if status.state == "done":
             rows = "Done" if status.rows is None else counted(status.rows, "row")
-            return State("check", colours.ok, rows, f"{rows} · {_duration(status.seconds or 0)}")
+            return State("check", colours.ok, rows, f"{rows} · {duration(status.seconds or 0)}")
         if status.state == "stale":
             return State("stale", colours.warning, "Stale", "Stale: run again")
         return State("", colours.muted, "Waiting", "Waiting to run")
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 0.9995:
-        return f"{max(seconds * 1000, 1):.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QApplication, QSplitter, QTextBrowser
 
 from oddflow.engine.errors import StepPath
@@ -40,6 +41,7 @@ class ParameterPanel(QSplitter):
         self.rows: dict[str, ParameterRow] = {}
         """Each is made when its parameter first applies."""
         self._next_slice = QTimer(self, singleShot=True, interval=1)
+        self._fitting = QTimer(self, singleShot=True, interval=1)  # after Qt's own laying out
 
         self._icon = widgets.Picture(icons.family_icon("flow"), 26)
         self._title, self._subtitle = widgets.Elided(kind="heading"), widgets.Elided(kind="muted")
@@ -64,9 +66,10 @@ class ParameterPanel(QSplitter):
         self.setStretchFactor(0, 1)
         self.setStretchFactor(1, 2)
         self.setSizes([520, 170])
-        self.setMinimumWidth(260)
+        self.setMinimumSize(260, 200)
 
         self._next_slice.timeout.connect(self._refresh)
+        self._fitting.timeout.connect(self._fit_help)
         document.changed.connect(self._refresh)
         document.running_changed.connect(self._refresh)
         theme.changed.connect(self._explain_focus)
@@ -96,6 +99,10 @@ class ParameterPanel(QSplitter):
     def focusNextPrevChild(self, forwards: bool) -> bool:
         keyboard.tab_in_reading_order(self._content)
         return super().focusNextPrevChild(forwards)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fitting.start()
 
     def _refresh(self) -> None:
         document = self._document
@@ -139,6 +146,7 @@ class ParameterPanel(QSplitter):
                 columns = subject.columns(parameter)
                 row.show_value(values.get(name), meanings.get(name), columns, problems)
             row.setVisible(name in shown)
+        self._fitting.start()
 
     def _add_row(self, parameter: Parameter) -> None:
         row = ParameterRow(self._document, parameter, self._subject.takes_variables)
@@ -173,6 +181,15 @@ class ParameterPanel(QSplitter):
         if html != self._help_html:
             self._help_html = html
             self.help.setHtml(html)
+            self._fitting.start()
+
+    def _fit_help(self) -> None:
+        """Long help takes the room that a short form leaves."""
+        if not self._next_slice.isActive():
+            form = self._content.heightForWidth(self.width())
+            spare = self._scroll.height() + self.help.height() - form
+            needed = self.help.document().size().toSize().height() + 2
+            self.help.setMinimumHeight(max(min(needed, spare), 0))
 
     # Files and variables
 

@@ -45,7 +45,7 @@ class ClusterView(QWidget):
         self.plot.set_ticks("bottom", list(zip(middles, short, strict=True)) if named else [])
         self.plot.draw(self._draw)
         caption = "Cluster sizes" if len(names) <= _MOST_BARS else f"The {_MOST_BARS} largest"
-        legend = Legend({"large": nth_bars(0), "small": nth_bars(1)} if hosted else {})
+        legend = Legend({} if self._large.all() else {"large": nth_bars(0), "small": nth_bars(1)})
         panes = captioned("Centroids", self.grid), captioned(caption, self.plot, legend)
         self.setLayout(stack(side_by_side((panes[0], 3), (panes[1], 2))))
 

@@ -58,7 +58,7 @@ class Exporter(QObject):
             self._fail(OddflowError(refusal))
         else:
             self._worker.start(lambda: _export(fetch(), file))
-            self.said.emit(f"Writing {file.name}…", "muted")
+            self.said.emit(f'Writing "{file.name}"…', "muted")
 
     def _succeed(self, message: str) -> None:
         self.said.emit(message, "muted")
@@ -74,7 +74,7 @@ def _export(value: Value, file: Path) -> str:
     with parallel.working():
         if not isinstance(value, Table):
             StoreModel(path=str(file)).execute(Context(), {"mod": value})
-            return f"Wrote the model to {file.name}."
+            return f'Wrote the model to "{file.name}".'
         write = Write(path=str(file), original_values=False)
         write.execute(Context(), {"exa": value})
-    return f"Wrote {counted(len(value), 'row')} to {file.name}."
+    return f'Wrote {counted(len(value), "row")} to "{file.name}".'

@@ -57,7 +57,7 @@ class TableView(QWidget):
         self.prepared = QCheckBox("Prepared values")
         self.prepared.setToolTip("As the detector saw them")
         self.count, self.mistake = Line(kind="muted"), label(kind="error")
-        self.mistake.setContentsMargins(10, 0, 10, 4)
+        self.mistake.setContentsMargins(10, 4, 10, 4)
         self._lay_out()
         self._worker = Worker(self)
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MILLISECONDS)
@@ -103,7 +103,7 @@ class TableView(QWidget):
         self._arrangement = replace(self._arrangement, boxed=None)
         self.only_outliers.setVisible(bool(table.schema.with_role("outlier")))
         self.prepared.setVisible(table.shown() is not table)
-        self._foot.setVisible(bool(scores))
+        self._follow_sheet()
         had_scores = self.plots.isTabVisible(0)
         self.plots.setTabVisible(0, bool(scores))
         if scores:
@@ -154,8 +154,10 @@ class TableView(QWidget):
         self.mistake.show()
 
     def _follow_sheet(self) -> None:
-        """The statistics need the whole width, and have small plots of their own."""
-        self.plots.setVisible(self.sheets.currentWidget() is not self.statistics)
+        """The statistics need the whole view, and have small plots of their own."""
+        has_rows = self.sheets.currentWidget() is not self.statistics
+        self.plots.setVisible(has_rows)
+        self._foot.setVisible(has_rows and bool(self._table.schema.with_role("score")))
 
     def _typed(self) -> None:
         self._typing.start()

@@ -117,7 +117,7 @@ def test_unknown_operators_parameters_and_choices_are_shown_and_kept(panel, open
     assert {label.textFormat() for label in panel.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
     panel.show_step(("detect",))
     assert panel.rows["algorithm"].field.menu.currentText() == "magic"
-    assert 'no parameter "extra"' in words(panel.rows["extra"])
+    assert "no parameter `extra`" in words(panel.rows["extra"])
 
 
 def test_a_parameter_takes_a_variable_and_shows_its_value(panel, opened, choose):
@@ -265,3 +265,14 @@ def test_a_form_built_in_slices_ends_whole_and_in_order(panel, qtbot):
     panel.show_step(("clusters",))
     panel.focus("seed")
     assert panel.rows["seed"].isAncestorOf(QApplication.focusWidget())
+
+
+def test_long_help_takes_the_room_that_a_short_form_leaves(opened, shown, qtbot):
+    panel = shown(ParameterPanel(opened), (300, 700))
+    usual = panel.help.height()
+    opened.edit("Add", opened.text.replace("steps:", "steps:\n  use: {op: apply_model}"))
+    panel.show_step(("use",))
+    qtbot.waitUntil(lambda: panel.help.height() > usual)
+    qtbot.waitUntil(lambda: panel.help.verticalScrollBar().maximum() == 0)
+    panel.show_step(("read",))
+    qtbot.waitUntil(lambda: panel.help.height() == usual)

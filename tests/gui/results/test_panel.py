@@ -75,7 +75,7 @@ def test_export_writes_the_rows_as_listed(bench, tmp_path):
     written = pl.read_csv(tmp_path / "odd.csv")
     assert written["serial"].to_list() == bench.texts(view.grid, "serial")
     assert written["noise"][0] == 60
-    assert bench.panel.news.text() == "Wrote 30 rows to odd.csv."
+    assert bench.panel.news.text() == 'Wrote 30 rows to "odd.csv".'
 
 
 def test_export_stores_a_model(bench, tmp_path):
