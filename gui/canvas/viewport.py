@@ -50,12 +50,13 @@ class Viewport(QGraphicsView):
         return self.viewport().mapToGlobal(self.mapFromScene(point))
 
     def fit(self) -> None:
-        self._set_zoom(self._fitting_zoom())
-        self.centerOn(self._scene.itemsBoundingRect().center())
+        area = self._scene.itemsBoundingRect()
+        self._set_zoom(self._fitting_zoom(area))
+        self.centerOn(area.center())
         self.follows_size = True
 
-    def _fitting_zoom(self) -> float:
-        area, room = self._scene.itemsBoundingRect(), self.viewport().rect()
+    def _fitting_zoom(self, area: QRectF) -> float:
+        room = self.viewport().rect()
         across = (room.width() - 2 * _FIT_MARGIN) / max(area.width(), 1)
         return min(across, (room.height() - 2 * _FIT_MARGIN) / max(area.height(), 1), 1)
 
@@ -75,13 +76,18 @@ class Viewport(QGraphicsView):
             bar.setValue(bar.value() + round(way * self.zoom))
 
     def reveal(self, area: QRectF) -> None:
-        """By showing the whole process while that can be read, and otherwise by panning."""
+        """By showing the whole process while that can be read, and otherwise by panning, with
+        no more zooming out than `area` needs."""
         if self.visible_area().contains(area):
             return
-        if self.zoom <= 1 and self._fitting_zoom() >= _READABLE_ZOOM:
+        whole, part = map(self._fitting_zoom, (self._scene.itemsBoundingRect(), area))
+        self.follows_size = False
+        if self.zoom <= 1 and whole >= _READABLE_ZOOM:
             self.fit()
+        elif part < min(self.zoom, 1):
+            self._set_zoom(part)
+            self.centerOn(area.center())
         else:
-            self.follows_size = False
             self.ensureVisible(area, _MARGIN, _MARGIN)
 
     def export_png(self, path: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QApplication, QSplitter, QTextBrowser
+from PySide6.QtWidgets import QApplication, QLayout, QSplitter, QTextBrowser
 
 from oddflow.engine.errors import StepPath
 from oddflow.engine.operator import Operator
@@ -53,6 +53,8 @@ class ParameterPanel(QSplitter):
         content = widgets.column(
             self._notes, self._nothing, self._form, self._notices, None, margin=widgets.MARGIN
         )
+        # Or new rows would be squeezed until the scroll area had caught up.
+        content.setSizeConstraint(QLayout.SizeConstraint.SetMinimumSize)
         self._content = widgets.panel(content)
         self._scroll = widgets.scrolling(self._content)
         self.help = QTextBrowser(openLinks=False)

@@ -109,8 +109,7 @@ class ParameterRow(QWidget):
         elif kind is ChoiceField:
             field = ChoiceField(parameter.help)
         elif kind is TextField or kind is SuggestingField:
-            unset = UNSET if parameter.nullable else ""
-            field = kind(parameter.types, "required" if parameter.required else unset)
+            field = kind(parameter.types, _placeholder(parameter))
         else:
             field = kind()  # type: ignore[call-arg]
         (field.focusProxy() or field).setAccessibleName(parameter.label)
@@ -143,6 +142,15 @@ def _kind_of_field(parameter: Parameter, value: Any) -> type[Field]:
         return SuggestingField
     many_lines = parameter.mark(Multiline) or (isinstance(value, str) and "\n" in value)
     return MultilineField if many_lines else TextField
+
+
+def _placeholder(parameter: Parameter) -> str:
+    """An empty field is called automatic only if its help says what stands in for it."""
+    if parameter.required:
+        return "required"
+    if not parameter.nullable:
+        return ""
+    return UNSET if _BY_DEFAULT.search(parameter.help) else "not set"
 
 
 def _range(parameter: Parameter) -> str:

@@ -276,3 +276,9 @@ def test_long_help_takes_the_room_that_a_short_form_leaves(opened, shown, qtbot)
     qtbot.waitUntil(lambda: panel.help.verticalScrollBar().maximum() == 0)
     panel.show_step(("read",))
     qtbot.waitUntil(lambda: panel.help.height() == usual)
+
+
+def test_an_empty_field_is_automatic_only_where_something_stands_in(panel):
+    panel.show_step(("read",))
+    prompts = [panel.rows[name].field.line.placeholderText() for name in ("sheet", "sample")]
+    assert prompts == ["automatic", "not set"]

@@ -92,6 +92,15 @@ def test_steps_copied_in_one_process_paste_twice_into_another_and_undo(user):
     assert user.document.text == other
 
 
+def test_a_paste_that_is_wider_than_the_canvas_is_shown_whole(user):
+    steps = "".join(f"  s{n}: {{op: sample, in: {{exa: s{n - 1}.exa}}}}\n" for n in range(1, 12))
+    QApplication.clipboard().setText("oddflow: 1\nsteps:\n  s0: {op: generate_data}\n" + steps)
+    user.press("Ctrl+V")
+    frames = [item.scene_frame() for item in user.scene.selected_cards()]
+    assert len(frames) == 12
+    assert all(map(user.view.visible_area().contains, frames))
+
+
 def test_a_duplicate_keeps_its_feed_and_parameters(user):
     user.click(user.box("clusters"))
     user.press("Ctrl+D")
