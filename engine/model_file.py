@@ -68,9 +68,10 @@ def load_model(path: Path) -> Model:
         raise OddflowError(f'there is not enough memory to load "{path}".') from error
     except _DAMAGE as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        is_named_so = path.suffix.lower() == SUFFIX
+        way_out = "Copy it again or store it anew." if is_named_so else f"Give a `{SUFFIX}` file."
         raise OddflowError(
-            f'"{path}" is damaged, or is not an oddflow model ({cause}). '
-            "Copy it again or store it anew."
+            f'"{path}" is damaged, or is not an oddflow model ({cause}). {way_out}'
         ) from error
 
 
@@ -135,7 +136,7 @@ def _find_kind(kind: str) -> type[Record]:
         registry.load_all()
     if kind not in Record.kinds:
         raise OddflowError(
-            f'holds a "{kind}" model, which no installed operator provides. Install its plugin '
+            f"holds a `{kind}` model, which no installed operator provides. Install its plugin "
             "or upgrade oddflow."
         )
     return Record.kinds[kind]

@@ -189,7 +189,7 @@ class Operator(BaseModel):
         settings = self.settings
         for name, parameter in self.parameters().items():
             if name not in settings and parameter.attribute in self.model_fields_set:
-                when = ", or ".join(condition.in_words("`") for condition in parameter.conditions)
+                when = ", or ".join(map(str, parameter.conditions))
                 ctx.warn(
                     f"`{name}` has no effect: it applies only when {when}.",
                     SetParameters(f"Remove {name}", {name: None}),

@@ -28,10 +28,9 @@ class When:
             for name, wanted in conditions.items()
         }
 
-    def in_words(self, quote: str = "") -> str:
+    def __str__(self) -> str:
         return " and ".join(
-            f"{quote}{name}{quote} is "
-            + " or ".join(f"{quote}{spelled(value)}{quote}" for value in values)
+            f"`{name}` is {' or '.join(map(_to_type, values))}"
             for name, values in self.conditions.items()
         )
 
@@ -144,7 +143,7 @@ class Parameter:
     @property
     def accepted(self) -> str:
         """What the value may be, in words."""
-        choices = ", ".join(map(spelled, self.choices))
+        choices = ", ".join(map(_to_type, self.choices))
         if self.container:
             whole = "a mapping" if self.container is dict else "a list"
             if self.mark(Columns):
@@ -183,6 +182,10 @@ def spelled(value: object) -> str:
     if value is None:
         return "not set"
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _to_type(value: object) -> str:
+    return spelled(value) if value is None else f"`{spelled(value)}`"
 
 
 def _options(annotation: Any, marks: list[Any]) -> Iterator[Any]:

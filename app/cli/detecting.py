@@ -86,7 +86,7 @@ def _show_columns(rows: int, columns: Triage) -> None:
     used = f"{counted(len(columns.used), 'column')}: {listed(columns.used, 30)}"
     show(f"{counted(rows, 'row')}. Using {used}.")
     if columns.set_aside:
-        show("Set aside (change this with --id, --label, --ignore and --use):")
+        show("Set aside (change this with `--id`, `--label`, `--ignore` and `--use`):")
         asides = [(name, role, reason) for name, (role, reason) in columns.set_aside.items()]
         show_grid(("column", "as", "why"), asides, fit=False)
 

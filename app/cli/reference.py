@@ -93,5 +93,5 @@ def _default(parameter: Parameter) -> str:
 
 
 def _help(parameter: Parameter) -> str:
-    when = ", or ".join(condition.in_words() for condition in parameter.conditions)
+    when = ", or ".join(map(str, parameter.conditions))
     return f"{parameter.help} Applies when {when}." if when else parameter.help

@@ -10,7 +10,7 @@ from oddflow.engine.safe_write import ensure_writable, replacing
 
 def check_process_path(target: Path) -> None:
     if target.suffix.lower() not in (".yaml", ".yml"):
-        raise OddflowError(f'a process file ends in .yaml, unlike "{target}". Choose another name.')
+        raise OddflowError(f'a process file ends in `.yaml`, unlike "{target}". Choose another.')
     ensure_writable(target)
 
 

@@ -23,7 +23,7 @@ class StoreModel(Operator, key="store_model", family="models"):
     def plan(self, ctx: Context, mod: ModelSpec) -> Specs:
         if not self.path.lower().endswith(model_file.SUFFIX):
             fix = SetParameters(f"Add {model_file.SUFFIX}", {"path": self.path + model_file.SUFFIX})
-            ctx.error(f"a model file's name ends in {model_file.SUFFIX}.", fix, parameter="path")
+            ctx.error(f"a model file's name ends in `{model_file.SUFFIX}`.", fix, parameter="path")
         return {"mod": mod}
 
     def run(self, ctx: Context, mod: Annotated[Model, "Any model."]) -> Out:

@@ -8,11 +8,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import jsonschema
+import numpy as np
 import polars as pl
 import pytest
 
 import oddflow
 from oddflow.engine.process.strict_yaml import parse
+from oddflow.operators.files import reading
 from oddflow.processes import examples
 
 TRAIN = """
@@ -169,6 +171,20 @@ def test_every_option_that_a_message_offers_exists(cli, last):
     assert cli("detect", "rows.csv", "--skip-rows=32").code == 0
 
 
+def test_the_oddest_rows_shown_are_those_of_all_batches(process, cli, monkeypatch):
+    monkeypatch.setattr(reading, "BATCH_ROWS", 20)
+    scores = np.random.default_rng(0).permutation(300).astype(float)
+    pl.DataFrame({"odd": scores}).write_parquet("rows.parquet")
+    file = process("""
+        steps:
+          data: {op: read, path: rows.parquet}
+          scored: {op: set_role, in: {exa: data.exa}, roles: {odd: score}}
+          save: {op: write, in: {exa: scored.exa}, path: out.csv}
+    """)
+    shown = [int(line.split()[0]) for line in cli("run", file).out.splitlines()[2:]]
+    assert shown == list(np.argsort(-scores)[:5] + 1)
+
+
 def test_a_placeholder_holds_back_only_what_depends_on_it(process, readings, cli):
     file = process("""
         steps:
@@ -225,7 +241,7 @@ def test_the_schema_accepts_the_examples_and_rejects_mistakes(cli):
 
 def test_operator_help_says_when_a_parameter_applies(cli):
     page = " ".join(cli("operators", "detect_outlier_clustering").out.split())
-    assert "Applies when covariance_estimation is regularization" in page
+    assert "Applies when `covariance_estimation` is `regularization`" in page
 
 
 def test_help_imports_nothing_heavy_and_a_run_never_loads_qt(process, readings):
