@@ -84,7 +84,8 @@ class Composite(Operator, family="flow"):
         for step in self.body.walk():
             if step.writes:
                 ctx.error(
-                    f'"{step.name}" would overwrite its file each round. Move it after the loop.'
+                    f'step "{step.name}" would overwrite its file each round. Move it after the '
+                    "loop."
                 )
 
     def run_once(self, ctx: Context, inputs: Mapping[str, Value]) -> dict[str, Value]:

@@ -135,9 +135,13 @@ class Runner:
     def _execute(self, plan: Plan, step: PlannedStep, inputs: Mapping[str, Value]) -> StepResult:
         assert step.operator
         remarks: list[Problem] = []
+        said: set[str] = set()
 
         def overhear(event: Event) -> None:
             if isinstance(event, Remarked):
+                if event.step == step.path and event.problem.message in said:
+                    return  # as when a loop applies the models that its body trained
+                said.add(event.problem.message)
                 remarks.append(event.problem)
             self.listener(event)
 

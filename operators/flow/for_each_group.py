@@ -63,8 +63,8 @@ class ForEachGroup(Composite, key="for_each_group", title="For Each Group"):
         groups = _groups(exa[column.name])
         if len(groups) > MOST_GROUPS:
             raise OddflowError(
-                f'"{column.name}" has {len(groups):,} values, past the limit of {MOST_GROUPS:,} '
-                "groups. Choose another column.",
+                f'column "{column.name}" has {len(groups):,} values, past the limit of '
+                f"{MOST_GROUPS:,} groups. Choose another.",
                 parameter="column",
             )
         table = exa.with_roles({column.name: "ignore"}) if column.role == "regular" else exa

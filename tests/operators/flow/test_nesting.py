@@ -186,3 +186,21 @@ def test_a_stored_group_model_explains_rows_and_never_calls_an_unseen_group_norm
     assert '2 rows with a "site" that is missing or has no detector' in caplog.text
     top = operator("explain_outliers", top=1)(exa=readings, mod=model).exa
     assert (top["row"][0], top["reason_1"][0], float(top["value_1"][0])) == (11, "flow", 9.5)
+
+
+def test_a_notice_about_a_group_is_given_once(process, caplog):
+    file = process("""
+        inputs: {rows: exa}
+        steps:
+          each:
+            op: for_each_group
+            in: {exa: inputs.rows}
+            column: host
+            body:
+              inputs: {exa: exa}
+              steps:
+                detect: {op: gaussian_detector, in: {exa: inputs.exa}}
+              outputs: {mod: detect.mod}
+    """)
+    oddflow.run(file, inputs={"rows": {"host": ["a"] * 5, "load": [1, 2, 4, 8, None]}})
+    assert caplog.text.count('group "a": 1 row with a missing') == 1
