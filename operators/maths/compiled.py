@@ -1,11 +1,15 @@
 """How the few loops that NumPy cannot make fast are compiled."""
 
+import hashlib
+import inspect
 import logging
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -32,8 +36,8 @@ _pinned: WeakKeyDictionary[Points, tuple[Ints, list[Floats]]] = WeakKeyDictionar
 class kernel(Generic[Arguments, Result]):
     """Decorate a function for Numba, which is imported only when a kernel is first called.
 
-    A kernel releases the GIL, so `parallel.each` spreads it over the cores. It may call other
-    kernels of its own file only: Numba's cache does not notice changes in another file.
+    A kernel releases the GIL, so `parallel.each` spreads it over the cores. It is compiled
+    again when its file changes, or one in its folder that it imports from.
     Each mix of argument types, read-only or strided arrays included, is compiled separately.
     """
 
@@ -56,7 +60,7 @@ class kernel(Generic[Arguments, Result]):
             if self._compiled is None:
                 compiled = _numba().njit(**_OPTIONS)(self._function)
                 # If no cache folder can be written, the kernel is compiled in every run.
-                with suppress(RuntimeError):
+                with suppress(RuntimeError, OSError):
                     compiled._cache = _quick_cache(self._function)
                 # Numba calls this for new argument types. It can take longer than Stop may.
                 compiled._compile_for_args = partial(_abandonably, compiled._compile_for_args)
@@ -88,7 +92,19 @@ def _quick_cache(function: Callable[..., Any]) -> Any:
             with suppress(OSError):
                 return self._load_overload(signature, context)
 
-    return QuickCache(function)
+    found = QuickCache(function)
+    found._cache_file._source_stamp = _fingerprint(Path(inspect.getfile(function)))
+    return found
+
+
+@cache
+def _fingerprint(file: Path) -> bytes:
+    """Of a file and those beside it that it imports from, whose functions and constants are
+    compiled into its kernels. Numba looks only at the file itself."""
+    source = file.read_bytes()
+    imported = re.findall(r"^from (?:\w+\.)*(\w+) import", source.decode(), re.MULTILINE)
+    beside = (file.with_name(f"{name}.py") for name in imported)
+    return hashlib.sha256(source + b"".join(f.read_bytes() for f in beside if f.exists())).digest()
 
 
 @cache

@@ -74,3 +74,11 @@ def test_a_kernel_stopped_while_it_compiles_works_in_the_next_run():
     with pytest.raises(Cancelled), parallel.working(stopped):
         triple(2)
     assert triple(2) == 6
+
+
+def test_a_kernel_is_compiled_again_when_a_file_that_it_imports_from_changes(run_script, workdir):
+    script = "from factors import FACTOR" + SCRIPT.replace("2 * x", "FACTOR * x")
+    (workdir / "script.py").write_text(script)
+    for factor, expected in [(2, "12"), (10, "300")]:
+        (workdir / "factors.py").write_text(f"FACTOR = {factor}")
+        assert run_script().stdout.split()[0] == expected
