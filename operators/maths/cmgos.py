@@ -18,10 +18,12 @@ from oddflow.operators.maths.mahalanobis import (
     TILE_ROWS,
     Ellipsoid,
     Moments,
+    Sums,
     chi_square_quantile,
     consistency_factor,
     covariance,
     deviations,
+    typical_row,
 )
 from oddflow.operators.maths.mcd import Search, least_determinant_rows
 
@@ -34,21 +36,22 @@ class Cluster:
     points: Points
 
     @cached_property
+    def _sums(self) -> Sums:
+        return Sums.of(self.points, typical_row(self.points))
+
+    @property
     def plain(self) -> Moments:
-        return covariance(self.points)
+        return self._sums.moments()
 
     def moments_of(self, kept: Bools) -> Moments:
-        """The few rows that are left out are taken off the plain moments (Chan et al. 1983),
-        unless they held so much of some variance that the difference would lose its digits."""
+        """The few rows that are left out are taken off the sums of all, unless they held so much
+        of some variance that the difference would lose its digits."""
         if kept.all():
             return self.plain
-        n, mean, spread = self.plain
-        m, other_mean, other_spread = covariance(self.points.take(np.flatnonzero(~kept)))
-        shift = (mean - other_mean) * m / (n - m)
-        between = np.outer(shift, shift) * n * (n - m) / m
-        rest = ((n - 1) * spread - (m - 1) * other_spread - between) / (n - m - 1)
-        if (np.diag(rest) >= _LEAST_VARIANCE_LEFT * np.diag(spread)).all():
-            return Moments(n - m, mean + shift, rest)
+        rest = self._sums.without(self.points.take(np.flatnonzero(~kept))).moments()
+        left = rest.n * np.diag(rest.spread)
+        if (left >= _LEAST_VARIANCE_LEFT * np.diag(self._sums.second)).all():
+            return rest
         return covariance(self.points.take(np.flatnonzero(kept)))
 
 

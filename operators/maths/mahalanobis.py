@@ -1,7 +1,7 @@
 """Means, covariances and the Mahalanobis distance, for regular, constant and collinear data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -30,20 +30,63 @@ class Moments(NamedTuple):
     spread: Floats
 
 
+def _products(offsets: Floats) -> Floats:
+    products: Floats = np.dot(offsets, offsets.T)
+    return products
+
+
+def _squares(offsets: Floats) -> Floats:
+    tiles = tiled(offsets)
+    squares: Floats = np.vecdot(tiles, tiles).sum(axis=0)
+    return squares
+
+
+@dataclass(frozen=True)
+class Sums:
+    """The sums of some rows' offsets and of their products. The origin is a typical row, so that
+    values far from zero cost no digits."""
+
+    n: int
+    origin: Floats
+    first: Floats
+    second: Floats
+    multiply: Callable[[Floats], Floats]
+
+    @classmethod
+    def of(
+        cls, points: Points, origin: Floats, multiply: Callable[[Floats], Floats] = _products
+    ) -> "Sums":
+        def add_up(block: Floats, _: slice) -> tuple[Floats, Floats]:
+            # Unlike `dot`, `@` and `vecdot` hold on to the GIL when their result is small.
+            return np.dot(block, np.ones(block.shape[1])), multiply(block)
+
+        with np.errstate(all="ignore"):
+            firsts, seconds = zip(*points.map_blocks(add_up, origin), strict=True)
+            return cls(points.n, origin, reduce(np.add, firsts), reduce(np.add, seconds), multiply)
+
+    def without(self, points: Points) -> "Sums":
+        """Take some of the rows off again."""
+        gone = self.of(points, self.origin, self.multiply)
+        first, second = self.first - gone.first, self.second - gone.second
+        return replace(self, n=self.n - gone.n, first=first, second=second)
+
+    def moments(self, ddof: int = 1) -> Moments:
+        with np.errstate(all="ignore"):
+            shift = self.first / self.n
+            spread = (self.second - self.n * self.multiply(shift[:, None])) / max(self.n - ddof, 1)
+        if not np.isfinite(spread).all():
+            raise OddflowError("the values are too large to square. Add Normalize.")
+        return Moments(self.n, self.origin + shift, spread)
+
+
 def covariance(points: Points, ddof: int = 1) -> Moments:
     """The mean and the covariance matrix, with divisor n − ddof."""
-    return _moments(points, ddof, lambda centred: np.dot(centred, centred.T))
+    return Sums.of(points, typical_row(points)).moments(ddof)
 
 
 def variances(points: Points, ddof: int = 1) -> Moments:
     """The mean and each column's variance, with divisor n − ddof."""
-
-    def squares(centred: Floats) -> Floats:
-        tiles = tiled(centred)
-        sums: Floats = np.vecdot(tiles, tiles).sum(axis=0)
-        return sums
-
-    return _moments(points, ddof, squares)
+    return Sums.of(points, typical_row(points), _squares).moments(ddof)
 
 
 def deviations(points: Points) -> Floats:
@@ -55,25 +98,6 @@ def typical_row(points: Points) -> Floats:
     """The median of a few rows: an origin near the mean, from which constants differ by just 0."""
     spaced = points.matrix(slice(None, None, -(-points.n // _ORIGIN_ROWS)))
     return np.sort(spaced)[:, spaced.shape[1] // 2]
-
-
-def _moments(points: Points, ddof: int, products: Callable[[Floats], Floats]) -> Moments:
-    """One pass, measured from a typical row so that a large offset costs no digits."""
-    n, origin = points.n, typical_row(points)
-
-    def add_up(block: Floats, _: slice) -> tuple[Floats, Floats]:
-        # Unlike `dot`, `@` and `vecdot` hold on to the GIL when their result is small.
-        return np.dot(block, np.ones(block.shape[1])), products(block)
-
-    with np.errstate(all="ignore"):
-        first, second = (
-            reduce(np.add, sums) for sums in zip(*points.map_blocks(add_up, origin), strict=True)
-        )
-        shift = first / n
-        spread = (second - n * products(shift[:, None])) / max(n - ddof, 1)
-    if not np.isfinite(spread).all():
-        raise OddflowError("the values are too large to square. Scale them with Normalize first.")
-    return Moments(n, origin + shift, spread)
 
 
 def eigen(symmetric: Floats) -> tuple[Floats, Floats]:

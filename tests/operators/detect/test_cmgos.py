@@ -95,3 +95,11 @@ def test_leaving_a_constant_or_an_exact_relation_is_highly_anomalous():
     new = np.array([[1, 1, 2, 0.3], [1, 1, 2.1, 0.3], [1, 1, 2, 0.31]])
     keeps, *leaves = oddflow.operator("apply_model")(exa=new, mod=model).exa["score"]
     assert keeps < 1 < 1000 < min(leaves)
+
+
+@pytest.mark.parametrize("offset", [1e9, 1e15])
+def test_a_large_offset_costs_the_covariance_no_digits(offset):
+    rows = (8 * normal(500, 3)).round()
+    rows[:, 2] = rows[:, 0] + rows[:, 1]
+    rows[:5, 2] += 40
+    assert_allclose(cmgos(rows + offset).mod.covariances, cmgos(rows).mod.covariances, rtol=1e-12)
