@@ -21,7 +21,7 @@ from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.cluster.centroids import CentroidModel, Clustered, numbered, planned_clusters
-from oddflow.operators.maths.centres import nearest
+from oddflow.operators.maths.assignment import nearest
 from oddflow.operators.maths.k_means import Clustering, k_means
 
 # The latest centres that some rows were given to, and their labels: the next step asks again.

@@ -7,15 +7,14 @@ import numpy as np
 
 from oddflow.engine import parallel
 from oddflow.engine.points import Floats, Ints, Points
-from oddflow.operators.maths.centres import (
+from oddflow.operators.maths.assignment import (
     EMPTY,
     Assignment,
     add_centres,
-    distances_to_own,
-    first_rows,
     nearest,
     squared_distances,
 )
+from oddflow.operators.maths.centres import distances_to_own, first_rows
 from oddflow.operators.maths.compiled import kernel
 from oddflow.operators.maths.mahalanobis import typical_row
 
@@ -25,6 +24,8 @@ _JUDGING_FACTOR = 8  # Restarts are compared on a sample this much larger than t
 _JUDGED_RUNS = 4
 _SAME = 1e-4  # Runs whose sums of squares differ by less than this share found the same clusters,
 _CHANCE = 0.03  # and one that is this far behind on its own sample is not worth judging.
+_WILD_SHARE = 0.01  # A row is wild with over this share of the sum of squares,
+_DWARFED = 0.1  # if the wild rows leave less than this share to all others.
 _SPARE_CENTRES = 4
 _RELOCATION_WORK = 384  # Rounds × k × d: where they are cheap, there are more of them.
 _EXACT_RESTART_ROWS = 1000  # Up to here, every run goes on until no centre moves,
@@ -79,9 +80,9 @@ def k_means(
     def run_from(start: tuple[np.random.Generator, Floats]) -> _Run:
         run = _Lloyd(*trial, _starting_centres(trial, k, spread_starts, *start))
         taken = run.improve(steps, _RESTART_GAIN if points.n > _EXACT_RESTART_ROWS else 0)
-        # The running total loses its digits if the start was far worse than the end.
-        _, sum_of_squares = nearest(trial.points, run.centres, trial.weights)
-        return _Run(sum_of_squares, taken, run.centres, run.sizes, 0 if sampled else sum_of_squares)
+        run.update()
+        verdict = 0 if sampled else run.sum_of_squares
+        return _Run(run.sum_of_squares, taken, run.centres, run.sizes, verdict)
 
     def runs_from(kept: list[Floats]) -> list[_Run]:
         return parallel.each(run_from, zip(rng.spawn(len(kept)), kept, strict=True))
@@ -141,14 +142,15 @@ class _Lloyd(Assignment):
 
     def improve(self, steps: int, least_gain: float) -> int:
         """Move and assign, at most `steps` times. Returns the number of steps that gained."""
-        taken, settled = 0, False
-        while taken < steps and not settled:
+        taken = 0
+        while taken < steps:
             parallel.checkpoint()
-            if taken:
-                self.update()
             self._refill()
             more, settled = self.settle(steps - taken, least_gain)
             taken += more
+            if taken == steps or (settled and not self.worn):
+                break
+            self.update()
         return taken
 
     def finish(self) -> Clustering:
@@ -200,7 +202,7 @@ def _samples(points: Points, size: int, rng: np.random.Generator) -> tuple[_Rows
     A row's chance is its squared distance from the middle plus the mean of those, and it weighs
     the inverse. A uniform sample would miss the small remote clusters that matter most here.
     """
-    chances = squared_distances(points, typical_row(points)[None])[0]
+    chances = _capped(squared_distances(points, typical_row(points)[None])[0])
     chances += chances.mean() or 1
     judging = _Rows(points)
     if points.n > _JUDGING_FACTOR * size:
@@ -209,6 +211,18 @@ def _samples(points: Points, size: int, rng: np.random.Generator) -> tuple[_Rows
     drawn, shares = _draw(chances, size, rng)
     weights = shares / chances[drawn] * (1 if judging.weights is None else judging.weights[drawn])
     return _Rows(Points(judging.points.matrix(drawn)), weights), judging
+
+
+def _capped(distances: Floats) -> Floats:
+    """Cut back, in place, a few wild rows that dwarf all others and would hide the remote ones
+    among them. They are still sure to be drawn."""
+    total = rest = distances.sum()
+    while distances.max() > (cap := _WILD_SHARE * rest):
+        tame = distances.sum(where=distances <= cap)
+        if not 0 < tame < _DWARFED * rest:
+            break
+        rest = tame
+    return distances if rest == total else np.minimum(distances, cap, out=distances)
 
 
 def _draw(chances: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

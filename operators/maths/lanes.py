@@ -2,8 +2,7 @@
 
 Numba vectorises simple loops, but cannot hold a tile of running sums in registers or turn
 comparisons into a bit mask. These few operations map onto LLVM's portable vectors, which can.
-Importing this module imports Numba. Its cache does not notice an edit here, so touch the files
-that import it as well.
+Importing this module imports Numba.
 """
 
 from collections.abc import Callable
@@ -153,6 +152,16 @@ def within(_: Any, lanes: Any, limits: Any) -> Any:
         return builder.zext(bits, cgutils.intp_t)
 
     return types.intp(lanes, limits), emit
+
+
+@primitive
+def where_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`then if left < right else otherwise`, lane by lane."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
+
+    return then(left, right, then, otherwise), emit
 
 
 @primitive

@@ -6,7 +6,8 @@ import numpy as np
 
 from oddflow.engine import parallel
 from oddflow.engine.points import Bools, Floats, Ints, Points
-from oddflow.operators.maths.centres import distances_to_own, group_means, squared_distances
+from oddflow.operators.maths.assignment import squared_distances
+from oddflow.operators.maths.centres import distances_to_own, group_means
 
 _CENTRES_AT_ONCE = 64
 

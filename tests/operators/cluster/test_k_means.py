@@ -151,3 +151,23 @@ def test_over_several_seeds_it_is_as_tight_as_scikit_learn(rows, columns):
     ours = [k_means(data, k=8, seed=s).clu.sum_of_squares for s in range(5)]
     theirs = [KMeans(8, n_init=10, random_state=s).fit(data).inertia_ for s in range(2)]
     assert np.mean(ours) <= 1.005 * np.mean(theirs)
+
+
+@pytest.mark.parametrize(("rows", "offset"), [(30, 0), (1001, 0), (9000, 0), (700, 1e15)])
+def test_wild_rows_and_offsets_cost_the_sum_of_squares_no_digits(rows, offset):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        data = rng.normal(size=(rows, 3)) + offset
+        if not offset:
+            data[:4] *= 10.0 ** rng.integers(3, 30, (4, 1))
+        model = k_means(data, k=8, max_runs=1, determine_good_start_values=False, seed=seed).clu
+        exact = cdist(data, model.centroids, "sqeuclidean").min(axis=1).sum()
+        assert_allclose(model.sum_of_squares, exact, rtol=1e-8)
+
+
+def test_one_wild_value_does_not_hide_a_small_remote_cluster():
+    data, _ = make_blobs(50_000, 5, centers=6, cluster_std=2.5, random_state=1)
+    data[100:103] += 3000
+    data[7, 0] = 1e9
+    for seed in range(4):
+        assert sorted(k_means(data, k=8, seed=seed).clu.sizes)[:2] == [1, 3]
