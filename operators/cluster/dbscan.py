@@ -81,7 +81,7 @@ class Dbscan(Operator, key="dbscan", title="DBSCAN", family="cluster"):
             core_clusters=by_appearance[cores.clusters],
         )
         ctx.notice(
-            f"with epsilon {cores.epsilon:.4g}, DBSCAN found {counted(k, 'cluster')} and "
+            f"with `epsilon` {cores.epsilon:.4g}, DBSCAN found {counted(k, 'cluster')} and "
             f"{counted(sizes[k], 'row')} of noise."
         )
         return Clustered(model.apply(exa, ctx) if self.add_cluster_attribute else exa, model)

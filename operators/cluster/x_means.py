@@ -35,7 +35,7 @@ class XMeans(CentreSearch, _ClusterRange, key="x_means", title="X-Means"):
     def plan(self, ctx: Context, exa: Schema) -> Specs:
         if self.k_max < self.k_min:
             ctx.error(
-                f'"k_max" ({self.k_max:,}) is below "k_min" ({self.k_min:,}). Raise it.',
+                f"`k_max` ({self.k_max:,}) is below `k_min` ({self.k_min:,}). Raise it.",
                 SetParameters(f"Set k_max to {self.k_min}", {"k_max": self.k_min}),
                 parameter="k_max",
             )
@@ -48,6 +48,6 @@ class XMeans(CentreSearch, _ClusterRange, key="x_means", title="X-Means"):
         if made < self.k_min:
             why = ", one for each distinct row"
         elif made == self.k_max > self.k_min:
-            why = ', the most that "k_max" allows'
+            why = ", the most that `k_max` allows"
         ctx.notice(f"X-Means chose {counted(made, 'cluster')}{why}.")
         return found

@@ -12,7 +12,7 @@ from oddflow.engine import parallel
 from oddflow.engine.basis import Basis, require_rows
 from oddflow.engine.context import Context
 from oddflow.engine.detector import Scored, planned
-from oddflow.engine.errors import OddflowError, counted, listed
+from oddflow.engine.errors import OddflowError, counted, listed, named
 from oddflow.engine.explanation import Explanation, Reason
 from oddflow.engine.model import AnomalyModel, finite
 from oddflow.engine.operator import Operator
@@ -108,7 +108,7 @@ class AutoModel(MixedModel, kind="detect_outlier_auto"):
         names = self.basis.names
         points = self.numbers(table, ctx).points(names)
         if unused := [names[at] for at in np.flatnonzero(self.scale == 0)]:
-            ctx.notice(f"column {listed(unused)} had no values in training, and is not used.")
+            ctx.notice(f"{named('column', unused, 'is', 'are')} not used: training saw no values.")
         if gaps := {names[at]: rows for at, rows in points.gaps.items() if self.scale[at]}:
             rows = int(np.logical_or.reduce(list(gaps.values())).sum())
             ctx.notice(

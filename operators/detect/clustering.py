@@ -137,7 +137,7 @@ class DetectOutlierClustering(
         eligible = (np.arange(k + 1) != k) & (np.arange(k + 1) != clusters.noise)
         large = self._large(sizes * eligible, points.d)
         if sizes.max() > 1 and (large & (sizes == 1)).any():
-            remedy = "Lower alpha" if "alpha" in self.settings else "Raise gamma_ldcof"
+            remedy = "Lower `alpha`" if "alpha" in self.settings else "Raise `gamma_ldcof`"
             ctx.hint(
                 "a cluster of a single row counts as large, so that row scores 0 however remote "
                 f"it is. {remedy}, or make fewer clusters."
@@ -160,7 +160,7 @@ class DetectOutlierClustering(
     def _large(self, sizes: Ints, columns: int) -> Bools:
         if not sizes.any():
             raise OddflowError(
-                "every row is noise, so no cluster is large. Raise DBSCAN's epsilon."
+                "every row is noise, so no cluster is large. Raise DBSCAN's `epsilon`."
             )
         if "alpha" in self.settings:
             return large_by_alpha_beta(sizes, self.alpha, self.beta)

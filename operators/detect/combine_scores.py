@@ -79,7 +79,7 @@ class CombineScores(Operator, key="combine_scores", family="detect"):
         complete = ~np.isnan(scores).any(axis=0)
         if not complete.any():
             raise OddflowError(
-                'no row has a score from every detector. Wire their training rows to "exa".'
+                "no row has a score from every detector. Wire their training rows to `exa`."
             )
         centre, spread = CommonScale.of(scores[:, complete])
         model = CombinedModel(

@@ -58,7 +58,7 @@ class GaussianDetector(Operator, key="gaussian_detector", family="detect"):
             label_column(val, port="val")
             if "contamination" in self.model_fields_set & set(self.settings):
                 ctx.warn(
-                    '"contamination" has no effect: the rows at "val" choose epsilon.',
+                    "`contamination` has no effect: the rows at `val` choose epsilon.",
                     SetParameters("Remove contamination", {"contamination": None}),
                     parameter="contamination",
                 )
@@ -117,14 +117,14 @@ class GaussianDetector(Operator, key="gaussian_detector", family="detect"):
         if anomalous.all() or not anomalous.any():
             lacking = "normal rows" if anomalous.any() else "anomalies"
             raise OddflowError(
-                f'the table at "val" has no {lacking}, and F1 needs both classes. '
+                f"the table at `val` has no {lacking}, and F1 needs both classes. "
                 "Check its labels and `outlier_label`, or unplug it."
             )
         search = grid_cuts if self.settings.get("epsilon_search") == "grid" else exact_cuts
         curve = f1_curve(scores, anomalous, search(scores)).thinned(_CURVE_POINTS)
         chosen = curve
         if self.epsilon is not None:
-            ctx.notice('epsilon is given, so the rows at "val" only measure its F1.')
+            ctx.notice("`epsilon` is given, so the rows at `val` only measure its F1.")
             chosen = f1_curve(scores, anomalous, np.array([-math.log(self.epsilon)]))
         return {
             "log_epsilon": -chosen.best_cut,

@@ -99,7 +99,7 @@ class DetectOutlierHbos(
     @classmethod
     def _some_bins(cls, bins: int) -> int:
         if not bins:
-            raise ValueError('"number_of_bins" cannot be 0. Give at least 1, or -1 for automatic.')
+            raise ValueError("`number_of_bins` cannot be 0. Give at least 1, or -1 for automatic.")
         return bins
 
     def plan(self, ctx: Context, exa: Schema) -> Specs:

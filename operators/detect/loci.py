@@ -49,7 +49,7 @@ class DetectOutlierLoci(
             raise OddflowError(
                 f"LOCI takes at most {MOST_LOCATIONS:,} distinct rows ({MOST_ROWS:,} in all), as "
                 f"its time grows with their cube, and this table has {len(locations):,} "
-                f"({rows.points.n:,} in all). Use Detect Outlier (LOF), detect_outlier_lof, "
+                f"({rows.points.n:,} in all). Use Detect Outlier (LOF), `detect_outlier_lof`, "
                 "or add Sample."
             )
         if len(locations) == 1:
@@ -58,8 +58,8 @@ class DetectOutlierLoci(
         else:
             if rows.points.n < self.n_min:
                 ctx.warn(
-                    f"n_min is {self.n_min:,} but there are only {counted(rows.points.n, 'row')}, "
-                    "so every score is 0. Lower n_min.",
+                    f"`n_min` is {self.n_min:,} but the table has only "
+                    f"{counted(rows.points.n, 'row')}, so every score is 0. Lower `n_min`.",
                     parameter="n_min",
                 )
             n_min = min(self.n_min, rows.points.n + 1)

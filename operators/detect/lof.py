@@ -55,8 +55,8 @@ class DetectOutlierLof(NeighbourDetector, key="detect_outlier_lof", title="Detec
     def plan(self, ctx: Context, exa: Schema) -> Specs:
         if self.k_min > self.k_max:
             ctx.error(
-                f"k_min ({self.k_min}) is above k_max ({self.k_max}). Lower the one or raise the "
-                "other; make them equal for a single k.",
+                f"`k_min` ({self.k_min}) is above `k_max` ({self.k_max}). Lower the one or raise "
+                "the other; make them equal for a single k.",
                 SetParameters(f"Set k_max to {self.k_min}", {"k_max": self.k_min}),
                 SetParameters(f"Set k_min to {self.k_max}", {"k_min": self.k_max}),
                 parameter="k_min",
@@ -68,7 +68,7 @@ class DetectOutlierLof(NeighbourDetector, key="detect_outlier_lof", title="Detec
         if how_many * len(near) > _MOST_VALUES:
             raise OddflowError(
                 f"{how_many:,} values of k for {len(near):,} distinct rows is past the limit of "
-                f"{_MOST_VALUES:,} densities. Bring k_min and k_max closer, or train on a sample.",
+                f"{_MOST_VALUES:,} densities. Bring `k_min` and `k_max` closer, or add Sample.",
                 parameter="k_min",
             )
         radii = k_distances(near, how_many)

@@ -91,7 +91,7 @@ class DetectOutlierOneClassSvm(
         boundary = fit_boundary(scaled, self.kernel, self.nu, self.degree, self.coef0, self.epsilon)
         if not boundary.converged:
             ctx.warn(
-                "the solver stopped short of the best boundary. Add Normalize, or raise epsilon.",
+                "the solver stopped short of the best boundary. Add Normalize, or raise `epsilon`.",
                 _NORMALIZE,
             )
         model = OneClassSvmModel(
@@ -117,8 +117,8 @@ class DetectOutlierOneClassSvm(
         overall, within = spreads(matrix)
         if self.kernel == "rbf" and 0 < within * _MOST_SPREAD_BETWEEN_COLUMNS < overall:
             ctx.notice(
-                "the columns' means lie far apart, which would make all rows look alike, so gamma "
-                "is set from the variance within the columns."
+                "the columns' means lie far apart, which would make all rows look alike, so "
+                "`gamma` is set from the variance within the columns."
             )
             overall = within
         return 1 / overall / math.sqrt(len(matrix)) if within else 1.0

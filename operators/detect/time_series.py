@@ -62,7 +62,7 @@ class DetectOutlierTimeSeries(
             )
         if self.method == "linear_regression" and ref is not None:
             ctx.error(
-                'a trend cannot be extended from another table. Unplug "ref" or change `method`.',
+                "a trend cannot be extended from another table. Unplug `ref` or change `method`.",
                 SetParameters("Use z-scores", {"method": "z_score"}),
                 Rewire("Unplug ref", {"ref": None}),
                 parameter="method",
@@ -115,6 +115,6 @@ class DetectOutlierTimeSeries(
 
 def _reference(rows: Rows) -> Points:
     if rows.points.n < 2:
-        raise OddflowError('the table at "ref" needs at least 2 complete rows. Add rows to it.')
+        raise OddflowError("the table at `ref` needs at least 2 complete rows. Add rows to it.")
     check_magnitudes(rows)
     return rows.points

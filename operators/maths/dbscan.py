@@ -47,15 +47,15 @@ def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
     if not len(cores):
         least = f" (to {reach.min():.3g} or more)" if np.isfinite(reach.min()) else ""
         raise OddflowError(
-            f"no row has {min_points:,} rows within epsilon, so all are noise. "
-            f"Raise epsilon{least} or lower min_points.",
+            f"no row has {min_points:,} rows within `epsilon`, so all are noise. "
+            f"Raise `epsilon`{least} or lower `min_points`.",
             parameter="epsilon" if least else "min_points",
         )
     tree = _large_tree(cores)
     if (pairs := _pairs(tree, cores, epsilon)) > MOST_PAIRS:
         raise OddflowError(
-            f"about {pairs:.0e} pairs of rows lie within epsilon, and DBSCAN visits at most "
-            f"{MOST_PAIRS:.0e}. Lower epsilon, Sample the table, or use k-Means.",
+            f"about {pairs:.0e} pairs of rows lie within `epsilon`, and DBSCAN visits at most "
+            f"{MOST_PAIRS:.0e}. Lower `epsilon`, add Sample, or use k-Means.",
             SetParameters("Choose epsilon automatically", {"epsilon": None}),
             parameter="epsilon",
         )

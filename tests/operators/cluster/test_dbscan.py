@@ -63,7 +63,7 @@ def test_noise_is_never_large_however_much_of_it_there_is(algorithm):
 
 
 def test_an_epsilon_that_joins_too_many_pairs_is_refused():
-    with pytest.raises(oddflow.OddflowError, match="Lower epsilon"):
+    with pytest.raises(oddflow.OddflowError, match="Lower `epsilon`"):
         dbscan(np.random.default_rng(0).random((40_000, 1)), epsilon=2)
 
 

@@ -21,7 +21,7 @@ def test_it_counts_groups_even_when_they_lie_on_an_even_grid(groups, columns):
 def test_on_real_data_it_keeps_to_its_range_and_says_when_that_binds(caplog):
     scaled = oddflow.operator("normalize")(exa=load_breast_cancer().data).exa
     assert len(x_means(scaled, k_max=4).clu.names) == 4
-    assert '4 clusters, the most that "k_max" allows' in caplog.text
+    assert "4 clusters, the most that `k_max` allows" in caplog.text
 
 
 @pytest.mark.parametrize(("values", "clusters"), [([1], 1), ([1] * 40, 1), ([1, 2, 5] * 20, 3)])

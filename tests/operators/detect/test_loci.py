@@ -57,7 +57,7 @@ def test_too_many_rows_are_refused_with_an_alternative():
 
 def test_too_few_rows_are_pointed_out(caplog):
     assert not loci(np.array([[0.0], [1], [9]])).any()
-    assert "Lower n_min" in caplog.text
+    assert "Lower `n_min`" in caplog.text
 
 
 def test_equal_rows_score_one():

@@ -239,7 +239,7 @@ def test_a_lowered_k_is_reported(caplog):
 def test_impossible_sizes_of_k_are_refused():
     with pytest.raises(oddflow.OddflowError, match="limit of 2,000"):
         detect("knn", normal(3000, 2), k=2500)
-    with pytest.raises(oddflow.OddflowError, match="above k_max"):
+    with pytest.raises(oddflow.OddflowError, match="above `k_max`"):
         detect("lof", normal(30, 2), k_min=9, k_max=3)
 
 

@@ -75,7 +75,7 @@ def test_a_gap_keeps_its_row_and_does_not_bend_the_trend():
     ("arguments", "message"),
     [
         ({"method": "standard_deviation"}, "Raise `test_size`"),
-        ({"ref": SERIES}, 'Unplug "ref"'),
+        ({"ref": SERIES}, "Unplug `ref`"),
         ({"ref": SERIES[:1], "method": "z_score"}, "at least 2"),
         ({"training_size": 10**12}, "the table has 60"),
     ],
