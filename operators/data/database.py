@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
@@ -29,10 +29,10 @@ _SHAREABLE_OPTIONS = (
 
 class DatabaseOperator(Operator, family="data"):
     path: str | None = None
-    url: str | None = None
+    url: Annotated[str | None, Field(title="URL")] = None
     """A PostgreSQL server, as `postgresql://user@host/name`. The password comes from PGPASSWORD
     or `~/.pgpass`, never from the process."""
-    url_env: str | None = None
+    url_env: Annotated[str | None, Field(title="URL from environment")] = None
     """The name of an environment variable that holds the whole URL, password and all."""
 
     @model_validator(mode="after")

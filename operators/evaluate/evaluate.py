@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import counted
@@ -43,7 +44,7 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
 
     outlier_label: OutlierLabel = None
     """The label that means anomaly. By default 1 or true, else the rarer of two."""
-    n: Count | None = None
+    n: Annotated[Count | None, Field(title="n")] = None
     """How many top rows precision at n looks at. By default as many as there are anomalies."""
     names: Annotated[tuple[str, ...], SourceNames()] = ()
     """What to call the detectors, in the order of the inputs. By default, the steps wired in."""

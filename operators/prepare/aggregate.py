@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, ClassVar, NamedTuple
 
 import polars as pl
+from pydantic import Field
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
@@ -52,7 +53,7 @@ class Aggregate(Operator, key="aggregate"):
     """The columns to average. The mean of `outlier` is the share of rows flagged."""
     median: Numbers = ()
     """The columns to take the middle value of."""
-    std: Numbers = ()
+    std: Annotated[Numbers, Field(title="Standard deviation")] = ()
     """The columns to take the standard deviation of, with divisor n − 1."""
     min: ShownColumns = ()
     """The columns to take the lowest value of."""

@@ -34,7 +34,7 @@ class RemoveUselessAttributes(Operator, key="remove_useless_attributes"):
     max_share: Share = 1.0
     """Drop any other column in which one value has at least this share of the values. In text, a
     blank counts as a value."""
-    id_like: bool = False
+    id_like: Annotated[bool, Field(title="Drop id-like text")] = False
     """Also drop text in which no value occurs twice."""
     columns: ColumnNames = ()
     """The columns to consider. By default, the regular ones."""

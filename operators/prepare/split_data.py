@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import counted
@@ -27,7 +28,7 @@ class SplitData(Operator, key="split_data"):
     anomalies between validation and test."""
     train: Share = 0.6
     """The share of the rows to train on; in the anomaly split, of the normal rows."""
-    val: Share | None = None
+    val: Annotated[Share | None, Field(title="Validation")] = None
     """The share to validate on. The test set gets the rest. By default, they get as much as
     each other."""
     shuffle: bool = True
