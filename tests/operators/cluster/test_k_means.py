@@ -104,12 +104,13 @@ def test_more_runs_and_more_steps_lower_the_sum_of_squares():
     )
 
 
-def test_a_very_remote_row_does_not_hide_which_run_is_best():
-    data = np.random.default_rng(0).random((800, 2))
+@pytest.mark.parametrize(("size", "seed", "tolerance"), [(800, None, 0.01), (3000, 3, 0.002)])
+def test_a_very_remote_row_does_not_hide_which_run_is_best(size, seed, tolerance):
+    data = np.random.default_rng(0).random((size, 2))
     far, very_far = (np.vstack([data, [[at, at]]]) for at in (1e3, 1e12))
-    starts = {"k": 20, "max_runs": 30, "determine_good_start_values": False}
+    starts = {"k": 20, "max_runs": 30, "determine_good_start_values": False, "seed": seed}
     found, expected = (k_means(rows, **starts).clu.sum_of_squares for rows in (very_far, far))
-    assert found == pytest.approx(expected, rel=0.01)
+    assert found == pytest.approx(expected, rel=tolerance)
 
 
 def test_the_seed_chooses_the_starts():
@@ -155,14 +156,17 @@ def test_over_several_seeds_it_is_as_tight_as_scikit_learn(rows, columns):
 
 @pytest.mark.parametrize(("rows", "offset"), [(30, 0), (1001, 0), (9000, 0), (700, 1e15)])
 def test_wild_rows_and_offsets_cost_the_sum_of_squares_no_digits(rows, offset):
+    starts = {"max_runs": 1, "determine_good_start_values": False}
     for seed in range(6):
         rng = np.random.default_rng(seed)
         data = rng.normal(size=(rows, 3)) + offset
         if not offset:
             data[:4] *= 10.0 ** rng.integers(3, 30, (4, 1))
-        model = k_means(data, k=8, max_runs=1, determine_good_start_values=False, seed=seed).clu
-        exact = cdist(data, model.centroids, "sqeuclidean").min(axis=1).sum()
-        assert_allclose(model.sum_of_squares, exact, rtol=1e-8)
+        model = k_means(data, k=8, max_optimization_steps=1000, seed=seed, **starts).clu
+        distances = cdist(data, model.centroids, "sqeuclidean")
+        assert_allclose(model.sum_of_squares, distances.min(axis=1).sum(), rtol=1e-8)
+        means = [data[distances.argmin(axis=1) == j].mean(axis=0) for j in range(8)]
+        assert_allclose(model.centroids, means, rtol=1e-12, atol=1e-9)
 
 
 def test_one_wild_value_does_not_hide_a_small_remote_cluster():
@@ -171,3 +175,26 @@ def test_one_wild_value_does_not_hide_a_small_remote_cluster():
     data[7, 0] = 1e9
     for seed in range(4):
         assert sorted(k_means(data, k=8, seed=seed).clu.sizes)[:2] == [1, 3]
+
+
+def test_rows_that_the_sample_favours_count_no_more_than_others():
+    # Setting the twenty far rows apart would gain a third as much as parting the two crowds.
+    data = np.repeat([[-1.0, 0], [1, 0], [0, 40]], [50_000, 50_000, 20], axis=0)
+    data += np.random.default_rng(0).normal(0, 0.05, data.shape)
+    assert k_means(data, k=2).clu.sizes.min() >= 50_000
+
+
+def test_two_models_give_the_same_table_their_own_clusters():
+    data = np.random.default_rng(0).random((200, 2))
+    table, _ = k_means(data, k=2, add_cluster_attribute=False)
+    for model in k_means(data[:50], k=3).clu, k_means(data[50:], k=3).clu:
+        found = oddflow.operator("apply_model")(exa=table, mod=model).exa
+        assert_array_equal(numbers(found), cdist(data, model.centroids).argmin(axis=1))
+
+
+@pytest.mark.parametrize("rows", [1, 31, 32, 33, 700])
+def test_hundreds_of_clusters_and_rows_around_a_tile_are_assigned_alike(rows):
+    data = np.random.default_rng(rows).normal(size=(rows, 2))
+    table, model = k_means(data, k=257, max_runs=1)
+    assert len(model.names) == min(rows, 257)
+    assert_array_equal(numbers(table), cdist(data, model.centroids).argmin(axis=1))

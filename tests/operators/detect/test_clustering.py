@@ -212,3 +212,13 @@ for key in "k_means x_means dbscan detect_outlier_clustering gaussian_detector".
 print(*{"numba", "scipy", "sklearn"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+def test_clusters_may_stand_on_other_columns_with_other_gaps():
+    frame = pl.DataFrame(
+        {"a": [0.0, 1, None, 10, 11, 12, np.inf, 2], "b": [1.0, None, 3, 4, 5, 9, 7, 2]}
+    )
+    clusters = oddflow.operator("k_means", k=2)(exa=frame.select("a")).clu
+    table = oddflow.operator("set_role", roles={"a": "ignore"})(exa=frame).exa
+    found = oddflow.operator("detect_outlier_clustering")(exa=table, mod=clusters).exa
+    assert found["score"].to_list() == [0.5, None, None, 2, 1, 3, None, 0.5]

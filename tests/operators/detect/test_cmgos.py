@@ -103,3 +103,14 @@ def test_a_large_offset_costs_the_covariance_no_digits(offset):
     rows[:, 2] = rows[:, 0] + rows[:, 1]
     rows[:5, 2] += 40
     assert_allclose(cmgos(rows + offset).mod.covariances, cmgos(rows).mod.covariances, rtol=1e-12)
+
+
+@pytest.mark.parametrize("wild", [7.1, 1e12])
+def test_outliers_that_hold_nearly_all_of_a_variance_leave_no_trace(wild):
+    rows = np.column_stack([normal(500, 2).clip(-1, 1), np.full(500, 0.3)])
+    rows[:3, 1:] = wild * (1 + normal(3, 2) / 10)
+    found = cmgos(rows).mod.covariances[0]
+
+    factor = 0.975 / chi2.cdf(chi2.ppf(0.975, 3), 5)
+    assert_allclose(found[:2, :2], np.cov(rows[3:, :2].T) * factor)
+    assert not found[2].any()

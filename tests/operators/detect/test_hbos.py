@@ -84,3 +84,17 @@ def test_no_bins_and_a_range_past_the_floats_are_refused():
         hbos({"x": [1]}, number_of_bins=0)
     with pytest.raises(oddflow.OddflowError, match='column "x" runs from'):
         hbos({"x": [-1e308, 1e308]})
+
+
+@pytest.mark.parametrize(
+    ("bins", "columns"), [(255, 1), (256, 1), (257, 1), (129, 2), (65_536, 1), (32_769, 2)]
+)
+def test_bin_numbers_do_not_wrap_around_at_a_power_of_two(bins, columns):
+    places = np.random.default_rng(0).integers(bins, size=(2000, columns))
+    places[0], places[1:9] = 0, bins - 1
+    counts = [np.bincount(column)[column] for column in places.T]
+    expected = sum(np.log10(count.max() / count) for count in counts)
+
+    found = hbos(places, number_of_bins=bins)
+    np.testing.assert_allclose(found.exa["score"], expected, atol=1e-12)
+    np.testing.assert_array_equal(applied(found.mod, places), found.exa["score"])
