@@ -11,9 +11,7 @@ from oddflow.engine.points import Bools, Floats, Points
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import ResultRole
 from oddflow.operators.maths.gaussian import independent_surprise, joint_surprise
-from oddflow.operators.maths.mahalanobis import Ellipsoid
-
-_WIDEST_Z = 1e140  # Its square is still finite.
+from oddflow.operators.maths.mahalanobis import Ellipsoid, z_scores
 
 
 class GaussianModel(PointModel, kind="gaussian_detector"):
@@ -56,10 +54,8 @@ class GaussianModel(PointModel, kind="gaussian_detector"):
 
     def reasons(self, points: Points) -> Reasons:
         """Each column's squared z-score: the part of its log density that the row decides."""
-        means = self.means[:, None]
-        with np.errstate(over="ignore"):
-            z = np.abs(points.matrix() - means) / np.sqrt(self.variances)[:, None]
-        return Reasons(np.minimum(z, _WIDEST_Z) ** 2, np.broadcast_to(means, z.shape))
+        z = z_scores(points.matrix(), self.means, np.sqrt(self.variances))
+        return Reasons(z**2, np.broadcast_to(self.means[:, None], z.shape))
 
 
 class MultivariateGaussianModel(GaussianModel, kind="gaussian_detector.multivariate"):

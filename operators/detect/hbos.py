@@ -10,9 +10,9 @@ from oddflow.engine import parallel
 from oddflow.engine.basis import Basis, Rows
 from oddflow.engine.context import Context
 from oddflow.engine.detector import Scored, planned, training_rows
-from oddflow.engine.errors import InsertBefore, OddflowError
+from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation, Reasons
-from oddflow.engine.features import usual_values
+from oddflow.engine.features import give_role, usual_values
 from oddflow.engine.model import AnomalyModel, finite
 from oddflow.engine.operator import Operator
 from oddflow.engine.points import Floats, Ints, Points
@@ -115,7 +115,7 @@ class DetectOutlierHbos(
             raise OddflowError(
                 f'column "{name}" has over {_MOST_BINS:,} different values, like an id. '
                 "Give it a role or drop it.",
-                InsertBefore(f"Make {name} the id", "set_role", {"roles": {name: "id"}}),
+                give_role(name, "id"),
             )
         rows = training_rows(ctx, numbered(exa, basis, categories))
         values = {basis.names.index(known.name): len(known.values) for known in categories}

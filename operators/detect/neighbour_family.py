@@ -12,7 +12,7 @@ from oddflow.engine.context import Context
 from oddflow.engine.detector import Detector
 from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.explanation import Reasons
-from oddflow.engine.features import usual_values
+from oddflow.engine.features import ADD_NORMALIZE, usual_values
 from oddflow.engine.model import PointModel, finite
 from oddflow.engine.parameters import Count
 from oddflow.engine.points import Floats, Ints, Points
@@ -130,7 +130,8 @@ class NeighbourDetector(Detector):
         learned["scores"] = finite(learned["scores"])
         if not all(np.isfinite(value).all() for value in learned.values()):
             raise OddflowError(
-                "the values are too large or too small to calculate with. Add Normalize."
+                "the values are too large or too small to calculate with. Add Normalize.",
+                ADD_NORMALIZE,
             )
         return self.model(
             basis=rows.basis,

@@ -9,8 +9,8 @@ from pydantic import Field
 from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
 from oddflow.engine.detector import Detector
-from oddflow.engine.errors import InsertBefore, OddflowError
-from oddflow.engine.features import usual_values
+from oddflow.engine.errors import OddflowError
+from oddflow.engine.features import ADD_NORMALIZE, usual_values
 from oddflow.engine.model import PointModel
 from oddflow.engine.parameters import Probability, Seed, When
 from oddflow.engine.points import Floats, Points
@@ -20,7 +20,6 @@ from oddflow.operators.maths.svm import Kernel, fit_boundary, kernel_sums, most_
 Degree = Annotated[int, Field(ge=1, le=10)]
 Positive = Annotated[float, Field(gt=0)]
 
-_NORMALIZE = InsertBefore("Add Normalize", "normalize")
 _MOST_SPREAD_BETWEEN_COLUMNS = 10
 _LARGEST_SIMILARITY = 1e30  # LIBSVM keeps them in single precision
 
@@ -86,13 +85,13 @@ class DetectOutlierOneClassSvm(
             if not largest ** self.settings.get("degree", 1) < _LARGEST_SIMILARITY:
                 raise OddflowError(
                     "the values are too large or too small for this kernel. Add Normalize.",
-                    _NORMALIZE,
+                    ADD_NORMALIZE,
                 )
         boundary = fit_boundary(scaled, self.kernel, self.nu, self.degree, self.coef0, self.epsilon)
         if not boundary.converged:
             ctx.warn(
                 "the solver stopped short of the best boundary. Add Normalize, or raise `epsilon`.",
-                _NORMALIZE,
+                ADD_NORMALIZE,
             )
         model = OneClassSvmModel(
             basis=rows.basis,

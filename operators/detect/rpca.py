@@ -18,6 +18,7 @@ from oddflow.engine.points import Bools, Floats, Points
 from oddflow.engine.record import Shape
 from oddflow.operators.maths import rpca
 from oddflow.operators.maths.mahalanobis import Ellipsoid, chi_square_quantile, covariance
+from oddflow.operators.maths.pca import axes_holding
 from oddflow.operators.maths.spread import SMALLEST
 
 _MOST_COLUMNS = 2000
@@ -119,7 +120,7 @@ class DetectOutlierRpca(Detector, key="detect_outlier_rpca", title="Detect Outli
         """Of components in ascending order."""
         chosen = np.zeros(len(variances), np.bool_)
         if self.component_usage != "minor":
-            reaching = rpca.components_reaching(variances, self.cumulative_variance)
+            reaching = axes_holding(variances[::-1], self.cumulative_variance)
             major = self.number_of_major_pcs if self.major_components == "fixed" else reaching
             chosen[-major:] = True
         if self.component_usage != "major":

@@ -67,6 +67,12 @@ class Assignment:
     the centres have drifted by its margin between the nearest two (Hamerly 2010).
     """
 
+    sum_of_squares: float
+    _counted: float
+    """The sum of squares when it was last added up from all rows."""
+    _pull: Floats
+    _drift: float
+
     def __init__(self, points: Points, weights: Floats | None, centres: Floats) -> None:
         self.points, self.centres = points, centres
         self.labels = np.empty(points.n, np.int64)

@@ -18,6 +18,7 @@ LARGEST = float(np.finfo(np.float64).max)
 
 TILE_ROWS = 256
 _ORIGIN_ROWS = 33
+_WIDEST_Z = 1e140
 _CHAINED_COLUMNS = 3
 _SLOW_EIGEN_COLUMNS = 500  # From about here, Stop would have to wait.
 
@@ -168,8 +169,7 @@ class Ellipsoid:
         What a few steps leave is shared in proportion to the columns' own squared z-scores.
         """
         rows = np.arange(block.shape[1])
-        with np.errstate(over="ignore"):
-            z = np.clip((block - self.mean[:, None]) / self.scale[:, None], -1e140, 1e140)
+        z = z_scores(block, self.mean, self.scale)
         whitening = self.whitening * self.scale
         precision = whitening.T @ whitening
         pull = precision @ z
@@ -194,6 +194,13 @@ class Ellipsoid:
         alone = z**2 * left
         shares = np.divide(alone, alone.sum(axis=0), out=np.zeros_like(z), where=alone > 0)
         return Terms(parts + shares * rest, expected)
+
+
+def z_scores(block: Floats, mean: Floats, scale: Floats) -> Floats:
+    """(x − mean) / scale for a (d, rows) block, held to what can be squared."""
+    with np.errstate(over="ignore"):
+        z: Floats = np.clip((block - mean[:, None]) / scale[:, None], -_WIDEST_Z, _WIDEST_Z)
+    return z
 
 
 def tiled(block: Floats) -> Floats:

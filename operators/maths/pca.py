@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.engine.points import Floats, Points
-from oddflow.operators.maths.mahalanobis import covariance, eigen, tiled
-from oddflow.operators.maths.scaling import LARGEST
+from oddflow.operators.maths.mahalanobis import LARGEST, covariance, eigen, tiled
 
 
 class Axes(NamedTuple):

@@ -10,7 +10,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from oddflow.engine.points import Bools, Floats
-from oddflow.operators.maths.scaling import LARGEST, finite, summarise
+from oddflow.operators.maths.mahalanobis import LARGEST
+from oddflow.operators.maths.scaling import finite, summarise
 
 Family = Literal["none", "log", "square_root", "box_cox", "yeo_johnson"]
 

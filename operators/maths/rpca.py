@@ -5,9 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from oddflow.engine.points import Bools, Floats, Points
-from oddflow.operators.maths.mahalanobis import FLOOR, Ellipsoid, Moments, covariance, eigen
-
-_ROUNDING = 1e-12
+from oddflow.operators.maths.mahalanobis import (
+    FLOOR,
+    Ellipsoid,
+    Moments,
+    covariance,
+    eigen,
+    z_scores,
+)
 
 
 def closest_rows(distances: Floats, count: int) -> Bools:
@@ -37,12 +42,6 @@ def principal_axes(ellipsoid: Ellipsoid, spread: Floats) -> tuple[Ellipsoid, Flo
     return Ellipsoid(ellipsoid.mean, scale, eigenvalues, axes), np.maximum(variances, 0)
 
 
-def components_reaching(variances: Floats, share: float) -> int:
-    """The fewest leading components that hold `share` of the variance."""
-    held = np.cumsum(variances[::-1])
-    return int(np.searchsorted(held, held[-1] * (share - _ROUNDING))) + 1
-
-
 def restricted(ellipsoid: Ellipsoid, chosen: Bools, mean: Floats) -> Ellipsoid:
     """Only the `chosen` directions, measured from `mean`.
 
@@ -61,7 +60,6 @@ def restricted(ellipsoid: Ellipsoid, chosen: Bools, mean: Floats) -> Ellipsoid:
 
 def contributions(ellipsoid: Ellipsoid, block: Floats) -> Floats:
     """(x − μ)ᵢ · (P·(x − μ))ᵢ where positive. With their signs these would sum to D² = xᵀPx."""
-    with np.errstate(over="ignore"):
-        z = np.clip((block - ellipsoid.mean[:, None]) / ellipsoid.scale[:, None], -1e140, 1e140)
+    z = z_scores(block, ellipsoid.mean, ellipsoid.scale)
     whitening = ellipsoid.whitening * ellipsoid.scale
     return np.maximum(z * (whitening.T @ (whitening @ z)), 0)

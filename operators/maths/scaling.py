@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.engine.points import Floats
-
-LARGEST = float(np.finfo(np.float64).max)
+from oddflow.operators.maths.mahalanobis import LARGEST
 
 
 class Summary(NamedTuple):
