@@ -29,5 +29,6 @@ def warm_up(stop: threading.Event) -> None:
         clusters = run("k_means", {}).clu
         for algorithm in ("cblof", "cmgos"):
             run("detect_outlier_clustering", {"algorithm": algorithm}, mod=clusters)
+        operator_class("k_means")(max_runs=1)(exa=np.tile(rows, (40, 1)))  # enough to be sampled
         for name in _DETECTORS:
             run(f"detect_outlier_{name}", {})
