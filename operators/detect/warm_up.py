@@ -23,12 +23,12 @@ def warm_up(stop: threading.Event) -> None:
     rows = np.random.default_rng(0).normal(size=(128, 2))
 
     def run(key: str, parameters: dict[str, Any], **inputs: Any) -> Any:
-        return operator_class(key)(**parameters)(exa=rows, **inputs)
+        return operator_class(key)(**parameters)(**{"exa": rows} | inputs)
 
     with suppress(Cancelled), parallel.working(checkpoint):
         clusters = run("k_means", {}).clu
         for algorithm in ("cblof", "cmgos"):
             run("detect_outlier_clustering", {"algorithm": algorithm}, mod=clusters)
-        operator_class("k_means")(max_runs=1)(exa=np.tile(rows, (40, 1)))  # enough to be sampled
+        run("k_means", {}, exa=np.tile(rows, (40, 1)))  # enough to be sampled
         for name in _DETECTORS:
             run(f"detect_outlier_{name}", {})
