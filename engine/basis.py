@@ -56,7 +56,11 @@ class Basis(Record, kind="basis"):
 
     def rows(self, table: Table, ctx: Context) -> "Rows":
         """Prepare `table` and take its numbers. Rows with gaps are counted in a notice."""
-        rows = Rows(self, self.prepare(table, ctx))
+        return self.prepared_rows(self.prepare(table, ctx), ctx)
+
+    def prepared_rows(self, table: Table, ctx: Context) -> "Rows":
+        """As `rows`, of a table that `prepare` gave."""
+        rows = Rows(self, table)
         if rows.complete is not None:
             gaps = rows.table.points(self.names).gaps
             ctx.notice(

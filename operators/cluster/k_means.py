@@ -56,7 +56,7 @@ class KMeansModel(CentroidModel, kind="k_means"):
             known = _assigned[points] = self.centroids, labels
             if np.isfinite(sum_of_squares):
                 points.gaps = {}  # which spares the pass that would look for them
-        rows = self.basis.rows(table, ctx)
+        rows = self.basis.prepared_rows(table, ctx)
         return rows.spread(rows.keep(known[1]), NO_CLUSTER)
 
 

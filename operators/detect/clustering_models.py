@@ -35,7 +35,7 @@ class Members:
     def of(cls, table: Table, basis: Basis, clusters: ClusterModel, ctx: Context) -> Self:
         table = basis.prepare(table, ctx)
         labels = clusters.assign(table, ctx)
-        rows = basis.rows(table, ctx)
+        rows = basis.prepared_rows(table, ctx)
         if labels.min(initial=0) == NO_CLUSTER:
             rows = _RowsInClusters(rows.basis, rows.table, labels != NO_CLUSTER)
         return cls(rows, rows.keep(labels))
