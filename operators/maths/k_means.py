@@ -81,13 +81,13 @@ def k_means(
         run = _Lloyd(*trial, _starting_centres(trial, k, spread_starts, *start))
         taken = run.improve(steps, _RESTART_GAIN if points.n > _EXACT_RESTART_ROWS else 0)
         run.update()
-        verdict = 0 if sampled else run.sum_of_squares
-        return _Run(run.sum_of_squares, taken, run.centres, run.sizes, verdict)
+        return _Run(run.sum_of_squares, taken, run.centres, run.sizes)
 
     def runs_from(kept: list[Floats]) -> list[_Run]:
         return parallel.each(run_from, zip(rng.spawn(len(kept)), kept, strict=True))
 
-    best = _winner(runs_from([np.empty((0, points.d))] * runs), judging)
+    found = runs_from([np.empty((0, points.d))] * runs)
+    best = _winner(found, judging) if sampled else min(found, key=lambda run: run.sum_of_squares)
     # Restarts seldom find a small remote cluster. Moving a spare centre about often does.
     rounds = min(max(_RELOCATION_WORK // (k * points.d), 1), k)
     for _ in range(rounds if sampled and k > 1 and runs > 1 else 0):
