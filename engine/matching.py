@@ -6,10 +6,8 @@ import polars as pl
 
 from oddflow.engine.errors import OddflowError, closest, named
 from oddflow.engine.frames import STAND_INS
-from oddflow.engine.schema import ASSUMED_POINT, CONTENTS, NUMERIC, Column, Kind
+from oddflow.engine.schema import ASSUMED_POINT, CONTENTS, NUMERIC, POINT_GROUPS, Column, Kind
 from oddflow.engine.table import Table
-
-_POINT_GROUPS = "#.###,#"
 
 
 def matched(table: Table, columns: Sequence[Column]) -> Table:
@@ -50,7 +48,7 @@ def absent_columns(absent: Sequence[str], spare: Iterable[str]) -> OddflowError:
 
 def refuse_other_readings(table: Table, raw: Iterable[Column]) -> None:
     """Raise if a value was read as something that it did not mean in the training file."""
-    telling = [c for c in raw if c.missing_values or c.format == _POINT_GROUPS]
+    telling = [c for c in raw if c.missing_values or c.format == POINT_GROUPS]
     if not telling:
         return
     # What a step has written, unless it only renamed it, is no longer what was read.
@@ -60,7 +58,7 @@ def refuse_other_readings(table: Table, raw: Iterable[Column]) -> None:
         column = table.schema.find(known.name)
         if column is None or column.name in changed or column.kind == "other":
             continue
-        if column.format == ASSUMED_POINT and known.format == _POINT_GROUPS:
+        if column.format == ASSUMED_POINT and known.format == POINT_GROUPS:
             raise OddflowError(
                 f'column "{column.name}" had points between its thousands in training, but here '
                 "they were taken for decimal points. Set `decimal` where it is read."

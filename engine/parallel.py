@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -106,8 +107,15 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     return results
 
 
-def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, with the next few results being worked out while the caller uses this one."""
+def ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], after: int = 0
+) -> Iterator[Result]:
+    """`map`, with the next few results being worked out while the caller uses this one.
+
+    That starts only `after` some results, for callers that often stop there.
+    """
+    items = iter(items)
+    yield from map(work, islice(items, after))
     if _terms.get().threads == 1:
         yield from map(work, items)
         return

@@ -23,6 +23,8 @@ CONTENTS: dict[Kind, str] = {
     "other": "nested or binary values",
 }
 """What a column of each kind holds, for messages."""
+POINT_GROUPS = "#.###,#"
+"""The format of a column with points between its thousands."""
 ASSUMED_POINT = "#.###"
 """The format of a column whose points, as in 1.234, were taken for decimal ones without proof."""
 _RESULT_KINDS: dict[ResultRole, Kind] = {"cluster": "text", "score": "number", "outlier": "boolean"}

@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -56,8 +56,7 @@ class Delimited(Source):
             return *run, parse_if_clean(run[0], self._separator, types)
 
         # A mere look at the file stops after one more run, so only then is work done ahead.
-        runs = chain(map(parse, islice(chunks, 1)), parallel.ahead(parse, chunks))
-        for chunk, done, parsed in runs:
+        for chunk, done, parsed in parallel.ahead(parse, chunks, after=1):
             block = self._numbered(parsed, done)
             yield block or self._block(self._rows(self._decoded(chunk)), done)
         if self._unfinished:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import chain, islice
 
 import polars as pl
 
@@ -27,10 +26,7 @@ class JsonLines(Source):
         def parse(run: tuple[bytes, float]) -> tuple[bytes, float, pl.DataFrame | None]:
             return *run, self._if_regular(run[0], wanted)
 
-        chunks = text.chunks(self)
-        for chunk, done, cells in chain(
-            map(parse, islice(chunks, 2)), parallel.ahead(parse, chunks)
-        ):
+        for chunk, done, cells in parallel.ahead(parse, text.chunks(self), after=2):
             end = first + count_in_bytes(chunk, "\n") + (not chunk.endswith(b"\n"))
             numbers = pl.int_range(first, end, eager=True)
             skipped = {line for line in self.options.skip_rows if first <= line < end}

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from oddflow.engine.errors import OddflowError, SetParameters, suggest
-from oddflow.engine.schema import ASSUMED_POINT, loose
+from oddflow.engine.schema import ASSUMED_POINT, POINT_GROUPS, loose
 
 Kind = Literal["number", "text", "date"]
 Mark = Literal[".", ","]
 Setting = TypeVar("Setting")
 
-NUMBER_FORMATS = ("#.#", ASSUMED_POINT, "#,#", "#,###.#", "#.###,#")
+NUMBER_FORMATS = ("#.#", ASSUMED_POINT, "#,#", "#,###.#", POINT_GROUPS)
 
 
 @dataclass(frozen=True)
