@@ -107,12 +107,33 @@ def _check_model(model: Model, training: Table, result: Value | None) -> None:
         assert len(applied) == len(training), "rows vanished"
         scores = applied.result("score")
         assert scores is not None and scores.is_finite().all(), "a score is not finite"
+        _check_continuous(model, training)
         with parallel.working():
             explanation = model.explain(training, _quiet())
         for name, reason in explanation.items():
             assert len(reason.term) == len(training) and (reason.term >= 0).all(), (
                 f"bad reason {name}"
             )
+
+
+def _check_continuous(model: AnomalyModel, training: Table) -> None:
+    """Another processor rounds differently, which must change no score beyond rounding."""
+    raw = Table(training.in_original_units().frame)
+    scores = _apply(model, raw).result("score")
+    assert scores is not None
+    floats = [raw[name] for name in raw.columns if raw[name].dtype == pl.Float64]
+    rng = np.random.default_rng(0)
+    for ways in ([np.inf], [-np.inf], [np.inf, -np.inf]):
+        nudged = (
+            pl.Series(
+                c.name, np.nextafter(c.to_numpy(), rng.choice(ways, len(c))), nan_to_null=True
+            )
+            for c in floats
+        )
+        moved = _apply(model, Table(raw.frame.with_columns(nudged)))[scores.name]
+        assert np.allclose(moved.to_numpy(), scores.to_numpy(), 1e-6, 1e-6, equal_nan=True), (
+            "a score jumps when the last bit of a value changes"
+        )
 
 
 def _sample(port: Port) -> Value:

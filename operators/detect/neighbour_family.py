@@ -15,12 +15,13 @@ from oddflow.engine.explanation import Reasons
 from oddflow.engine.features import ADD_NORMALIZE, usual_values
 from oddflow.engine.model import PointModel, finite
 from oddflow.engine.parameters import Count
-from oddflow.engine.points import Floats, Ints, Points
+from oddflow.engine.points import Bools, Floats, Ints, Points
 from oddflow.engine.record import Shape
 from oddflow.operators.maths.centres import Measure
 from oddflow.operators.maths.locations import Directory, Locations, distinct_rows, row_major
-from oddflow.operators.maths.neighbour_scores import LEAST_SPREAD, column_gaps
+from oddflow.operators.maths.neighbour_scores import LEAST_SPREAD, column_gaps, likeness
 from oddflow.operators.maths.neighbours import Neighbourhoods, NeighbourIndex, nearby_together
+from oddflow.operators.maths.spread import rounding
 
 Lengths = Annotated[Floats, Shape("locations", least=0)]
 
@@ -57,19 +58,32 @@ class NeighbourModel(PointModel):
         equal = self._directory.find(points)
         scores, new = self.scores[equal], equal < 0
         if new.any():
-            near, order = self._index.around(row_major(points.take(new)), own=False)
+            near, rows = self._around_new(points, new)
+            nearest, weights = likeness(near)
             with np.errstate(all="ignore"):
-                scores[np.flatnonzero(new)[order]] = self.score_new(near)
+                found, own = self.score_new(near), self.scores[nearest]
+                faded = np.where(weights < 1, found + weights * (own - found), own)
+            scores[rows] = np.where(weights > 0, faded, found)
         return scores
 
     def reasons(self, points: Points) -> Reasons:
         rows, seen = row_major(points), self._directory.find(points) >= 0
+        if not seen.all():
+            near, new = self._around_new(points, ~seen)
+            nearest, weights = likeness(near)
+            same = weights > 0.5
+            rows[new[same]], seen[new[same]] = self.locations[nearest[same]], True
         terms, usual = np.empty((2, points.n, points.d))
         for own in np.unique(seen):
             some = np.flatnonzero(seen == own)
             near, order = self._index.around(rows[some], bool(own))
             terms[some[order]], usual[some[order]] = column_gaps(near)
         return Reasons(terms.T, usual.T)
+
+    def _around_new(self, points: Points, new: Bools) -> tuple[Neighbourhoods, Ints]:
+        """The neighbours of the `new` points, and the place of each of those among all."""
+        near, order = self._index.around(row_major(points.take(new)), own=False)
+        return near, np.flatnonzero(new)[order]
 
     @cached_property
     def _directory(self) -> Directory:
@@ -94,7 +108,8 @@ class OneLocationModel(PointModel, kind="detect_outlier_knn.one_location"):
 
     def reasons(self, points: Points) -> Reasons:
         usual = np.repeat(self.usual[:, None], points.n, axis=1)
-        return Reasons(np.abs(points.matrix() / 2 - usual / 2) * 2, usual)
+        gaps = np.abs(points.matrix() / 2 - usual / 2) * 2
+        return Reasons(np.maximum(gaps - rounding(usual), 0), usual)
 
 
 class NeighbourDetector(Detector):

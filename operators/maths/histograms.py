@@ -11,12 +11,17 @@ from oddflow.engine import parallel
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.operators.maths.combining import total
 from oddflow.operators.maths.mahalanobis import LARGEST
-from oddflow.operators.maths.spread import FLAT
+from oddflow.operators.maths.spread import FLAT, rounding
 
 Bins = NDArray[np.integer]
 
 EDGE_TOLERANCE = 1e-9
 """A value this close to an edge, in bin widths, is on it: 0.3 is three bins of 0.1."""
+
+
+def leeway(edges: Floats, widths: Floats) -> Floats:
+    """How far a value may lie from an edge of bins this wide, and still be on it."""
+    return EDGE_TOLERANCE * widths + rounding(edges)
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,25 @@ class Histograms:
         return np.where(widths > 0, widths, FLAT)
 
     @cached_property
+    def _lenient_starts(self) -> Floats:
+        widths = self.stops - self.starts
+        narrower = np.minimum(widths, np.roll(widths, 1))
+        narrower[self.firsts] = widths[self.firsts]
+        return self.starts - leeway(self.starts, narrower)
+
+    @cached_property
+    def _lenient_ends(self) -> Floats:
+        last_widths = self.ends - self.starts[self.firsts + self.sizes - 1]
+        return self.ends + leeway(self.ends, last_widths)
+
+    @cached_property
+    def _tolerances(self) -> Floats:
+        """Each column's leeway in bin widths, though never a real part of a bin."""
+        furthest = np.maximum(np.abs(self.starts[self.firsts]), np.abs(self.ends))
+        with np.errstate(over="ignore"):
+            return np.minimum(leeway(furthest, self.mean_widths) / self.mean_widths, 1e-3)
+
+    @cached_property
     def log_ratios(self) -> Floats:
         """log10(the column's tallest height / this bin's), with height = count / width.
 
@@ -107,7 +131,7 @@ class Histograms:
         if self.equal:
             with np.errstate(over="ignore"):
                 return self.bins_at(block - self.starts[self.firsts, None])
-        inner = (self.starts[self._span(column)][1:] for column in range(len(block)))
+        inner = (self._lenient_starts[self._span(column)][1:] for column in range(len(block)))
         within = np.array([e.searchsorted(v, "right") for e, v in zip(inner, block, strict=True)])
         bins: Bins = within + self.firsts[:, None]
         return bins
@@ -116,7 +140,7 @@ class Histograms:
         """The equal bins at these offsets from each column's first edge, which are overwritten."""
         with np.errstate(over="ignore"):
             offsets /= self.mean_widths[:, None]
-        offsets += EDGE_TOLERANCE
+        offsets += self._tolerances[:, None]
         narrow = np.min_scalar_type(len(self.starts))  # several times faster than 64 bits
         bins: Bins = offsets.clip(0, self.sizes[:, None] - 1.0, out=offsets).astype(narrow)
         bins += self.firsts[:, None].astype(narrow)
@@ -130,11 +154,11 @@ class Histograms:
         """
         table = self.ranks if ranked else self.log_ratios
         terms = table.take(self.bins(block), mode="clip")
-        lows = self.starts[self.firsts]
-        outside = (block.min(axis=1) < lows) | (block.max(axis=1) > self.ends)
+        lows, highs = self._lenient_starts[self.firsts], self._lenient_ends
+        outside = (block.min(axis=1) < lows) | (block.max(axis=1) > highs)
         for column in np.flatnonzero(outside | np.isnan(terms.max(axis=1))).tolist():
             values = block[column]
-            stray = np.isnan(terms[column]) | (values < lows[column]) | (values > self.ends[column])
+            stray = np.isnan(terms[column]) | (values < lows[column]) | (values > highs[column])
             worst = np.nanmax(table[self._span(column)])
             terms[column, stray] = worst + np.log10(2 + self._gaps(column, values[stray]))
         return terms

@@ -10,6 +10,7 @@ from oddflow.operators.maths.centres import Measure
 from oddflow.operators.maths.compiled import kernel
 from oddflow.operators.maths.locations import read_only
 from oddflow.operators.maths.neighbours import MEASURES, check_distances
+from oddflow.operators.maths.screen import TIED
 
 MOST_LOCATIONS = 2500  # The time grows with the cube of this.
 MOST_ROWS = 2_000_000  # The cube of this fits the integer sums.
@@ -35,7 +36,7 @@ def loci(locations: Floats, counts: Ints, measure: Measure, alpha: float, n_min:
         scores, centres, radii = np.zeros(n), pairs[span] // n, lengths[span]
         with np.errstate(over="ignore"):
             for outer, inner in (radii, radii * alpha), (radii / alpha, radii):
-                _sweep(distances, pairs, counts, n_min, centres, outer, inner, scores)
+                _sweep(distances, pairs, counts, n_min, centres, outer * TIED, inner * TIED, scores)
         return scores
 
     best: Floats = np.max(parallel.each(sweep, parallel.spans(n * n, _RADII_PER_TASK)), axis=0)

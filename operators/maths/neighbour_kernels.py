@@ -33,7 +33,7 @@ from oddflow.operators.maths.lanes import (
     within,
     zeros,
 )
-from oddflow.operators.maths.screen import Screened
+from oddflow.operators.maths.screen import TIED, Screened
 
 TILE = 4  # locations measured at once: their sums fill the vector registers
 
@@ -283,22 +283,23 @@ def _sort(values: Ints) -> None:
 
 @inlined
 def _keep_nearest(locations: Ints, distances: Floats, start: int, stop: int, k: int) -> int:
-    """Stable insertion sort of start:stop that drops all beyond the k-th distance."""
+    """Stable insertion sort of start:stop that gives ties one value and drops all past the k-th."""
     end = start
     for candidate in range(start, stop):
         location, length = locations[candidate], distances[candidate]
-        at = end
         if end - start >= k:
-            if length > distances[start + k - 1]:
+            if length > distances[start + k - 1] * TIED:
                 continue
-            if length < distances[start + k - 1] and (
+            if length * TIED < distances[start + k - 1] and (
                 k == 1 or distances[start + k - 2] < distances[start + k - 1]
             ):
-                at = end = start + k - 1
-        end += 1
-        while at > start and distances[at - 1] > length:
+                end = start + k - 1
+        at, end = end, end + 1
+        while at > start and distances[at - 1] > length * TIED:
             locations[at], distances[at] = locations[at - 1], distances[at - 1]
             at -= 1
+        if at > start and length <= distances[at - 1] * TIED:
+            length = distances[at - 1]
         locations[at], distances[at] = location, length
     return end
 
@@ -347,7 +348,7 @@ def reached_from(
                             work += d
                             row = query + lane
                             length = distance(queries.rows, row, rows, location, measure)
-                            if own_radii[row] < length <= radii[location]:
+                            if own_radii[row] * TIED < length <= radii[location] * TIED:
                                 sums[row, 0] += values[location, 0]
                                 sums[row, 1] += values[location, 1]
         query += size
@@ -376,7 +377,8 @@ def chain_lengths(
         for left in range(len(members), 0, -1):
             pick = 0
             for at in range(1, left):
-                if (links[at], first_rows[members[at]]) < (links[pick], first_rows[members[pick]]):
+                earlier = first_rows[members[at]] < first_rows[members[pick]]
+                if links[at] * TIED < links[pick] or (earlier and links[at] <= links[pick] * TIED):
                     pick = at
             joined, link = members[pick], links[pick]
             copies = counts[joined] - (link == 0 and left == len(members))

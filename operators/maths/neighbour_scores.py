@@ -16,9 +16,12 @@ from oddflow.operators.maths.compiled import kernel
 from oddflow.operators.maths.locations import read_only
 from oddflow.operators.maths.mahalanobis import FLOOR
 from oddflow.operators.maths.neighbours import Neighbourhoods, Piece
+from oddflow.operators.maths.screen import TIED
 
 LEAST_SPREAD = math.sqrt(FLOOR)
 
+# As shares of a training row's k-distance: a query this near is that row, and this far is new.
+_SAME_ROW, _NEW_ROW = 1e-7, 1e-6
 _CHAIN_STEPS_PER_CALL = 2**27
 _MOST_CHAIN_STEPS_A_ROW, _MOST_CHAIN_STEPS = 2**30, 2**38
 
@@ -117,6 +120,34 @@ def influenced_outlierness(near: Neighbourhoods, radii: Floats, trained_radii: F
         for piece, span in near.pieces():
             _add_one_sided(*piece, radii, totals[span], sums)
     return radii * (sums[:, 1] / sums[:, 0])
+
+
+def likeness(near: Neighbourhoods) -> tuple[Ints, Floats]:
+    """Each new query's nearest location, and how far it counts as that very row, from 0 to 1.
+
+    A training row is not its own neighbour, but a new row at its side has it for one, and so
+    scores lower. Fading from one score to the other leaves no jump for rounding to trip.
+    """
+    among = near.among
+
+    def first(piece: Piece, _: slice) -> Floats:
+        at = piece.starts[:-1]
+        return np.column_stack(
+            [piece.locations[at], piece.distances[at], piece.distances[piece.starts[1:] - 1]]
+        )
+
+    places, gaps, radii = near.map(first, 3).T
+    nearest, weights = places.astype(np.int64), np.zeros(len(near))
+    # With two neighbours or more, a query's own radius rules out all but the few that are close.
+    close = np.flatnonzero((gaps <= radii * math.sqrt(_NEW_ROW)) | (near.k == 1))
+    if len(close):
+        around, order = among.around(among.locations[nearest[close]], own=True)
+        close = close[order]
+        shares = gaps[close] / around.map(first, 3)[:, 2]
+        if among.screen.measure == "squared_euclidean":
+            shares = np.sqrt(shares)
+        weights[close] = np.interp(shares, [_SAME_ROW, _NEW_ROW], [1, 0])
+    return nearest, weights
 
 
 def column_gaps(near: Neighbourhoods) -> tuple[Floats, Floats]:
@@ -226,7 +257,7 @@ def _add_one_sided(
     """Add each query's totals to those of its neighbours that do not count it as one."""
     for query in range(len(totals)):
         for at in range(starts[query], starts[query + 1]):
-            if distances[at] > radii[locations[at]]:
+            if distances[at] > radii[locations[at]] * TIED:
                 sums[locations[at], 0] += totals[query, 0]
                 sums[locations[at], 1] += totals[query, 1]
 

@@ -174,7 +174,7 @@ class Neighbourhoods:
         )
         used = slice(starts[found])
         piece = Piece(starts[: found + 1], locations[used].copy(), distances[used].copy())
-        check_distances(piece.distances, zeros=found * self.own)
+        check_distances(piece.distances, zeros=found)  # each query may be at a location
         if len(piece.locations) <= found * max(_KEPT_PAIRS_PER_QUERY, _KEPT_PAIRS // len(self)):
             self._kept[span.start] = piece
         return piece

@@ -16,6 +16,9 @@ from oddflow.operators.maths.centres import Measure
 
 Screened = NDArray[Any]
 
+TIED = 1 + 1e-10
+"""Distances within this factor of each other are equal: rounding alone must not part them."""
+
 _MARGIN = 2.0**-10
 _FINEST_SINGLE = 1e-4  # a leaf's size over its distance from the centre
 _MOST_EXPANSION_ERROR = 0.05  # as a share of a leaf's squared size

@@ -24,6 +24,11 @@ def deviation(column: Floats) -> float:
     return unit * math.sqrt(np.dot(centred, centred) / max(len(column) - 1, 1))
 
 
+def rounding(values: Floats) -> Floats:
+    """How far rounding alone can move each value."""
+    return 4 * np.spacing(np.minimum(np.abs(values), LARGEST / 2))
+
+
 def floored(spread: float, column: Floats) -> float:
     """`spread`, or for 0 a sliver of the column's deviation, or of 1 if it is constant."""
     return spread or FLAT * deviation(column) or FLAT

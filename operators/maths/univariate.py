@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from oddflow.engine.points import Floats, Ints
-from oddflow.operators.maths.histograms import EDGE_TOLERANCE
+from oddflow.operators.maths.histograms import leeway
 from oddflow.operators.maths.mahalanobis import LARGEST
 from oddflow.operators.maths.spread import deviation, floored
 
@@ -76,13 +76,16 @@ class SparseHistogram(NamedTuple):
         inside = values.clip(self.low, self.high)
         bins = _bins(inside, self.low, self.width)
         at = np.searchsorted(self.occupied[:-1], bins)
-        counts = self.counts[at] * ((self.occupied[at] == bins) & (inside == values))
+        with np.errstate(over="ignore"):
+            in_range = np.abs(values - inside) <= leeway(inside, np.array(self.width))
+        counts = self.counts[at] * ((self.occupied[at] == bins) & in_range)
         scores: Floats = self.counts.sum() / (counts + 1)
         return scores
 
 
 def _bins(values: Floats, low: float, width: float) -> Floats:
-    return np.maximum(np.ceil((values - low) / width - EDGE_TOLERANCE), 1)
+    tolerance = np.minimum(leeway(values, np.array(width)), width / 1000)
+    return np.maximum(np.ceil((values - low - tolerance) / width), 1)
 
 
 def _quantiles(column: Floats, *shares: float) -> list[float]:

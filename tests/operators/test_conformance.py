@@ -1,11 +1,18 @@
 """The shared checks, on every registered operator. Those with a body are tested in flow/."""
 
+from typing import Annotated
+
 import numpy as np
 import polars as pl
 import pytest
 
 from oddflow import OddflowError, Table, operator
 from oddflow.engine.composite import Composite
+from oddflow.engine.detector import Detector
+from oddflow.engine.features import usual_values
+from oddflow.engine.model import PointModel
+from oddflow.engine.points import Floats
+from oddflow.engine.record import Shape
 from oddflow.engine.registry import operator_class, operator_keys
 from oddflow.operators.prepare.sample import Sample
 from oddflow.operators.prepare.set_role import SetRole
@@ -53,6 +60,54 @@ def test_every_operator_passes_the_shared_checks(key, workdir):
 def test_every_detector_passes_them_on_prepared_rows(key, parameters):
     scaled = operator("normalize")(exa=sample_table()).exa
     check_operator(operator(key, **parameters), exa=scaled, **clusters_for(key, scaled))
+
+
+VARIANTS = [
+    ("detect_outlier_hbos", {"bin_mode": "dynamic"}),
+    ("detect_outlier_univariate", {"method": "histogram"}),
+    ("detect_outlier_knn", {"k": 1}),
+    ("detect_outlier_lof", {"measure": "squared_euclidean"}),
+    ("detect_outlier_cof", {"measure": "manhattan"}),
+]
+
+
+@pytest.mark.parametrize(("key", "parameters"), DETECTORS + VARIANTS, ids=str)
+@pytest.mark.parametrize("step", [1, 0.1])
+def test_no_score_jumps_at_the_last_bit_even_among_ties_and_on_the_edges_of_bins(
+    key, parameters, step
+):
+    rng = np.random.default_rng(3)
+    rows, new = (rng.integers(0, 9, (n, 3)) * step + [0, 50, -3] for n in (256, 200))
+    found = operator(key, **parameters)(exa=rows, **clusters_for(key, rows))
+    both = np.vstack([rows, new])
+
+    def scored(values):
+        if not hasattr(found, "mod"):
+            return scores(key, parameters, Table(values))
+        return operator("apply_model")(exa=values, mod=found.mod).exa["score"]
+
+    if key.endswith("loci"):
+        both = np.unique(both, axis=0)
+    nudged = np.nextafter(both, rng.choice([-np.inf, np.inf], both.shape))
+    np.testing.assert_allclose(scored(nudged), scored(both), rtol=1e-6, atol=1e-6)
+
+
+def test_the_shared_checks_catch_a_score_that_jumps():
+    class Lookup(PointModel, kind="test.lookup"):
+        known: Annotated[Floats, Shape("rows")]
+
+        def score_points(self, points):
+            return 1.0 - np.isin(points.columns[0], self.known)
+
+    class Remembers(Detector):
+        """Knows its training rows bit for bit."""
+
+        def fit(self, ctx, rows):
+            points = rows.points
+            return Lookup(basis=rows.basis, usual=usual_values(points), known=points.columns[0])
+
+    with pytest.raises(AssertionError, match="last bit"):
+        check_operator(Remembers())
 
 
 def test_the_shared_checks_catch_a_wrong_plan_and_a_false_claim():

@@ -12,12 +12,15 @@ def loci(rows, **parameters):
     return found.exa.to_polars()["score"].to_numpy()
 
 
+TIED = 1 + 1e-10
+
+
 def by_formula(distances, alpha, n_min):
     def best(p):
         for d in np.unique(distances[p]):
             for outer, inner in (d, d * alpha), (d / alpha, d):
-                counts = (distances <= inner).sum(axis=1)
-                ball = counts[distances[p] <= outer]
+                counts = (distances <= inner * TIED).sum(axis=1)
+                ball = counts[distances[p] <= outer * TIED]
                 if len(ball) >= n_min and ball.std() > 0:
                     yield (ball.mean() - counts[p]) / ball.std()
 

@@ -23,6 +23,7 @@ METRICS = {
     "manhattan": "cityblock",
     "chebyshev": "chebyshev",
 }
+TIED = 1 + 1e-10
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -60,7 +61,7 @@ def by_formula(method, train, new, k, measure):
 
     def neighbourhoods(k):
         radii = ranked[:, min(k, len(distinct) - 1) - 1]
-        return radii, distances <= radii[:, None]
+        return radii, distances <= radii[:, None] * TIED
 
     def mean(values, members):
         return np.where(members, values, 0).sum(axis=1) / members.sum(axis=1)
@@ -73,7 +74,7 @@ def by_formula(method, train, new, k, measure):
     def chain(p):
         left, links, steps = list(np.flatnonzero(members[p])), distances[p].copy(), []
         while left:
-            joined = min(left, key=lambda o: (links[o], o))
+            joined = min(o for o in left if links[o] <= links[left].min() * TIED)
             copies = [o for o in left if (train[o] == train[joined]).all()]
             steps += [links[joined]] * len(copies)
             left = [o for o in left if o not in copies]
@@ -88,7 +89,7 @@ def by_formula(method, train, new, k, measure):
         chains = np.array([chain(p) for p in range(len(distances))])
         return chains / mean(chains[:n], members)
     if method == "inflo":
-        return radii * mean(1 / radii[:n], members | (distances <= radii[:n]))
+        return radii * mean(1 / radii[:n], members | (distances <= radii[:n] * TIED))
     sigma = np.sqrt(mean(distances**2, members))
     factors = sigma / mean(sigma[:n], members) - 1
     spread = 3 * max(np.sqrt(np.mean(factors[:n] ** 2)), math.sqrt(1e-9))
@@ -110,7 +111,7 @@ TABLES = {
     "more columns than rows": normal(20, 70),
     "tight clusters far apart": normal(300, 2) + 1e9 * lattice(300, 1, 3),
     "a fill value": np.where(lattice(300, 1, 3) * np.array([1, 0]), 1e30, normal(300, 2)),
-    "nearly tied": lattice(300, 3, 4) + 1e-9 * normal(300, 3),
+    "nearly tied": lattice(300, 3, 4) + 1e-7 * normal(300, 3),
     "many scales": normal(300, 2) * 10.0 ** (lattice(300, 1, 4) * 3),
 }
 
@@ -120,7 +121,20 @@ TABLES = {
 def test_training_and_new_rows_follow_the_formula(method, table):
     train = TABLES[table]
     new = train[:20] + 0.5 + lattice(20, train.shape[1], 2) * 3
-    assert_follows_formula(method, train, new[cdist(new, train).min(axis=1) > 0])
+    distances = np.sort(cdist(new, train))
+    assert_follows_formula(method, train, new[distances[:, 0] > 1e-5 * distances[:, 5]])
+
+
+@every_method
+def test_a_row_that_leaves_a_training_row_fades_from_its_score_to_that_of_a_new_row(method):
+    train = TABLES["smooth"]
+    found = detect(method, train)
+    odd = scores(found).argmax()
+    path = train[odd] + np.geomspace(1e-12, 1e-4, 400)[:, None]
+    along = applied(found.mod, path)
+    assert along[0] == scores(found)[odd]
+    assert along[-1] == pytest.approx(by_formula(method, train, path[-1:], 5, "euclidean")[-1])
+    assert np.abs(np.diff(along)).max() < 0.1 * np.ptp(along)
 
 
 @every_method
