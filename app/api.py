@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from oddflow.engine import registry
-from oddflow.engine.check import check as check_process
+from oddflow.engine.checking.check import check as check_process
 from oddflow.engine.context import log
 from oddflow.engine.errors import InvalidProcess, OddflowError, Problem, suggest
-from oddflow.engine.events import Event, Remarked
 from oddflow.engine.model import Model
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import spec_of
 from oddflow.engine.process.document import load
-from oddflow.engine.runner import Runner
+from oddflow.engine.running.events import Event, Remarked
+from oddflow.engine.running.runner import Runner
 from oddflow.engine.table import Table
 
 

@@ -13,12 +13,13 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from oddflow.api import operator as make
-from oddflow.engine import model_file, parallel
+from oddflow.engine import parallel
 from oddflow.engine.context import Context
 from oddflow.engine.model import AnomalyModel, ClusterModel, Model, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Port, Spec, Value, spec_of
 from oddflow.engine.schema import Schema
+from oddflow.engine.storage import model_file
 from oddflow.engine.table import Table
 
 _GAP_ROW = 7

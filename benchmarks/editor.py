@@ -24,8 +24,8 @@ import oddflow
 from benchmarks import editor_views
 from benchmarks.editor_watch import STALL_TARGET, Watch, wait
 from benchmarks.timing import print_table
-from oddflow.engine.process import edit
-from oddflow.gui.application import launch
+from oddflow.engine.editing import edit
+from oddflow.gui.shell.application import launch
 
 COLUMNS = 16
 
@@ -34,7 +34,7 @@ _FIRST_PAINT = """
 import os, sys
 from PySide6.QtCore import QTimer
 from oddflow.cli import main
-from oddflow.gui.window import Window
+from oddflow.gui.shell.window import Window
 
 def leave():
     print("painted", flush=True)

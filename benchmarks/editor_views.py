@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QWidget
 from benchmarks.editor_watch import STALL_TARGET, Response, Watch
 from benchmarks.timing import Cells, Job, duration, verdict
 from oddflow import Table
-from oddflow.gui.workbench import Workbench
+from oddflow.gui.shell.workbench import Workbench
 
 HEADINGS = ["1k", "100k", "1M", "Time growth", "Worst stall", "Verdict"]
 MOST_GROWTH = 12

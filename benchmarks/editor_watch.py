@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-from oddflow.gui.window import Window
-from oddflow.gui.worker import Worker
+from oddflow.gui.kit.worker import Worker
+from oddflow.gui.shell.window import Window
 
 STALL_TARGET = 0.1
 _PULSE_MILLISECONDS = 2

@@ -14,12 +14,12 @@ import polars as pl
 from benchmarks.data import Options, frame_of, mixture
 from benchmarks.timing import Cells, Job, Skipped, duration, verdict
 from oddflow import Table
-from oddflow.engine.check import check
+from oddflow.engine.checking.check import check
 from oddflow.engine.errors import Cancelled
-from oddflow.engine.events import Event, Started
 from oddflow.engine.ports import spec_of
 from oddflow.engine.process.document import load
-from oddflow.engine.runner import Runner
+from oddflow.engine.running.events import Event, Started
+from oddflow.engine.running.runner import Runner
 
 HEADINGS = ["Stopped after", "Longest wait", "Verdict"]
 MOMENTS = (0.05, 0.3, 1, 2.5)

@@ -20,7 +20,7 @@ from benchmarks.timing import Cells, Job, Skipped, duration, median, once, verdi
 from oddflow import Table, operator
 from oddflow.engine.model import ClusterModel
 from oddflow.engine.registry import operator_keys
-from oddflow.operators.files.writing import SUFFIXES
+from oddflow.operators.files.writers.writing import SUFFIXES
 from tests.operators.samples import NEEDS_CATEGORIES, NEEDS_SCORES, PARAMETERS
 
 HEADINGS = ["1k", "100k", "1M", "Memory, MB", "Time growth", "Memory growth", "Verdict"]

@@ -8,13 +8,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import Fix, OddflowError, Problem, Severity
-
-if TYPE_CHECKING:
-    from oddflow.engine.composite import RunsBodies
 
 DEFAULT_SEED = 2001
 
@@ -36,7 +32,8 @@ class Context:
     process_text: str = ""
     on_problem: Callable[[Problem], None] = log
     on_progress: Callable[[float], None] = lambda _: None
-    bodies: "RunsBodies | None" = None
+    runner: object = None
+    """Who is running the step. A `Composite` runs its body through it."""
     _said: set[str] = field(default_factory=set)
 
     def path(self, written: str) -> Path:

@@ -12,14 +12,13 @@ from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation, Reasons, reasons_by_substitution
-from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.engine.points import LARGEST, Bools, Floats, Ints, Points
 from oddflow.engine.preparation import Fitted, Transform, behind
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.schema import Column, ResultRole
 from oddflow.engine.table import Table
 
 NO_CLUSTER = -1
-_LARGEST = np.finfo(np.float64).max
 
 
 class Model(Record):
@@ -198,7 +197,7 @@ def finite(scores: Floats) -> Floats:
         raise OddflowError(
             "the values are too large or too small to calculate with. Add Normalize first."
         )
-    return np.clip(scores, -_LARGEST, _LARGEST)
+    return np.clip(scores, -LARGEST, LARGEST)
 
 
 def with_flags(scored: Table, flags: Bools, ctx: Context) -> Table:

@@ -15,6 +15,8 @@ Bools = NDArray[np.bool_]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+LARGEST = float(np.finfo(np.float64).max)
+
 # Threads hand the GIL over at every column, so columns must be long for a second core to help.
 _BLOCK_VALUES = 2**19  # 4 MB, which stays in the last-level cache
 _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 256, 2**15

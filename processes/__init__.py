@@ -1,11 +1,11 @@
-"""Example processes and their data."""
+"""The examples, and the other ways to get a process without drawing it."""
 
 import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
-from oddflow.engine.safe_write import replacing
+from oddflow.engine.storage.safe_write import replacing
 
 FOLDER = Path(__file__).parent
 

@@ -1,22 +1,29 @@
 """The `oddflow` command. Each command imports what it needs, so that `--help` is instant."""
 
 import gc
-import inspect
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from oddflow.engine.errors import OddflowError, StepFailed
-
-DONE, FAILED, INVALID, OUTLIERS_FOUND, INTERRUPTED = 0, 1, 2, 3, 130
+from oddflow.cli.options import (
+    FAILED,
+    Dask,
+    Data,
+    FailOnOutliers,
+    Json,
+    Output,
+    ProcessFile,
+    Settings,
+    exit_code,
+    pairs_of,
+    with_reading_options,
+)
+from oddflow.engine.errors import OddflowError
 
 app = typer.Typer(
     help="Find the odd rows in a table. Start with: oddflow detect DATA.csv",
@@ -26,67 +33,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-ProcessFile = Annotated[Path, Argument(metavar="P.yaml", help="The process file.")]
-Data = Annotated[str, Argument(metavar="DATA", help="A data file, a folder of parts or a pattern.")]
-Output = Annotated[
-    str | None, Option("--output", "-o", metavar="OUT", help="Write every row with its score.")
-]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="Set a variable, or a parameter as step.param=v."),
-]
-Json = Annotated[bool, Option("--json", help="Print a summary as JSON on standard output.")]
-FailOnOutliers = Annotated[
-    bool, Option("--fail-on-outliers", help="Exit with 3 if any row is flagged.")
-]
-Dask = Annotated[
-    str | None, Option(metavar="local|ADDRESS", help="Spread the work over a Dask cluster.")
-]
-
-
-@dataclass(frozen=True)
-class ReadingOptions:
-    """The options of every command that takes a data file. They are parameters of Read."""
-
-    encoding: Annotated[str | None, Option(help="Such as cp1252 or utf-16. Default: UTF-8.")] = None
-    separator: Annotated[str | None, Option(help="The character between fields.")] = None
-    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether columns have names.")
-    ] = None
-    header_row: Annotated[int | None, Option(help="The line that holds the column names.")] = None
-    skip_rows: Annotated[list[int] | None, Option(metavar="LINE", help="A line to leave out.")] = (
-        None
-    )
-    keep_totals: Annotated[
-        bool | None, Option("--keep-totals", help="Read rows that look like totals as data.")
-    ] = None
-    sample: Annotated[int | None, Option(metavar="ROWS", help="Draw this many at random.")] = None
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
-    missing_values: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="Text that means missing.")
-    ] = None
-    types: Annotated[
-        list[str] | None, Option(metavar="COLUMN=TYPE", help="The type of a column.")
-    ] = None
-    date_format: Annotated[str | None, Option(help="Such as %d/%m/%Y.")] = None
-
-
-def _with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer has no groups of options. This adds them, and passes those given as `reading`."""
-    own, shared = inspect.signature(command), inspect.signature(ReadingOptions).parameters
-
-    @wraps(command)
-    def gathering(**options: Any) -> None:
-        reading = {name: value for name in shared if (value := options.pop(name)) is not None}
-        if "types" in reading:
-            reading["types"] = _pairs(reading["types"], "--types")
-        command(reading, **options)
-
-    parameters = [*list(own.parameters.values())[1:], *shared.values()]
-    gathering.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    return gathering
 
 
 def _print_version(wanted: bool) -> None:
@@ -107,7 +53,7 @@ def _options(
 
 
 @app.command()
-@_with_reading_options
+@with_reading_options
 def detect(
     reading: dict[str, Any],
     data: Data,
@@ -135,7 +81,7 @@ def detect(
 def edit(file: Annotated[Path | None, Argument(metavar="[P.yaml]")] = None) -> None:
     """Open the editor."""
     try:
-        from oddflow.gui.application import main as open_editor
+        from oddflow.gui.shell.application import main as open_editor
     except ImportError as error:
         raise OddflowError(
             f"the editor cannot start: {error}. The README lists what Qt needs."
@@ -158,7 +104,7 @@ def run(
     from oddflow.cli.running import Run
 
     with Run(json, fail_on_outliers, dask) as job:
-        job.run_file(process, _pairs(settings, "--set"), out)
+        job.run_file(process, pairs_of(settings, "--set"), out)
 
 
 @app.command()
@@ -166,11 +112,11 @@ def check(process: ProcessFile, settings: Settings = None) -> None:
     """Report every problem in a process, without running it."""
     from oddflow.cli.checking import check_file
 
-    check_file(process, _pairs(settings, "--set"))
+    check_file(process, pairs_of(settings, "--set"))
 
 
 @app.command()
-@_with_reading_options
+@with_reading_options
 def apply(
     reading: dict[str, Any],
     model: Annotated[Path, Argument(metavar="M.oddmodel", help="A stored model.")],
@@ -231,25 +177,9 @@ def schema() -> None:
     """Print the JSON Schema of process files, for completion in text editors."""
     import json
 
-    from oddflow.engine.json_schema import process_schema
+    from oddflow.engine.checking.json_schema import process_schema
 
     print(json.dumps(process_schema(), indent=2))
-
-
-def _pairs(items: list[str] | None, option: str) -> dict[str, Any]:
-    from oddflow.engine.process.strict_yaml import typed_value
-
-    pairs = {}
-    for item in items or ():
-        name, equals, value = item.partition("=")
-        if not (name and equals):
-            raise typer.BadParameter(f'"{item}" is not NAME=VALUE.', param_hint=option)
-        pairs[name] = typed_value(value)
-    return pairs
-
-
-def exit_code(error: OddflowError) -> int:
-    return FAILED if isinstance(error, StepFailed) else INVALID
 
 
 def _repeat_interrupt(lost: "sys.UnraisableHookArgs") -> None:

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from oddflow.cli.one_off import reading_data
-from oddflow.engine import model_file
-from oddflow.engine.check import check
+from oddflow.engine.checking.check import check
+from oddflow.engine.checking.plan import Plan
 from oddflow.engine.context import Context, silent
 from oddflow.engine.model import Model
-from oddflow.engine.plan import Plan
 from oddflow.engine.process.document import Process, Step
 from oddflow.engine.process.variables import literal
 from oddflow.engine.schema import loose
+from oddflow.engine.storage import model_file
 from oddflow.operators.data.read import Read
 
 

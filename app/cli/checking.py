@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from oddflow.cli import INVALID
+from oddflow.cli.options import INVALID
 from oddflow.cli.terminal import show, tell, tell_problem
 from oddflow.engine.errors import counted
 from oddflow.engine.process.document import load
@@ -14,7 +14,9 @@ from oddflow.engine.process.document import load
 
 def check_file(file: Path, settings: Mapping[str, Any]) -> None:
     process = load(file)
-    from oddflow.engine.check import check  # slow to import, and an unreadable file has no need
+    from oddflow.engine.checking.check import (
+        check,  # slow to import, and an unreadable file has no need
+    )
 
     plan = check(process, settings)
     for problem in plan.problems:

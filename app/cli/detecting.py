@@ -8,19 +8,19 @@ from typing import Any
 from oddflow.cli.one_off import for_command_line, in_command_terms, reading_data
 from oddflow.cli.saving import check_process_path, save_process
 from oddflow.cli.terminal import cell, progress_bar, show, show_grid, tell, tell_problem
-from oddflow.engine.check import check
+from oddflow.engine.checking.check import check
+from oddflow.engine.checking.plan import Plan
 from oddflow.engine.context import silent
 from oddflow.engine.errors import counted, listed
-from oddflow.engine.events import Event, Remarked
-from oddflow.engine.plan import Plan
 from oddflow.engine.process.document import loads
 from oddflow.engine.process.strict_yaml import scalar
-from oddflow.engine.runner import Runner
+from oddflow.engine.running.events import Event, Remarked
+from oddflow.engine.running.runner import Runner
 from oddflow.engine.table import Table
 from oddflow.operators.data.read import Read
-from oddflow.operators.evaluate.wording import contrasted
-from oddflow.operators.quickstart import process_text
-from oddflow.operators.triage import Triage, triage
+from oddflow.operators.scoring.wording import contrasted
+from oddflow.processes.quickstart import process_text
+from oddflow.processes.triage import Triage, triage
 
 _LEAST_SHARE = 0.1
 """A reason below this share is left to the report."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from oddflow.cli.saving import save_process
 from oddflow.cli.terminal import tell
 from oddflow.engine.errors import OddflowError
-from oddflow.operators.rapidminer import convert
+from oddflow.processes.rapidminer import convert
 
 
 def import_file(source: Path, output: Path | None) -> None:

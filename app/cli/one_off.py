@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 
-from oddflow.cli import ReadingOptions
+from oddflow.cli.options import ReadingOptions
 from oddflow.engine.errors import (
     InvalidProcess,
     OddflowError,

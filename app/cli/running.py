@@ -9,21 +9,21 @@ from typing import Any
 
 import typer
 
-from oddflow.cli import DONE, FAILED, INTERRUPTED, INVALID, OUTLIERS_FOUND, exit_code
 from oddflow.cli.one_off import for_command_line, in_command_terms
+from oddflow.cli.options import DONE, FAILED, INTERRUPTED, INVALID, OUTLIERS_FOUND, exit_code
 from oddflow.cli.summary import Summary
 from oddflow.cli.terminal import progress_bar, show, tell, tell_problem
-from oddflow.engine import model_file
-from oddflow.engine.check import check, extend
+from oddflow.engine.checking.check import check, extend
+from oddflow.engine.checking.plan import Plan
 from oddflow.engine.errors import InvalidProcess, OddflowError, Problem
-from oddflow.engine.events import Event, Remarked
-from oddflow.engine.plan import Plan
 from oddflow.engine.ports import Value
 from oddflow.engine.process.document import UNSUPPORTED, Step, load
 from oddflow.engine.process.variables import given
-from oddflow.engine.runner import Runner
-from oddflow.engine.safe_write import FOLDER_MARK
+from oddflow.engine.running.events import Event, Remarked
+from oddflow.engine.running.runner import Runner
 from oddflow.engine.schema import Schema
+from oddflow.engine.storage import model_file
+from oddflow.engine.storage.safe_write import FOLDER_MARK
 
 _STATUSES = {
     DONE: "done",
@@ -72,7 +72,7 @@ class Run(AbstractContextManager["Run"]):
         with ExitStack() as stack:
             cluster = None
             if self.dask:
-                from oddflow.engine.dask_cluster import connected
+                from oddflow.engine.running.dask_cluster import connected
 
                 cluster = stack.enter_context(connected(self.dask))
             show_progress = stack.enter_context(progress_bar())

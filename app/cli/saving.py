@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from oddflow.cli.terminal import tell
+from oddflow.engine.editing.paths import rebase_paths
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.process.paths import rebase_paths
-from oddflow.engine.safe_write import ensure_writable, replacing
+from oddflow.engine.storage.safe_write import ensure_writable, replacing
 
 
 def check_process_path(target: Path) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from oddflow.cli.terminal import show, show_grid
+from oddflow.engine.checking.plan import Plan, Source
 from oddflow.engine.errors import counted
-from oddflow.engine.events import Event, Finished, Streamed
-from oddflow.engine.plan import Plan, Source
+from oddflow.engine.running.events import Event, Finished, Streamed
+from oddflow.engine.running.streaming import BatchSink
 from oddflow.engine.schema import Schema
-from oddflow.engine.streaming import BatchSink
 from oddflow.engine.table import Table
 
 TOP_ROWS = 5

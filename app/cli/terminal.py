@@ -12,8 +12,8 @@ from typing import TextIO
 import typer
 
 from oddflow.engine.errors import Problem, Severity
-from oddflow.engine.events import Event, Progressed, Started
 from oddflow.engine.parameters import spelled
+from oddflow.engine.running.events import Event, Progressed, Started
 
 _COLOURS: dict[Severity, str | None] = {
     "error": "red",

@@ -1,1 +1,1 @@
-"""The process file: reading it strictly and editing it in place."""
+"""The process file: reading it strictly, and writing it."""

@@ -19,7 +19,7 @@ _WORD = re.compile(r"\w[\w.]*")
 
 def dump(data: Mapping[str, Any]) -> str:
     """The text of a process, which `strict_yaml` reads back as `data`."""
-    return "".join(Writer().entry((key,), value) for key, value in plain(data).items())
+    return "".join(TextStyle().entry((key,), value) for key, value in plain(data).items())
 
 
 def plain(value: Any) -> Any:
@@ -36,7 +36,7 @@ def plain(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Writer:
+class TextStyle:
     indentation: int = 2
     written: Mapping[KeyPath, str] = field(default_factory=dict)
     """Entries that already have their text, such as steps that move with their comments."""

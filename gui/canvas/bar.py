@@ -7,8 +7,8 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QToolButton
 
 from oddflow.engine.errors import StepPath
-from oddflow.gui import widgets
 from oddflow.gui.canvas.commands import Commands
+from oddflow.gui.kit import widgets
 
 _LONGEST_CRUMB = 200
 

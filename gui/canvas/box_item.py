@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
-from oddflow.engine.process import layout
+from oddflow.engine.editing import placement
 from oddflow.gui.canvas.box_look import BADGE_RADIUS, WIDTH, Look
 from oddflow.gui.canvas.box_painting import BoxPainting
 from oddflow.gui.canvas.diagram import Box, Socket
@@ -48,7 +48,7 @@ class BoxItem(QGraphicsItem):
         inward = WIDTH / 4 if with_labels else _PORT_REACH
         for socket, centre in self.look.sockets.items():
             depth = (local.x() - centre.x()) * (-1 if socket.is_output else 1)
-            level = abs(local.y() - centre.y()) <= layout.PORT_HEIGHT / 2
+            level = abs(local.y() - centre.y()) <= placement.PORT_HEIGHT / 2
             if level and -_PORT_REACH <= depth <= inward:
                 return socket
         return None

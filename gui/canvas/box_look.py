@@ -7,17 +7,17 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
+from oddflow.engine.editing import placement
 from oddflow.engine.errors import Problem, counted
-from oddflow.engine.process import layout
 from oddflow.engine.process.document import INPUTS
-from oddflow.gui import theme
 from oddflow.gui.canvas.diagram import Box, Socket
-from oddflow.gui.outcomes import StepStatus, duration
-from oddflow.gui.widgets import sentence
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.widgets import sentence
+from oddflow.gui.state.outcomes import StepStatus, duration
 
-WIDTH = layout.BOX_WIDTH
+WIDTH = placement.BOX_WIDTH
 BADGE_RADIUS = 11
-_FOOTER = layout.FOOTER_HEIGHT - 6
+_FOOTER = placement.FOOTER_HEIGHT - 6
 
 
 class State(NamedTuple):
@@ -42,7 +42,7 @@ class Look:
     @cached_property
     def frame(self) -> QRectF:
         ports = self.box.ports
-        return QRectF(0, 0, WIDTH, layout.box_height(max(len(ports.inputs), len(ports.outputs))))
+        return QRectF(0, 0, WIDTH, placement.box_height(max(len(ports.inputs), len(ports.outputs))))
 
     @property
     def footer(self) -> QRectF:
@@ -51,7 +51,9 @@ class Look:
     @cached_property
     def sockets(self) -> dict[Socket, QPointF]:
         return {
-            socket: QPointF(WIDTH * side, layout.HEADER_HEIGHT + (row + 0.5) * layout.PORT_HEIGHT)
+            socket: QPointF(
+                WIDTH * side, placement.HEADER_HEIGHT + (row + 0.5) * placement.PORT_HEIGHT
+            )
             for side in (False, True)
             for row, socket in enumerate(self.box.sockets(side))
         }

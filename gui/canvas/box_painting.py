@@ -6,13 +6,13 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 from PySide6.QtWidgets import QStyleOptionGraphicsItem
 
-from oddflow.engine.process import layout
+from oddflow.engine.editing import placement
 from oddflow.engine.process.document import INPUTS
-from oddflow.gui import icons, theme
 from oddflow.gui.canvas import drawing
 from oddflow.gui.canvas.box_look import BADGE_RADIUS, WIDTH, Look
 from oddflow.gui.canvas.drawing import NO_BRUSH, NO_PEN, draw_line, faded, pen, port_colour
-from oddflow.gui.problems import gravest_first
+from oddflow.gui.kit import icons, theme
+from oddflow.gui.panels.problems import gravest_first
 
 _BAND = 30
 _CORNER = 8
@@ -96,7 +96,9 @@ class BoxPainting:
 
     def _paint_title(self, pixels: int) -> None:
         painter, colours, box = self._painter, theme.current(), self.box
-        title = QRectF(_PADDING, _BAND + 3, WIDTH - 2 * _PADDING, layout.HEADER_HEIGHT - _BAND - 3)
+        title = QRectF(
+            _PADDING, _BAND + 3, WIDTH - 2 * _PADDING, placement.HEADER_HEIGHT - _BAND - 3
+        )
         if box.has_body or box.file:
             icons.draw(
                 painter, "group", QRectF(title.right() - 14, title.y() + 2, 14, 14), colours.muted
@@ -139,8 +141,8 @@ class BoxPainting:
         ink = colours.muted if self._is_idle else colours.text
         inputs, outputs = self.box.sockets(False), self.box.sockets(True)
         for row in range(max(len(inputs), len(outputs))):
-            top = layout.HEADER_HEIGHT + row * layout.PORT_HEIGHT
-            free = QRectF(12, top, WIDTH - 24, layout.PORT_HEIGHT)
+            top = placement.HEADER_HEIGHT + row * placement.PORT_HEIGHT
+            free = QRectF(12, top, WIDTH - 24, placement.PORT_HEIGHT)
             if row < len(inputs):
                 name = inputs[row].port
                 width = min(drawing.width_of(name, pixels), free.width() / 2 - 4)

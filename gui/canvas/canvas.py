@@ -5,7 +5,6 @@ from PySide6.QtWidgets import QWidget
 
 from oddflow.engine.errors import StepPath
 from oddflow.engine.process.document import INPUTS
-from oddflow.gui import theme, widgets
 from oddflow.gui.canvas.bar import Bar
 from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.commands import Commands
@@ -17,7 +16,8 @@ from oddflow.gui.canvas.note_item import NoteItem
 from oddflow.gui.canvas.prompts import Prompts
 from oddflow.gui.canvas.scene import Scene
 from oddflow.gui.canvas.view import View
-from oddflow.gui.document import Document
+from oddflow.gui.kit import theme, widgets
+from oddflow.gui.state.document import Document
 
 
 class Canvas(QWidget):

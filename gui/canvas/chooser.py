@@ -13,8 +13,8 @@ from PySide6.QtWidgets import (
 )
 
 from oddflow.engine.operator import Operator
-from oddflow.gui import icons, widgets
-from oddflow.gui.search import matching
+from oddflow.gui.kit import icons, widgets
+from oddflow.gui.kit.search import matching
 
 _MOST_ROWS = 10
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)

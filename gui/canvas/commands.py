@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QKeySequence
 
-from oddflow.gui import icons
 from oddflow.gui.canvas.viewport import ZOOM_STEP
+from oddflow.gui.kit import icons
 
 if TYPE_CHECKING:
     from oddflow.gui.canvas.canvas import Canvas

@@ -11,11 +11,11 @@ from PySide6.QtWidgets import QMenu, QWidgetAction
 from oddflow.engine.errors import counted
 from oddflow.engine.ports import PORT_TYPES
 from oddflow.engine.process.document import INPUTS
-from oddflow.gui import icons, widgets
 from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.diagram import Socket, Wire
 from oddflow.gui.canvas.wire_item import WireItem
-from oddflow.gui.problems import gravest_first, seen_from
+from oddflow.gui.kit import icons, widgets
+from oddflow.gui.panels.problems import gravest_first, seen_from
 
 if TYPE_CHECKING:
     from oddflow.gui.canvas.canvas import Canvas

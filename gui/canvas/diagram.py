@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from oddflow.engine.composite import Composite
+from oddflow.engine.checking.composite import Composite
+from oddflow.engine.checking.plan import Plan, PlannedStep, Source
+from oddflow.engine.editing import placement
+from oddflow.engine.editing.step_ports import ports_of
 from oddflow.engine.errors import StepPath
-from oddflow.engine.plan import Plan, PlannedStep, Source
 from oddflow.engine.ports import Port, Ports, Spec, type_of
-from oddflow.engine.process import layout
 from oddflow.engine.process.document import INPUTS, UNSUPPORTED, Process
-from oddflow.engine.process.step_ports import ports_of
 
 
 class Socket(NamedTuple):
@@ -70,8 +70,8 @@ class Diagram:
             self.plan = step.body or Plan(Process(), self.plan.scope)
             self.at = step.path
         self.process = self.plan.process
-        self.positions = layout.positions(self.process)
-        self.notes = layout.note_areas(self.process)
+        self.positions = placement.positions(self.process)
+        self.notes = placement.note_areas(self.process)
         self.boxes = {box.name: box for box in self._boxes()}
         written = (
             Wire(Socket(*Source.of(source), True), Socket(step.name, port, False))

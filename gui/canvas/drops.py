@@ -3,22 +3,22 @@
 from PySide6.QtCore import QEvent, QMimeData, QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QDropEvent
 
-from oddflow.engine.process import layout
-from oddflow.engine.process.step_ports import known_operator
-from oddflow.gui import widgets
+from oddflow.engine.editing import placement
+from oddflow.engine.editing.step_ports import known_operator
 from oddflow.gui.canvas.editor import UNWIRED
 from oddflow.gui.canvas.gestures import light_splice, snapped
 from oddflow.gui.canvas.matching import new_ports
 from oddflow.gui.canvas.view import View
-from oddflow.gui.drafts import OPENED_SUFFIXES
-from oddflow.gui.palette import OPERATOR_MIME
+from oddflow.gui.kit import widgets
+from oddflow.gui.panels.palette import OPERATOR_MIME
+from oddflow.processes.from_file import OPENED_SUFFIXES
 
 _WIRE_REACH = 30
 
 
-def corner_around(point: QPointF) -> layout.Point:
+def corner_around(point: QPointF) -> placement.Point:
     """Where a new box goes so that its first port is level with `point`, and it is centred."""
-    offset = QPointF(layout.BOX_WIDTH / 2, layout.HEADER_HEIGHT + layout.PORT_HEIGHT / 2)
+    offset = QPointF(placement.BOX_WIDTH / 2, placement.HEADER_HEIGHT + placement.PORT_HEIGHT / 2)
     corner = snapped(point - offset)
     return corner.x(), corner.y()
 

@@ -10,18 +10,19 @@ from typing import Concatenate, ParamSpec
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QGuiApplication
 
-from oddflow.engine import model_file, registry
+from oddflow.engine import registry
+from oddflow.engine.editing import edit, grouping, paths, placement, selection
+from oddflow.engine.editing.draft import unused_name
+from oddflow.engine.editing.placement import Point
 from oddflow.engine.errors import OddflowError, StepPath
-from oddflow.engine.process import edit, grouping, layout, paths, selection
 from oddflow.engine.process.document import INPUTS, Note, loads
-from oddflow.engine.process.draft import unused_name
-from oddflow.engine.process.layout import Point
 from oddflow.engine.process.variables import escaped
+from oddflow.engine.storage import model_file
 from oddflow.gui.canvas.diagram import Diagram, Socket, Wire
 from oddflow.gui.canvas.matching import Hookup
 from oddflow.gui.canvas.scene import Scene
 from oddflow.gui.canvas.wrapping import wrapped
-from oddflow.gui.widgets import sentence
+from oddflow.gui.kit.widgets import sentence
 
 Arguments = ParamSpec("Arguments")
 UNWIRED = Hookup({})
@@ -79,7 +80,7 @@ class Editor(QObject):
         text, names = self.text, []
         for number, file in enumerate(files):
             key = "load_model" if file.suffix.lower() == model_file.SUFFIX else "read"
-            below = (place[0], place[1] + number * (layout.box_height(1) + layout.GAP))
+            below = (place[0], place[1] + number * (placement.box_height(1) + placement.GAP))
             path = escaped(self.document.way_to(file))
             text, name = edit.add_step(text, self.at, key, below, {"path": path})
             names.append(name)
@@ -154,8 +155,10 @@ class Editor(QObject):
     @_refusable
     def tidy(self, room: Point) -> None:
         boxes = {
-            name: layout.Area(*place, layout.BOX_WIDTH, self.scene.boxes[name].look.frame.height())
-            for name, place in layout.tidy(self.diagram.process).items()
+            name: placement.Area(
+                *place, placement.BOX_WIDTH, self.scene.boxes[name].look.frame.height()
+            )
+            for name, place in placement.tidy(self.diagram.process).items()
         }
         if (places := wrapped(boxes, room)) != self.diagram.positions:
             self._commit("Tidy", edit.move_steps(self.text, self.at, places))
@@ -228,7 +231,7 @@ class Editor(QObject):
     @_refusable
     def duplicate(self) -> None:
         frames = [item.scene_frame() for item in self.scene.selected_cards()]
-        below = min(f.left() for f in frames), max(f.bottom() for f in frames) + layout.GAP
+        below = min(f.left() for f in frames), max(f.bottom() for f in frames) + placement.GAP
         self._paste("Duplicate", self._copied(), below, keep_feeds=True)
 
     def _copied(self) -> str:
@@ -249,10 +252,10 @@ class Editor(QObject):
         if not hookup.inputs:
             return text
         feeder = self.diagram.positions[self.diagram.wires[target].source.box]
-        if abs(place[0] - feeder[0]) < layout.COLUMN_PITCH:
-            level = abs(place[1] - feeder[1]) < layout.box_height(1)
-            place = (feeder[0] + layout.COLUMN_PITCH, feeder[1] if level else place[1])
-        room = layout.making_room(self.diagram.process, place, target.box)
+        if abs(place[0] - feeder[0]) < placement.COLUMN_PITCH:
+            level = abs(place[1] - feeder[1]) < placement.box_height(1)
+            place = (feeder[0] + placement.COLUMN_PITCH, feeder[1] if level else place[1])
+        room = placement.making_room(self.diagram.process, place, target.box)
         return edit.move_steps(text, self.at, room | {name: place})
 
     def _commit(

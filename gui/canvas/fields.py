@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QGraphicsView, QPlainTextEdit
 
-from oddflow.gui import keyboard, widgets
+from oddflow.gui.kit import keyboard, widgets
 
 
 class Field(QPlainTextEdit):

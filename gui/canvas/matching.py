@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from oddflow.engine.composite import Composite
+from oddflow.engine.checking.composite import Composite
+from oddflow.engine.editing.step_ports import ports_of
 from oddflow.engine.model import Model
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Port, Ports, PortType
 from oddflow.engine.process.document import Process, Step
-from oddflow.engine.process.step_ports import ports_of
 from oddflow.engine.table import Table
 from oddflow.gui.canvas.diagram import Diagram, Socket
 

@@ -7,8 +7,8 @@ from PySide6.QtGui import QFontMetricsF, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from oddflow.engine.process.document import Note
-from oddflow.gui import theme
 from oddflow.gui.canvas.drawing import faded, font, pen
+from oddflow.gui.kit import theme
 
 TEXT_PIXELS = 12
 _PADDING = 10

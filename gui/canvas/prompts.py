@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtWidgets import QMenu
 
 from oddflow.engine import registry
+from oddflow.engine.editing import placement
 from oddflow.engine.operator import FAMILIES, Operator
-from oddflow.engine.process import layout
 from oddflow.engine.process.document import NOTE_SIZE
 from oddflow.gui.canvas import matching
 from oddflow.gui.canvas.chooser import Chooser
@@ -56,7 +56,7 @@ class Prompts(QObject):
         ports = matching.new_ports(registry.operator_class(key))
         wires = matching.following(diagram, ports, boxes[0])
         x, y = diagram.positions[boxes[0]]
-        place = self._free_place((x + layout.COLUMN_PITCH * bool(wires.inputs), y))
+        place = self._free_place((x + placement.COLUMN_PITCH * bool(wires.inputs), y))
         self._editor.add(key, place, wires)
 
     def search(self) -> None:
@@ -64,7 +64,9 @@ class Prompts(QObject):
         if self._pointed is not None:
             self.search_at(self._pointed, None)
         elif len(boxes) == 1:
-            corner = self._scene.boxes[boxes[0]].scene_frame().topRight() + QPointF(layout.GAP, 0)
+            corner = self._scene.boxes[boxes[0]].scene_frame().topRight() + QPointF(
+                placement.GAP, 0
+            )
             takers_first = sorted(_operators(), key=lambda op: not matching.new_ports(op).inputs)
             self._choose(corner, takers_first, f'Add after "{boxes[0]}"', self.add)
         else:
@@ -79,7 +81,7 @@ class Prompts(QObject):
             x = snapped(point).x()
         elif start:
             target, prompt = start, f"Add a step that gives {diagram.port(start).type.noun}"
-            x = snapped(point).x() - layout.BOX_WIDTH
+            x = snapped(point).x() - placement.BOX_WIDTH
         elif wires := self._scene.wires_through(QRectF(point, QSizeF(1, 1))):
             (source, target), prompt = wires[0], "Insert into this wire"
         hookups = {
@@ -100,11 +102,11 @@ class Prompts(QObject):
         corner = item.scene_frame().bottomLeft() + QPointF(0, 8)
         self._choose(corner, others, f'Swap "{name}" for', partial(self._editor.swap, name))
 
-    def _place_in_view(self) -> layout.Point:
+    def _place_in_view(self) -> placement.Point:
         return self._free_place(corner_around(self._view.visible_area().center()))
 
-    def _free_place(self, wanted: layout.Point) -> layout.Point:
-        return layout.free_place(self._scene.diagram.process, wanted)
+    def _free_place(self, wanted: placement.Point) -> placement.Point:
+        return placement.free_place(self._scene.diagram.process, wanted)
 
     def paste(self) -> None:
         self._editor.paste(self._free_place(self._place()))
@@ -118,7 +120,7 @@ class Prompts(QObject):
 
     def rename_output(self, source: Socket, name: str) -> None:
         port = self._scene.boxes[source.box].socket_position(source)
-        area = QRectF(port.x() - layout.BOX_WIDTH, port.y() - 14, layout.BOX_WIDTH, 28)
+        area = QRectF(port.x() - placement.BOX_WIDTH, port.y() - 14, placement.BOX_WIDTH, 28)
         self._type(area, name, partial(self._editor.rename_output, name))
 
     def add_note(self) -> None:
@@ -131,7 +133,7 @@ class Prompts(QObject):
         keep = partial(self._editor.write_note, index)
         self._type(item.scene_frame(), item.note.text, keep, lines=True)
 
-    def _place(self) -> layout.Point:
+    def _place(self) -> placement.Point:
         point = self._view.pointer() if self._pointed is None else self._pointed
         return self._place_in_view() if point is None else (snapped(point).x(), snapped(point).y())
 

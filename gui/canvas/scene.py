@@ -13,7 +13,7 @@ from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.diagram import Diagram, Socket, Wire
 from oddflow.gui.canvas.note_item import NoteItem
 from oddflow.gui.canvas.wire_item import WireItem, routed
-from oddflow.gui.document import Document
+from oddflow.gui.state.document import Document
 
 Key = TypeVar("Key")
 Item = TypeVar("Item", bound=QGraphicsItem)

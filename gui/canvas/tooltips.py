@@ -9,11 +9,11 @@ from PySide6.QtGui import QColor
 from oddflow.engine.errors import Problem, counted
 from oddflow.engine.model import ModelSpec
 from oddflow.engine.schema import Schema
-from oddflow.gui import theme
 from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.diagram import Socket
 from oddflow.gui.canvas.scene import Scene
-from oddflow.gui.widgets import sentence
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.widgets import sentence
 
 _MOST_COLUMNS = 20
 _MOST_PROBLEMS = 5

@@ -5,7 +5,6 @@ from PySide6.QtGui import QContextMenuEvent, QFocusEvent, QHelpEvent, QKeyEvent,
 from PySide6.QtWidgets import QApplication, QGraphicsView, QToolTip
 
 from oddflow.engine.process.document import INPUTS
-from oddflow.gui import widgets
 from oddflow.gui.canvas import gestures, tooltips
 from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.editor import Editor
@@ -13,7 +12,8 @@ from oddflow.gui.canvas.gestures import Gesture
 from oddflow.gui.canvas.note_item import NoteItem
 from oddflow.gui.canvas.viewport import Viewport
 from oddflow.gui.canvas.wire_item import WireItem
-from oddflow.gui.keyboard import ARROWS, ENTER
+from oddflow.gui.kit import widgets
+from oddflow.gui.kit.keyboard import ARROWS, ENTER
 
 _CONTROL, _SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 _EDGE_SCROLL_MILLISECONDS = 30

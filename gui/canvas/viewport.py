@@ -7,11 +7,11 @@ from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QResizeEvent, QTransform, QWheelEvent
 from PySide6.QtWidgets import QGraphicsView
 
-from oddflow.engine import safe_write
 from oddflow.engine.errors import OddflowError
-from oddflow.gui import icons, theme
+from oddflow.engine.storage import safe_write
 from oddflow.gui.canvas import drawing
 from oddflow.gui.canvas.scene import Scene
+from oddflow.gui.kit import icons, theme
 
 LEAST_ZOOM, MOST_ZOOM = 0.02, 3.0
 ZOOM_STEP = 1.2

@@ -6,10 +6,10 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainter, QPainterPath, QPainterPathStroker
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
+from oddflow.engine.editing.placement import BOX_WIDTH
 from oddflow.engine.ports import PortType
-from oddflow.engine.process.layout import BOX_WIDTH
-from oddflow.gui import theme
 from oddflow.gui.canvas.drawing import faded, pen, port_colour
+from oddflow.gui.kit import theme
 
 _GRIP = 14
 _CLEARANCE = 12

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from oddflow.engine.process.layout import COLUMN_PITCH, GAP, Area, Point
+from oddflow.engine.editing.placement import COLUMN_PITCH, GAP, Area, Point
 
 _READABLE_ZOOM = 0.66
 _WORTH_A_BREAK = 1.15

@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from oddflow.engine.parameters import Parameter
-from oddflow.gui import icons, widgets
+from oddflow.gui.kit import icons, widgets
 from oddflow.gui.parameters.fields import ChoiceField, Field, SuggestingField, TextField
 from oddflow.gui.parameters.typed_text import text_of
 

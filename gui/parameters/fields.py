@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, Q
 
 from oddflow.engine.parameters import spelled
 from oddflow.engine.process.document import MOST_BYTES
-from oddflow.gui import keyboard, widgets
+from oddflow.gui.kit import keyboard, widgets
 from oddflow.gui.parameters.typed_text import choice_text, text_of, value_of
 
 UNSET = "automatic"

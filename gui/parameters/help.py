@@ -5,7 +5,7 @@ from html import escape
 
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Parameter
-from oddflow.gui import theme
+from oddflow.gui.kit import theme
 from oddflow.gui.parameters.typed_text import text_of
 
 

@@ -8,19 +8,19 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QApplication, QLayout, QSplitter, QTextBrowser
 
+from oddflow.engine.editing import edit
+from oddflow.engine.editing.draft import unused_name
 from oddflow.engine.errors import StepPath
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File, Parameter
-from oddflow.engine.process import edit
-from oddflow.engine.process.draft import unused_name
 from oddflow.engine.process.variables import escaped
-from oddflow.gui import dialogs, icons, keyboard, theme, widgets
-from oddflow.gui.document import Document
+from oddflow.gui.kit import dialogs, icons, keyboard, theme, widgets
+from oddflow.gui.panels.problems import ProblemNotes, seen_from
 from oddflow.gui.parameters.help import operator_help, parameter_help, prose
 from oddflow.gui.parameters.row import ParameterRow
 from oddflow.gui.parameters.subjects import ProcessSubject, StepSubject, Subject
 from oddflow.gui.parameters.typed_text import text_of
-from oddflow.gui.problems import ProblemNotes, seen_from
+from oddflow.gui.state.document import Document
 
 _NO_OPERATOR = (
     "This step has no operator that can run, and holds up only the steps that depend on it. Its "

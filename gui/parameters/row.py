@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from oddflow.engine.errors import Problem
 from oddflow.engine.parameters import Columns, File, Multiline, Parameter
-from oddflow.gui import widgets
-from oddflow.gui.document import Document
+from oddflow.gui.kit import widgets
+from oddflow.gui.panels.problems import ProblemNotes
 from oddflow.gui.parameters.collection_fields import EntriesField, TicksField
 from oddflow.gui.parameters.fields import (
     UNSET,
@@ -23,7 +23,7 @@ from oddflow.gui.parameters.fields import (
     TextField,
 )
 from oddflow.gui.parameters.typed_text import text_of
-from oddflow.gui.problems import ProblemNotes
+from oddflow.gui.state.document import Document
 
 _MOST_ENTRIES = 40
 """Past this, a row of widgets for each entry would stall the window."""

@@ -8,18 +8,18 @@ from typing import Annotated, Any
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
+from oddflow.engine.checking.plan import PlannedStep
 from oddflow.engine.context import DEFAULT_SEED, Context
+from oddflow.engine.editing import edit
+from oddflow.engine.editing.step_ports import known_operator
 from oddflow.engine.errors import OddflowError, Problem
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns, Multiline, Parameter, Seed, Verbatim
-from oddflow.engine.plan import PlannedStep
 from oddflow.engine.ports import Spec
-from oddflow.engine.process import edit
 from oddflow.engine.process.document import Step
-from oddflow.engine.process.step_ports import known_operator
 from oddflow.engine.process.variables import escaped, substituted
 from oddflow.engine.schema import Schema
-from oddflow.gui.document import Document
+from oddflow.gui.state.document import Document
 
 _LINE_LENGTH = 40
 

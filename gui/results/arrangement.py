@@ -9,9 +9,9 @@ import polars as pl
 
 from oddflow.engine.points import Bools, Ints
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.scores import read_flags
 from oddflow.operators.expressions.evaluation import Evaluation, inputs_of
 from oddflow.operators.expressions.syntax import Expression
+from oddflow.operators.scoring.scores import read_flags
 
 
 class Sorting(NamedTuple):

@@ -15,10 +15,10 @@ from PySide6.QtGui import QColor
 
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Role
-from oddflow.gui import theme
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.widgets import tooltip
 from oddflow.gui.results.decimals import DIGITS, Decimals
-from oddflow.gui.widgets import tooltip
-from oddflow.operators.evaluate.wording import readable, verbatim
+from oddflow.operators.scoring.wording import readable, verbatim
 
 Index = QModelIndex | QPersistentModelIndex
 Data = Qt.ItemDataRole

@@ -7,9 +7,9 @@ import polars as pl
 
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.scores import read_scores, without_gaps, worst_rows
-from oddflow.operators.evaluate.wording import readable, verbatim
-from oddflow.operators.maths.axes import Axis
+from oddflow.operators.maths.ranking.axes import Axis
+from oddflow.operators.scoring.scores import read_scores, without_gaps, worst_rows
+from oddflow.operators.scoring.wording import readable, verbatim
 
 SHADES = 9
 _GROUPS = 7

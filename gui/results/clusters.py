@@ -5,7 +5,7 @@ import polars as pl
 from PySide6.QtWidgets import QWidget
 
 from oddflow.engine.table import Table
-from oddflow.gui import theme
+from oddflow.gui.kit import theme
 from oddflow.gui.results.arrangement import Arrangement, Sorting
 from oddflow.gui.results.grid import Grid
 from oddflow.gui.results.legend import Legend, nth_bars
@@ -13,7 +13,7 @@ from oddflow.gui.results.parts import captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot
 from oddflow.operators.cluster.centroids import CentroidModel, in_original_units
 from oddflow.operators.detect.clustering_models import HostedModel
-from oddflow.operators.maths.axes import Axis
+from oddflow.operators.maths.ranking.axes import Axis
 
 _MOST_BARS = 60
 _MOST_NAMED_BARS = 16

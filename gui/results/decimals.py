@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oddflow.operators.evaluate.wording import readable
+from oddflow.operators.scoring.wording import readable
 
 DIGITS = 6
 _SAMPLE = 64

@@ -6,15 +6,17 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from oddflow.engine import model_file, parallel
+from oddflow.engine import parallel
+from oddflow.engine.checking.clashes import clash, files_in_use
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, counted
-from oddflow.engine.file_clashes import clash, files_in_use
 from oddflow.engine.ports import Value
+from oddflow.engine.storage import model_file
 from oddflow.engine.table import Table
-from oddflow.gui import dialogs, examples
-from oddflow.gui.document import Document
-from oddflow.gui.worker import Worker
+from oddflow.gui.kit import dialogs
+from oddflow.gui.kit.worker import Worker
+from oddflow.gui.state import examples
+from oddflow.gui.state.document import Document
 
 TABLE_FORMATS = {
     "CSV": [".csv"],

@@ -8,13 +8,13 @@ import polars as pl
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
-from oddflow.gui import theme
+from oddflow.gui.kit import theme
 from oddflow.gui.results.grid import Grid
 from oddflow.gui.results.legend import Legend, Mark, guide_line, nth_bars, nth_line
 from oddflow.gui.results.parts import captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot
 from oddflow.operators.detect.gaussian_models import GaussianModel
-from oddflow.operators.maths.axes import Axis
+from oddflow.operators.maths.ranking.axes import Axis
 
 _CURVE_POINTS = 200
 _DEVIATIONS_SHOWN = 3.5

@@ -24,12 +24,12 @@ from PySide6.QtWidgets import (
 from oddflow.engine.frames import kind_of
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Role
-from oddflow.gui import theme
-from oddflow.gui.keyboard import ENTER
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.keyboard import ENTER
 from oddflow.gui.results.arrangement import Sorting
 from oddflow.gui.results.cells import Cells, Index
-from oddflow.operators.evaluate.wording import verbatim
-from oddflow.operators.files.formulas import escaped
+from oddflow.operators.files.cells.formulas import escaped
+from oddflow.operators.scoring.wording import verbatim
 
 _PADDING = 8
 _WIDEST = 260

@@ -11,16 +11,16 @@ from PySide6.QtWidgets import QFrame, QSizePolicy
 from oddflow.engine.errors import counted
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
-from oddflow.gui import theme
-from oddflow.gui.keyboard import ENTER
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.keyboard import ENTER
+from oddflow.gui.kit.widgets import button, set_kind
+from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import UNIT, Plot
-from oddflow.gui.widgets import button, set_kind
-from oddflow.gui.worker import Worker
-from oddflow.operators.evaluate.distribution import BINS, Distribution, bar_height, count_ticks
-from oddflow.operators.evaluate.wording import percent, readable
-from oddflow.operators.maths.axes import roundest
-from oddflow.operators.maths.thresholds import cut_for_share
+from oddflow.operators.maths.ranking.axes import roundest
+from oddflow.operators.maths.ranking.thresholds import cut_for_share
+from oddflow.operators.scoring.distribution import BINS, Distribution, bar_height, count_ticks
+from oddflow.operators.scoring.wording import percent, readable
 
 _EDGES = np.linspace(0, 1, BINS + 1)
 _FIRST_SHARE = 0.01

@@ -8,9 +8,9 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen, QTransform
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from oddflow.gui import theme
-from oddflow.gui.icons import Ink
-from oddflow.gui.widgets import tooltip
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.icons import Ink
+from oddflow.gui.kit.widgets import tooltip
 
 _SYMBOL, _LINE, _GAP, _WIDEST_NAME = 10, 26, 5, 130
 _SYMBOLS = ("o", "t1", "s", "d", "t", "star", "+", "x")

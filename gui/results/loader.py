@@ -7,7 +7,7 @@ from importlib import import_module
 from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from oddflow.gui.worker import Worker
+from oddflow.gui.kit.worker import Worker
 
 _SLICE_SECONDS = 0.01
 

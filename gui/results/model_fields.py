@@ -17,7 +17,7 @@ from oddflow.engine.record import Record, Shape
 from oddflow.engine.schema import Column
 from oddflow.gui.results.grid import Grid
 from oddflow.gui.results.parts import side_by_side, stack
-from oddflow.operators.evaluate.wording import readable, verbatim
+from oddflow.operators.scoring.wording import readable, verbatim
 
 _MOST_BRANCHES = 200
 _MOST_COLUMNS = 200

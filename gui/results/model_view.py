@@ -15,7 +15,7 @@ from oddflow.operators.cluster.k_means import KMeansModel
 from oddflow.operators.detect.clustering_models import HostedModel
 from oddflow.operators.detect.gaussian_models import GaussianModel
 from oddflow.operators.evaluate.flag_models import FlaggingDetector, FlagModel
-from oddflow.operators.evaluate.wording import readable
+from oddflow.operators.scoring.wording import readable
 
 
 def model_view(model: Model) -> QWidget:

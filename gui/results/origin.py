@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from oddflow.engine.errors import StepPath
 from oddflow.engine.model import AnomalyModel
-from oddflow.gui.document import Document
+from oddflow.gui.state.document import Document
 from oddflow.operators.evaluate.flag_models import FlagModel
 from oddflow.operators.evaluate.generate_outlier_flag import GenerateOutlierFlag
 

@@ -12,15 +12,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from oddflow.engine.checking.plan import PlannedStep
 from oddflow.engine.errors import StepPath
 from oddflow.engine.model import Model
-from oddflow.engine.plan import PlannedStep
-from oddflow.gui import icons
-from oddflow.gui.document import Document
+from oddflow.gui.kit import icons
+from oddflow.gui.kit.widgets import label, panel, rule
 from oddflow.gui.results.export import MODEL_FORMATS, TABLE_FORMATS, Exporter
 from oddflow.gui.results.loader import ViewLoader
 from oddflow.gui.results.parts import Line, bar, stack
-from oddflow.gui.widgets import label, panel, rule
+from oddflow.gui.state.document import Document
 
 if TYPE_CHECKING:
     from oddflow.gui.results.viewer import Viewer

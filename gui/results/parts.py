@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from PySide6.QtWidgets import QBoxLayout, QSplitter, QTabWidget, QWidget
 
-from oddflow.gui import widgets
-from oddflow.gui.widgets import Part
+from oddflow.gui.kit import widgets
+from oddflow.gui.kit.widgets import Part
 
 
 class Line(widgets.Elided):

@@ -8,15 +8,15 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from oddflow.gui import theme
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.widgets import panel, row
 from oddflow.gui.results.grid import Grid
 from oddflow.gui.results.legend import Legend, guide_line, nth_line
 from oddflow.gui.results.parts import bar, captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot
-from oddflow.gui.widgets import panel, row
-from oddflow.operators.evaluate.performance import Performance, title_of
-from oddflow.operators.evaluate.wording import measured
-from oddflow.operators.maths.metrics import Confusion
+from oddflow.operators.maths.ranking.metrics import Confusion
+from oddflow.operators.scoring.performance import Performance, title_of
+from oddflow.operators.scoring.wording import measured
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 

@@ -9,10 +9,10 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from oddflow.engine.points import Floats
-from oddflow.gui import theme
+from oddflow.gui.kit import theme
 from oddflow.gui.results.legend import Mark
-from oddflow.operators.evaluate.wording import readable, verbatim
-from oddflow.operators.maths.axes import Axis
+from oddflow.operators.maths.ranking.axes import Axis
+from oddflow.operators.scoring.wording import readable, verbatim
 
 UNIT = Axis(0, 1)
 _OVERHANG = 16

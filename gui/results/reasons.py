@@ -12,11 +12,11 @@ from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.model import AnomalyModel
 from oddflow.engine.table import Table
-from oddflow.gui import theme
-from oddflow.gui.widgets import tooltip
-from oddflow.gui.worker import Worker
-from oddflow.operators.evaluate.reasons import Cause, LeadingReasons
-from oddflow.operators.evaluate.wording import contrasted, percent, readable, verbatim
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.widgets import tooltip
+from oddflow.gui.kit.worker import Worker
+from oddflow.operators.scoring.reasons import Cause, LeadingReasons
+from oddflow.operators.scoring.wording import contrasted, percent, readable, verbatim
 
 _MOST_REASONS = 5
 _LEAST_SHARE = 0.01

@@ -12,14 +12,14 @@ from PySide6.QtWidgets import QComboBox, QFrame, QSizePolicy
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import NUMERIC
 from oddflow.engine.table import Table
-from oddflow.gui import theme
-from oddflow.gui.keyboard import ARROWS, ENTER
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.keyboard import ARROWS, ENTER
+from oddflow.gui.kit.widgets import set_kind
+from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.cloud import EVERYTHING, SHADES, Cloud, Window
 from oddflow.gui.results.legend import Legend, Mark, nth_points
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import Plot
-from oddflow.gui.widgets import set_kind
-from oddflow.gui.worker import Worker
 
 _FEW_RINGS, _MOST_RINGS = 30, 1000
 _ON_TOP = 40

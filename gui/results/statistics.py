@@ -11,12 +11,12 @@ from PySide6.QtWidgets import QStyleOptionViewItem
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Column
 from oddflow.engine.table import Table
-from oddflow.gui import theme
+from oddflow.gui.kit import theme
+from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.cells import Index
 from oddflow.gui.results.grid import CellPainter, Grid
-from oddflow.gui.worker import Worker
-from oddflow.operators.evaluate.wording import verbatim
-from oddflow.operators.maths.axes import Axis
+from oddflow.operators.maths.ranking.axes import Axis
+from oddflow.operators.scoring.wording import verbatim
 
 _BINS = 24
 _SHAPE_COLUMN, _SHAPE_WIDTH = 3, 112

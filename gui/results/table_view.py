@@ -12,16 +12,8 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.points import Bools, Ints
 from oddflow.engine.table import Table
-from oddflow.gui import icons
-from oddflow.gui.results.arrangement import Arrangement, Sorting
-from oddflow.gui.results.grid import Grid
-from oddflow.gui.results.histogram import Histogram
-from oddflow.gui.results.origin import Origin
-from oddflow.gui.results.parts import Line, bar, side_by_side, stack, tabs
-from oddflow.gui.results.reasons import ReasonStrip
-from oddflow.gui.results.scatter import Scatter
-from oddflow.gui.results.statistics import Statistics
-from oddflow.gui.widgets import (
+from oddflow.gui.kit import icons
+from oddflow.gui.kit.widgets import (
     button,
     label,
     panel,
@@ -31,7 +23,15 @@ from oddflow.gui.widgets import (
     set_kind,
     tooltip,
 )
-from oddflow.gui.worker import Worker
+from oddflow.gui.kit.worker import Worker
+from oddflow.gui.results.arrangement import Arrangement, Sorting
+from oddflow.gui.results.grid import Grid
+from oddflow.gui.results.histogram import Histogram
+from oddflow.gui.results.origin import Origin
+from oddflow.gui.results.parts import Line, bar, side_by_side, stack, tabs
+from oddflow.gui.results.reasons import ReasonStrip
+from oddflow.gui.results.scatter import Scatter
+from oddflow.gui.results.statistics import Statistics
 
 _TYPING_MILLISECONDS = 200
 _UNNOTICED_SECONDS, _QUICKLY_SORTED_ROWS = 0.01, 50_000

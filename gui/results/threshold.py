@@ -1,12 +1,12 @@
 """Putting a threshold that was chosen on the histogram into the process."""
 
+from oddflow.engine.checking.plan import PlannedStep
+from oddflow.engine.editing import edit as edits
+from oddflow.engine.editing import placement
+from oddflow.engine.editing.step_ports import known_operator
 from oddflow.engine.errors import StepPath
-from oddflow.engine.plan import PlannedStep
-from oddflow.engine.process import edit as edits
-from oddflow.engine.process import layout
-from oddflow.engine.process.step_ports import known_operator
-from oddflow.gui.document import Document
 from oddflow.gui.results.origin import Origin, models_at
+from oddflow.gui.state.document import Document
 from oddflow.operators.evaluate.generate_outlier_flag import GenerateOutlierFlag
 
 _USING_FLAGS = ("data", "evaluate", "models")
@@ -28,8 +28,8 @@ def set_threshold(document: Document, step: StepPath, port: str, threshold: floa
         wires["mod"] = f"{name}.{output}"
     planned = document.plan.find(step)
     assert planned is not None
-    x, y = layout.positions(planned.process)[name]
-    beside = layout.free_place(planned.process, (x + layout.COLUMN_PITCH, y))
+    x, y = placement.positions(planned.process)[name]
+    beside = placement.free_place(planned.process, (x + placement.COLUMN_PITCH, y))
     text, added = edits.add_step(
         document.text, tuple(at), GenerateOutlierFlag.key, beside, manual, wires
     )

@@ -9,15 +9,15 @@ from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 from oddflow.engine.errors import OddflowError, StepPath, counted
 from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
-from oddflow.gui.document import Document
+from oddflow.gui.kit.widgets import discard
 from oddflow.gui.results.model_view import model_facts, model_view
 from oddflow.gui.results.origin import Origin, made_at
 from oddflow.gui.results.performance import PerformanceView
 from oddflow.gui.results.table_view import TableView
 from oddflow.gui.results.threshold import set_threshold
-from oddflow.gui.widgets import discard
-from oddflow.operators.evaluate.performance import Performance
-from oddflow.operators.evaluate.wording import percent
+from oddflow.gui.state.document import Document
+from oddflow.operators.scoring.performance import Performance
+from oddflow.operators.scoring.wording import percent
 
 _MOST_COMPARED = 8
 

@@ -18,7 +18,7 @@ from oddflow.engine.record import Shape
 from oddflow.engine.schema import NUMERIC, ResultRole, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.cluster.centroids import CentroidModel, Clustered
-from oddflow.operators.prepare.columns import as_text
+from oddflow.operators.columns import as_text
 
 
 class ColumnClusters(CentroidModel, kind="clusters_from_column"):

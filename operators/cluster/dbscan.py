@@ -18,8 +18,8 @@ from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.cluster.centroids import CentroidModel, Clustered, numbered, planned_clusters
-from oddflow.operators.maths.centres import first_rows, group_means
-from oddflow.operators.maths.dbscan import Cores, clusters_of, find_cores
+from oddflow.operators.maths.clusters.centres import first_rows, group_means
+from oddflow.operators.maths.neighbours.dbscan import Cores, clusters_of, find_cores
 
 
 class DbscanModel(CentroidModel, kind="dbscan"):

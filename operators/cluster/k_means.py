@@ -21,8 +21,8 @@ from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.cluster.centroids import CentroidModel, Clustered, numbered, planned_clusters
-from oddflow.operators.maths.assignment import nearest
-from oddflow.operators.maths.k_means import Clustering, k_means
+from oddflow.operators.maths.clusters.assignment import nearest
+from oddflow.operators.maths.clusters.k_means import Clustering, k_means
 
 # The latest centres that some rows were given to, and their labels: the next step asks again.
 _assigned: WeakKeyDictionary[Points, tuple[Floats, Ints]] = WeakKeyDictionary()

@@ -13,8 +13,8 @@ from oddflow.engine.points import Points
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.operators.cluster.k_means import CentreSearch
-from oddflow.operators.maths.k_means import Clustering
-from oddflow.operators.maths.x_means import choose_k
+from oddflow.operators.maths.clusters.k_means import Clustering
+from oddflow.operators.maths.clusters.x_means import choose_k
 
 
 class _ClusterRange(Operator):

@@ -13,7 +13,7 @@ from oddflow.engine.parameters import Count, Seed, Share
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.synthetic import planted_clusters
+from oddflow.operators.maths.statistics.synthetic import planted_clusters
 
 _MOST_VALUES = 200_000_000
 

@@ -18,7 +18,7 @@ from oddflow.engine.schema import Schema, UserRole
 from oddflow.engine.table import Table
 from oddflow.operators.files.options import NUMBER_FORMATS, Kind, Mark, Options
 from oddflow.operators.files.parts import FORMATS, find_parts
-from oddflow.operators.files.reading import Reading, outline
+from oddflow.operators.files.reading import Reading, schema_of
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _READ_AS: dict[str, Kind] = {
@@ -74,7 +74,7 @@ class Read(Operator, key="read", family="data"):
         exa: Annotated[Table, "The table."]
 
     def plan(self, ctx: Context) -> Specs:
-        found = outline(ctx.path(self.path), self._options())
+        found = schema_of(ctx.path(self.path), self._options())
         self._check_roles(found)
         return {"exa": found.with_roles(self.roles)}
 

@@ -10,11 +10,11 @@ from oddflow.engine.errors import SetParameters, counted
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
-from oddflow.engine.safe_write import FOLDER_MARK
 from oddflow.engine.schema import Schema
+from oddflow.engine.storage.safe_write import FOLDER_MARK
 from oddflow.engine.table import Table
-from oddflow.operators.files.folder_writer import check_replaceable, writing_folder
-from oddflow.operators.files.writing import SUFFIXES, Writer, check_suffix, writing
+from oddflow.operators.files.writers.folder_writer import check_replaceable, writing_folder
+from oddflow.operators.files.writers.writing import SUFFIXES, Writer, check_suffix, writing
 
 
 class Write(Operator, key="write", family="data"):

@@ -12,8 +12,8 @@ from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, SetParameters, named
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
-from oddflow.engine.safe_write import ensure_writable
 from oddflow.engine.schema import Schema
+from oddflow.engine.storage.safe_write import ensure_writable
 from oddflow.engine.table import Table
 from oddflow.operators.data.database import SQLITE_SUFFIXES, DatabaseOperator, connected
 

@@ -29,12 +29,12 @@ from oddflow.operators.detect.categories import (
     check_mixed,
     numbered,
 )
-from oddflow.operators.maths.combining import CommonScale
-from oddflow.operators.maths.ensemble import BINS, SAMPLE_ROWS, VIEWS, Ensemble, map_tasks
-from oddflow.operators.maths.mahalanobis import Ellipsoid
-from oddflow.operators.maths.mixed import Features, centre_and_scale
-from oddflow.operators.maths.peer_groups import PeerGroups
-from oddflow.operators.maths.spread import SMALLEST
+from oddflow.operators.maths.automatic.ensemble import BINS, SAMPLE_ROWS, VIEWS, Ensemble, map_tasks
+from oddflow.operators.maths.automatic.mixed import Features, centre_and_scale
+from oddflow.operators.maths.automatic.peer_groups import PeerGroups
+from oddflow.operators.maths.floats import SMALLEST
+from oddflow.operators.maths.statistics.combining import CommonScale
+from oddflow.operators.maths.statistics.mahalanobis import Ellipsoid
 
 _MOST_CATEGORIES = 10_000
 _MOST_FEATURES = 2500

@@ -24,10 +24,10 @@ from oddflow.operators.detect.clustering_models import (
     LdcofModel,
     Members,
 )
-from oddflow.operators.maths.centres import Measure, group_means, radii
-from oddflow.operators.maths.cluster_sizes import large_by_alpha_beta, large_by_gamma
-from oddflow.operators.maths.cmgos import Estimator, members_of
-from oddflow.operators.maths.mcd import Search
+from oddflow.operators.maths.clusters.centres import Measure, group_means, radii
+from oddflow.operators.maths.clusters.cluster_sizes import large_by_alpha_beta, large_by_gamma
+from oddflow.operators.maths.clusters.cmgos import Estimator, members_of
+from oddflow.operators.maths.statistics.mcd import Search
 
 CBLOF, LDCOF, CMGOS = When(algorithm="cblof"), When(algorithm="ldcof"), When(algorithm="cmgos")
 LIKE_CBLOF = When(divide_clusters_like_cblof=True)

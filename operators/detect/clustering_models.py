@@ -19,9 +19,9 @@ from oddflow.engine.parameters import Probability
 from oddflow.engine.points import Bools, Floats, Ints, Points
 from oddflow.engine.record import Shape
 from oddflow.engine.table import Table
-from oddflow.operators.maths.centres import Measure, grouped, hosts_of
-from oddflow.operators.maths.cmgos import host_scores
-from oddflow.operators.maths.mahalanobis import Ellipsoid
+from oddflow.operators.maths.clusters.centres import Measure, grouped, hosts_of
+from oddflow.operators.maths.clusters.cmgos import host_scores
+from oddflow.operators.maths.statistics.mahalanobis import Ellipsoid
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from pydantic import Field
 from oddflow.engine.parameters import Count
 from oddflow.engine.points import Floats
 from oddflow.operators.detect.neighbour_family import Lengths, NeighbourDetector, NeighbourModel
-from oddflow.operators.maths.neighbour_scores import chaining_distance, relative_to_neighbours
-from oddflow.operators.maths.neighbours import Neighbourhoods
+from oddflow.operators.maths.neighbours.scores import chaining_distance, relative_to_neighbours
+from oddflow.operators.maths.neighbours.search import Neighbourhoods
 
 
 class CofModel(NeighbourModel, kind="detect_outlier_cof"):

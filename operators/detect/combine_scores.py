@@ -17,8 +17,8 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.combining import CommonScale, aggregate, say, shares
-from oddflow.operators.maths.spread import SMALLEST
+from oddflow.operators.maths.floats import SMALLEST
+from oddflow.operators.maths.statistics.combining import CommonScale, aggregate, say, shares
 
 Combination = Literal["average", "maximum"]
 

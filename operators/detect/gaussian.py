@@ -19,9 +19,15 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.detect.gaussian_models import GaussianModel, MultivariateGaussianModel
-from oddflow.operators.maths.gaussian import histograms, quantile_skewness
-from oddflow.operators.maths.mahalanobis import FLOOR, covariance, variances
-from oddflow.operators.maths.thresholds import cut_for_share, exact_cuts, f1_curve, grid_cuts
+from oddflow.operators.maths.floats import FLOOR
+from oddflow.operators.maths.ranking.thresholds import (
+    cut_for_share,
+    exact_cuts,
+    f1_curve,
+    grid_cuts,
+)
+from oddflow.operators.maths.statistics.gaussian import histograms, quantile_skewness
+from oddflow.operators.maths.statistics.mahalanobis import covariance, variances
 
 _HISTOGRAM_BINS = 30
 _CURVE_POINTS = 500

@@ -10,8 +10,8 @@ from oddflow.engine.model import PointModel
 from oddflow.engine.points import Bools, Floats, Points
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import ResultRole
-from oddflow.operators.maths.gaussian import independent_surprise, joint_surprise
-from oddflow.operators.maths.mahalanobis import Ellipsoid, z_scores
+from oddflow.operators.maths.statistics.gaussian import independent_surprise, joint_surprise
+from oddflow.operators.maths.statistics.mahalanobis import Ellipsoid, z_scores
 
 
 class GaussianModel(PointModel, kind="gaussian_detector"):

@@ -21,9 +21,9 @@ from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.detect.categories import MixedModel, categories_of, check_mixed, numbered
-from oddflow.operators.maths.combining import total
-from oddflow.operators.maths.histograms import Histograms, equal_count_bins
-from oddflow.operators.maths.spread import checked_ranges
+from oddflow.operators.maths.statistics.combining import total
+from oddflow.operators.maths.statistics.histograms import Histograms, equal_count_bins
+from oddflow.operators.maths.statistics.spread import checked_ranges
 
 _MOST_BINS = 100_000
 

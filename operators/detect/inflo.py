@@ -7,8 +7,8 @@ from pydantic import Field
 from oddflow.engine.parameters import Count
 from oddflow.engine.points import Floats
 from oddflow.operators.detect.neighbour_family import Lengths, NeighbourDetector, NeighbourModel
-from oddflow.operators.maths.neighbour_scores import influenced_outlierness, k_distances
-from oddflow.operators.maths.neighbours import Neighbourhoods
+from oddflow.operators.maths.neighbours.scores import influenced_outlierness, k_distances
+from oddflow.operators.maths.neighbours.search import Neighbourhoods
 
 
 class InfloModel(NeighbourModel, kind="detect_outlier_inflo"):

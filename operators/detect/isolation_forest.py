@@ -14,7 +14,7 @@ from oddflow.engine.model import PointModel
 from oddflow.engine.parameters import Seed
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.engine.record import Shape
-from oddflow.operators.maths.forest import (
+from oddflow.operators.maths.boundaries.forest import (
     LEAVES,
     Forest,
     grow_forest,

@@ -7,8 +7,8 @@ from pydantic import Field
 from oddflow.engine.parameters import Count
 from oddflow.engine.points import Floats
 from oddflow.operators.detect.neighbour_family import NeighbourDetector, NeighbourModel
-from oddflow.operators.maths.neighbour_scores import knn_distance
-from oddflow.operators.maths.neighbours import Neighbourhoods
+from oddflow.operators.maths.neighbours.scores import knn_distance
+from oddflow.operators.maths.neighbours.search import Neighbourhoods
 
 
 class KnnModel(NeighbourModel, kind="detect_outlier_knn"):

@@ -14,9 +14,9 @@ from oddflow.engine.parameters import Count
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.centres import Measure
-from oddflow.operators.maths.locations import distinct_rows
-from oddflow.operators.maths.loci import MOST_LOCATIONS, MOST_ROWS, loci
+from oddflow.operators.maths.clusters.centres import Measure
+from oddflow.operators.maths.neighbours.locations import distinct_rows
+from oddflow.operators.maths.neighbours.loci import MOST_LOCATIONS, MOST_ROWS, loci
 
 
 class DetectOutlierLoci(

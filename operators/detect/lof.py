@@ -12,8 +12,12 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
 from oddflow.operators.detect.neighbour_family import NeighbourDetector, NeighbourModel
-from oddflow.operators.maths.neighbour_scores import k_distances, local_outlier_factor, reachability
-from oddflow.operators.maths.neighbours import Neighbourhoods
+from oddflow.operators.maths.neighbours.scores import (
+    k_distances,
+    local_outlier_factor,
+    reachability,
+)
+from oddflow.operators.maths.neighbours.search import Neighbourhoods
 
 _MOST_VALUES = 10**8
 

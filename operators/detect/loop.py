@@ -7,13 +7,13 @@ from pydantic import Field
 from oddflow.engine.parameters import Count
 from oddflow.engine.points import Floats
 from oddflow.operators.detect.neighbour_family import Lengths, NeighbourDetector, NeighbourModel
-from oddflow.operators.maths.neighbour_scores import (
+from oddflow.operators.maths.neighbours.scores import (
     factor_spread,
     outlier_probability,
     relative_to_neighbours,
     standard_distance,
 )
-from oddflow.operators.maths.neighbours import Neighbourhoods
+from oddflow.operators.maths.neighbours.search import Neighbourhoods
 
 
 class LoopModel(NeighbourModel, kind="detect_outlier_loop"):

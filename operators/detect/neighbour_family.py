@@ -17,11 +17,20 @@ from oddflow.engine.model import PointModel, finite
 from oddflow.engine.parameters import Count
 from oddflow.engine.points import Bools, Floats, Ints, Points
 from oddflow.engine.record import Shape
-from oddflow.operators.maths.centres import Measure
-from oddflow.operators.maths.locations import Directory, Locations, distinct_rows, row_major
-from oddflow.operators.maths.neighbour_scores import LEAST_SPREAD, column_gaps, likeness
-from oddflow.operators.maths.neighbours import Neighbourhoods, NeighbourIndex, nearby_together
-from oddflow.operators.maths.spread import rounding
+from oddflow.operators.maths.clusters.centres import Measure
+from oddflow.operators.maths.floats import FLAT, rounding
+from oddflow.operators.maths.neighbours.locations import (
+    Directory,
+    Locations,
+    distinct_rows,
+    row_major,
+)
+from oddflow.operators.maths.neighbours.scores import column_gaps, likeness
+from oddflow.operators.maths.neighbours.search import (
+    Neighbourhoods,
+    NeighbourIndex,
+    nearby_together,
+)
 
 Lengths = Annotated[Floats, Shape("locations", least=0)]
 
@@ -102,7 +111,7 @@ class OneLocationModel(PointModel, kind="detect_outlier_knn.one_location"):
 
     def score_points(self, points: Points) -> Floats:
         with np.errstate(over="ignore"):
-            scores = 1 + np.hypot.reduce(self.reasons(points).terms) / LEAST_SPREAD
+            scores = 1 + np.hypot.reduce(self.reasons(points).terms) / FLAT
         capped: Floats = np.clip(scores, None, self.ceiling)
         return capped
 

@@ -15,7 +15,13 @@ from oddflow.engine.model import PointModel
 from oddflow.engine.parameters import Probability, Seed, When
 from oddflow.engine.points import Floats, Points
 from oddflow.engine.record import Shape
-from oddflow.operators.maths.svm import Kernel, fit_boundary, kernel_sums, most_rows, spreads
+from oddflow.operators.maths.boundaries.svm import (
+    Kernel,
+    fit_boundary,
+    kernel_sums,
+    most_rows,
+    spreads,
+)
 
 Degree = Annotated[int, Field(ge=1, le=10)]
 Positive = Annotated[float, Field(gt=0)]

@@ -16,10 +16,14 @@ from oddflow.engine.model import PointModel
 from oddflow.engine.parameters import Count, Probability, When
 from oddflow.engine.points import Bools, Floats, Points
 from oddflow.engine.record import Shape
-from oddflow.operators.maths import rpca
-from oddflow.operators.maths.mahalanobis import Ellipsoid, chi_square_quantile, covariance
-from oddflow.operators.maths.pca import axes_holding
-from oddflow.operators.maths.spread import SMALLEST
+from oddflow.operators.maths.floats import SMALLEST
+from oddflow.operators.maths.statistics import rpca
+from oddflow.operators.maths.statistics.mahalanobis import (
+    Ellipsoid,
+    chi_square_quantile,
+    covariance,
+)
+from oddflow.operators.maths.statistics.pca import axes_holding
 
 _MOST_COLUMNS = 2000
 

@@ -18,8 +18,8 @@ from oddflow.engine.points import Floats, Points
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths import windows
-from oddflow.operators.maths.combining import Aggregation, aggregate
+from oddflow.operators.maths.statistics import windows
+from oddflow.operators.maths.statistics.combining import Aggregation, aggregate
 
 
 class DetectOutlierTimeSeries(

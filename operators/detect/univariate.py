@@ -16,9 +16,10 @@ from oddflow.engine.model import PointModel, finite
 from oddflow.engine.parameters import When
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.engine.record import Record, Shape
-from oddflow.operators.maths.combining import Aggregation, aggregate
-from oddflow.operators.maths.spread import SMALLEST, checked_ranges
-from oddflow.operators.maths.univariate import (
+from oddflow.operators.maths.floats import SMALLEST
+from oddflow.operators.maths.statistics.combining import Aggregation, aggregate
+from oddflow.operators.maths.statistics.spread import checked_ranges
+from oddflow.operators.maths.statistics.univariate import (
     Band,
     Sides,
     SparseHistogram,

@@ -14,14 +14,14 @@ from oddflow.engine.parameters import ColumnName, Columns, Count, SourceNames
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.performance import Performance
-from oddflow.operators.evaluate.scores import (
+from oddflow.operators.maths.ranking.metrics import Confusion, Ranking
+from oddflow.operators.scoring.performance import Performance
+from oddflow.operators.scoring.scores import (
     find_score,
     read_flags,
     read_scores,
     require_both_classes,
 )
-from oddflow.operators.maths.metrics import Confusion, Ranking
 
 _CURVE_STEPS = 200
 _RATES = ("auc", "average_precision", "precision_at_n", "precision", "recall", "f1")

@@ -15,8 +15,8 @@ from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.cluster.clusters_from_column import ColumnClusters
 from oddflow.operators.detect.clustering_models import Members
-from oddflow.operators.evaluate.performance import Performance
-from oddflow.operators.maths.metrics import cluster_quality
+from oddflow.operators.maths.ranking.metrics import cluster_quality
+from oddflow.operators.scoring.performance import Performance
 
 _PER = pl.Schema(
     {

@@ -12,8 +12,8 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Role, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.flag_models import refuse_bare_threshold
-from oddflow.operators.evaluate.reasons import LeadingReasons
-from oddflow.operators.evaluate.scores import planned_scores, read_scores, scored_by, worst_rows
+from oddflow.operators.scoring.reasons import LeadingReasons
+from oddflow.operators.scoring.scores import planned_scores, read_scores, scored_by, worst_rows
 
 _REASONS = 3
 _LEADING_ROLES: tuple[Role, ...] = ("id", "score", "outlier")

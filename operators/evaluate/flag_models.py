@@ -10,7 +10,7 @@ from oddflow.engine.model import AnomalyModel, ModelSpec, with_flags
 from oddflow.engine.points import Bools, Floats
 from oddflow.engine.schema import ResultRole
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.scores import read_scores
+from oddflow.operators.scoring.scores import read_scores
 
 _NO_DETECTOR = (
     "the model holds a threshold but no detector, so it knows no reasons. Wire the detector's "

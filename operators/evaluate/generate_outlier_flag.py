@@ -17,15 +17,24 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.flag_models import BareThreshold, FlaggingDetector, FlagModel
-from oddflow.operators.evaluate.scores import (
+from oddflow.operators.maths.ranking.calibration import (
+    cut_for_false_alarms,
+    cut_for_z_score,
+    rows_needed,
+)
+from oddflow.operators.maths.ranking.thresholds import (
+    cut_for_count,
+    cut_for_share,
+    exact_cuts,
+    f1_curve,
+)
+from oddflow.operators.scoring.scores import (
     find_score,
     read_scores,
     require_both_classes,
     scored_by,
     without_gaps,
 )
-from oddflow.operators.maths.calibration import cut_for_false_alarms, cut_for_z_score, rows_needed
-from oddflow.operators.maths.thresholds import cut_for_count, cut_for_share, exact_cuts, f1_curve
 
 Method = Literal["contamination", "top_n", "manual", "z_score", "best_f1", "false_alarm_rate"]
 

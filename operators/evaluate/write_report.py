@@ -11,14 +11,14 @@ from oddflow.engine.model import AnomalyModel, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Count, File
 from oddflow.engine.ports import Specs
-from oddflow.engine.safe_write import replacing
 from oddflow.engine.schema import Schema
+from oddflow.engine.storage.safe_write import replacing
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.evaluate import Evaluate
 from oddflow.operators.evaluate.flag_models import refuse_bare_threshold
-from oddflow.operators.evaluate.performance import Performance
-from oddflow.operators.evaluate.report import render_report
-from oddflow.operators.evaluate.scores import find_score, planned_scores, scored_by
+from oddflow.operators.scoring.performance import Performance
+from oddflow.operators.scoring.report import render_report
+from oddflow.operators.scoring.scores import find_score, planned_scores, scored_by
 
 _SUFFIXES = (".html", ".htm")
 

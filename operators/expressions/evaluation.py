@@ -18,6 +18,7 @@ from oddflow.engine.errors import OddflowError, suggest
 from oddflow.engine.frames import STAND_INS, common_dtype, kind_of
 from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
+from oddflow.operators.columns import key_frame
 from oddflow.operators.expressions.functions import FUNCTIONS, Function
 from oddflow.operators.expressions.syntax import (
     Expression,
@@ -26,8 +27,7 @@ from oddflow.operators.expressions.syntax import (
     is_text,
     quoted,
 )
-from oddflow.operators.files.dates import spelling, to_dates
-from oddflow.operators.prepare.columns import key_frame
+from oddflow.operators.files.cells.dates import spelling, to_dates
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], pl.Series]] = {
     ast.Add: operator.add,

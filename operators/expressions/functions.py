@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from oddflow.engine.errors import OddflowError
-from oddflow.operators.prepare.columns import as_text, fully_matching, gaps_emptied
+from oddflow.operators.columns import as_text, fully_matching, gaps_emptied
 
 _MOST_GROWTH = 100_000
 

@@ -14,23 +14,23 @@ import polars as pl
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, SetParameters, counted, listed
-from oddflow.engine.file_identity import version
 from oddflow.engine.schema import Schema
+from oddflow.engine.storage.file_identity import version
 from oddflow.engine.table import Table
-from oddflow.operators.files.cell_stream import CellStream
-from oddflow.operators.files.delimited import Delimited
-from oddflow.operators.files.excel import Excel
-from oddflow.operators.files.json_lines import JsonLines
+from oddflow.operators.files.cells.cell_stream import CellStream
+from oddflow.operators.files.cells.source import CellSource
+from oddflow.operators.files.formats.delimited import Delimited
+from oddflow.operators.files.formats.excel import Excel
+from oddflow.operators.files.formats.json_lines import JsonLines
+from oddflow.operators.files.formats.parquet import ParquetStream
 from oddflow.operators.files.options import Options
-from oddflow.operators.files.parquet import ParquetStream
 from oddflow.operators.files.parts import find_parts, format_of
-from oddflow.operators.files.source import Source
 from oddflow.operators.files.stream import Stream
 
 BATCH_ROWS = 131_072
 _BATCH_BYTES = 64 << 20
 _WORTH_PROJECTING = 64 << 20
-_SOURCES: dict[str, type[Source]] = {
+_SOURCES: dict[str, type[CellSource]] = {
     "delimited": Delimited,
     "json_lines": JsonLines,
     "excel": Excel,
@@ -153,14 +153,14 @@ class Reading:
             ctx.notice(notice)
 
 
-def outline(path: Path, options: Options) -> Schema:
+def schema_of(path: Path, options: Options) -> Schema:
     """The columns, as far as the head shows them. Remembered, as it is asked after every edit."""
     parts, _ = find_parts(path)
-    return _outline(path, options, tuple(map(version, parts)))
+    return _schema_of(path, options, tuple(map(version, parts)))
 
 
 @lru_cache(maxsize=64)
-def _outline(path: Path, options: Options, versions: object) -> Schema:
+def _schema_of(path: Path, options: Options, versions: object) -> Schema:
     reading = Reading(path, options)
     found = Table(reading.head(1)).schema.drop(reading.undecided or ())
     return Schema(found.columns, complete=reading.undecided is None)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.engine.basis import Basis
-from oddflow.engine.composite import Composite, Job
+from oddflow.engine.checking.composite import Composite, Job
 from oddflow.engine.context import Context
 from oddflow.engine.detector import Scored, planned
 from oddflow.engine.errors import OddflowError, counted, listed
@@ -19,7 +19,7 @@ from oddflow.engine.ports import Ports, Spec, Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import ResultRole, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import as_text
+from oddflow.operators.columns import as_text
 
 MOST_GROUPS = 10_000
 

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import Field
 
-from oddflow.engine.check import check_in
-from oddflow.engine.composite import Composite, Job
+from oddflow.engine.checking.check import check_in
+from oddflow.engine.checking.composite import Composite, Job
+from oddflow.engine.checking.plan import Scope
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, counted, suggest
 from oddflow.engine.parameters import spelled
-from oddflow.engine.plan import Scope
 from oddflow.engine.ports import Port, Ports, Spec, Specs, Value
 from oddflow.engine.process.document import Process
 from oddflow.engine.table import Table

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
-from oddflow.engine.composite import Composite
+from oddflow.engine.checking.composite import Composite
+from oddflow.engine.checking.plan import Scope
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, suggest
 from oddflow.engine.parameters import File
-from oddflow.engine.plan import Scope
 from oddflow.engine.ports import Spec, Specs, Value
 from oddflow.engine.process.document import Process, load
 from oddflow.engine.process.variables import given

@@ -1,6 +1,6 @@
 """Subprocess."""
 
-from oddflow.engine.composite import Composite
+from oddflow.engine.checking.composite import Composite
 from oddflow.engine.context import Context
 from oddflow.engine.ports import Spec, Specs, Value
 

@@ -2,12 +2,12 @@
 
 from typing import Annotated, NamedTuple
 
-from oddflow.engine import model_file
 from oddflow.engine.context import Context
 from oddflow.engine.model import Model
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
+from oddflow.engine.storage import model_file
 
 _QUICK_BYTES = 8 * 2**20
 

@@ -2,13 +2,13 @@
 
 from typing import Annotated, NamedTuple
 
-from oddflow.engine import model_file
 from oddflow.engine.context import Context
 from oddflow.engine.errors import SetParameters
 from oddflow.engine.model import Model, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
+from oddflow.engine.storage import model_file
 
 
 class StoreModel(Operator, key="store_model", family="models"):

@@ -14,7 +14,7 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.preparation import Fitted, Transform, behind
 from oddflow.engine.schema import CONTENTS, NUMERIC, Column, Role, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, gaps_emptied, key_frame, meant
+from oddflow.operators.columns import ShownColumns, gaps_emptied, key_frame, meant
 
 Numbers = Annotated[tuple[str, ...], Columns(NUMERIC, as_shown=True)]
 

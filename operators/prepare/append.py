@@ -12,7 +12,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import CONTENTS, Column, Schema, UserRole
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import redefined
+from oddflow.operators.columns import redefined
 
 
 class Append(Operator, key="append"):

@@ -13,8 +13,8 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, Kind, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.centres import Measure
-from oddflow.operators.maths.pairs import pair_distances
+from oddflow.operators.maths.clusters.centres import Measure
+from oddflow.operators.maths.neighbours.pairs import pair_distances
 
 _MOST_ROWS = 5000
 

@@ -15,8 +15,8 @@ from oddflow.engine.explanation import Explanation, Reason
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.table import Table
+from oddflow.operators.columns import as_text
 from oddflow.operators.prepare.column_wise import ColumnWise, numbers
-from oddflow.operators.prepare.columns import as_text
 
 _BLANK = ""
 

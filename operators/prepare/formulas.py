@@ -11,10 +11,10 @@ from oddflow.engine.explanation import Explanation
 from oddflow.engine.preparation import Transform
 from oddflow.engine.record import Record
 from oddflow.engine.table import Table
+from oddflow.operators.columns import redefined
 from oddflow.operators.expressions.evaluation import Evaluation, Inputs
 from oddflow.operators.expressions.syntax import Expression, ExpressionError
-from oddflow.operators.files.dates import proved_format
-from oddflow.operators.prepare.columns import redefined
+from oddflow.operators.files.cells.dates import proved_format
 
 
 class Formula(Record, kind="generate_attributes.formula"):

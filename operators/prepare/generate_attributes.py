@@ -12,9 +12,9 @@ from oddflow.engine.parameters import Columns
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, Kind, Schema
 from oddflow.engine.table import Table
+from oddflow.operators.columns import ShownColumns, holding, meant
 from oddflow.operators.expressions.evaluation import inputs_of, without_rows
 from oddflow.operators.expressions.syntax import Expression, ExpressionError
-from oddflow.operators.prepare.columns import ShownColumns, holding, meant
 from oddflow.operators.prepare.formulas import Formula, Formulas, mistake_in
 
 

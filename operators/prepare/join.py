@@ -13,7 +13,7 @@ from oddflow.engine.parameters import Columns
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, ResultRole, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import holding, meant, redefined
+from oddflow.operators.columns import holding, meant, redefined
 from oddflow.operators.prepare.joining import (
     How,
     comparable,

@@ -10,7 +10,7 @@ from oddflow.engine.frames import common_dtype, kind_of
 from oddflow.engine.preparation import Fitted, behind
 from oddflow.engine.schema import CONTENTS, Column, Kind
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import as_text, gaps_emptied
+from oddflow.operators.columns import as_text, gaps_emptied
 
 How = Literal["left", "inner", "right", "outer"]
 KeyPair = tuple[pl.Series, pl.Series]

@@ -16,7 +16,7 @@ from oddflow.engine.parameters import Columns, Count, When
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import as_numbers, chosen
+from oddflow.operators.columns import as_numbers, chosen
 from oddflow.operators.prepare.encodings import Categories, Frequencies, Integers, OneHot, OneNumber
 
 _IN_PLACE: dict[str, type[OneNumber]] = {"frequency": Frequencies, "integer": Integers}

@@ -18,9 +18,15 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.scaling import divisor, finite, quantiles, rescale, summarise
+from oddflow.operators.columns import NumericColumns, as_numbers, chosen, gaps_emptied
+from oddflow.operators.maths.statistics.scaling import (
+    divisor,
+    finite,
+    quantiles,
+    rescale,
+    summarise,
+)
 from oddflow.operators.prepare.column_wise import Invertible, blocks, numbers
-from oddflow.operators.prepare.columns import NumericColumns, as_numbers, chosen, gaps_emptied
 
 _GLIMPSE_ROWS = 256
 _SCORE_BAND = (-4.0, 4.0)

@@ -21,9 +21,14 @@ from oddflow.engine.preparation import Transform
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Column, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.pca import axes_holding, principal_axes, project, spread_terms
+from oddflow.operators.columns import NumericColumns, chosen
+from oddflow.operators.maths.statistics.pca import (
+    axes_holding,
+    principal_axes,
+    project,
+    spread_terms,
+)
 from oddflow.operators.prepare.column_wise import numbers
-from oddflow.operators.prepare.columns import NumericColumns, chosen
 
 
 class Pca(Operator, key="pca", title="PCA"):

@@ -13,8 +13,8 @@ from oddflow.engine.parameters import Share
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.correlation import correlations
-from oddflow.operators.prepare.columns import NumericColumns, chosen
+from oddflow.operators.columns import NumericColumns, chosen
+from oddflow.operators.maths.statistics.correlation import correlations
 
 _ROUNDING = 1e-12
 

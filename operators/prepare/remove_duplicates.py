@@ -10,7 +10,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, key_frame
+from oddflow.operators.columns import ShownColumns, key_frame
 
 
 class RemoveDuplicates(Operator, key="remove_duplicates"):

@@ -16,9 +16,9 @@ from oddflow.engine.parameters import ColumnNames, Share
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Kind, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.scaling import summarise
+from oddflow.operators.columns import chosen
+from oddflow.operators.maths.statistics.scaling import summarise
 from oddflow.operators.prepare.column_wise import blocks
-from oddflow.operators.prepare.columns import chosen
 
 _KINDS: tuple[Kind, ...] = ("number", "boolean", "text", "date")
 

@@ -13,7 +13,7 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.preparation import Transform
 from oddflow.engine.schema import Schema, loose
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import holding
+from oddflow.operators.columns import holding
 
 
 class Rename(Operator, key="rename"):

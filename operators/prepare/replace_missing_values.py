@@ -16,9 +16,9 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import CONTENTS, Kind, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.scaling import quantiles, summarise
+from oddflow.operators.columns import as_text, chosen, gaps_emptied
+from oddflow.operators.maths.statistics.scaling import quantiles, summarise
 from oddflow.operators.prepare.column_wise import ColumnWise, blocks, numbers
-from oddflow.operators.prepare.columns import as_text, chosen, gaps_emptied
 
 Filler = bool | float | str
 

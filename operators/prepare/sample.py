@@ -11,8 +11,8 @@ from oddflow.engine.parameters import Count, Seed, Share
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.sampling import marked, spread_order
-from oddflow.operators.prepare.columns import ShownColumn, holding, strata
+from oddflow.operators.columns import ShownColumn, holding, strata
+from oddflow.operators.maths.statistics.sampling import marked, spread_order
 
 _DEFAULT_ROWS = 1000
 

@@ -11,7 +11,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Spec, Specs
 from oddflow.engine.schema import Column, Kind, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, fully_matching
+from oddflow.operators.columns import ShownColumns, fully_matching
 
 
 class SelectAttributes(Operator, key="select_attributes"):

@@ -9,7 +9,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema, loose
 from oddflow.engine.table import Table
-from oddflow.operators.prepare.columns import ShownColumns, key_frame, meant
+from oddflow.operators.columns import ShownColumns, key_frame, meant
 
 
 class Sort(Operator, key="sort"):

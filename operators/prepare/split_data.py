@@ -14,8 +14,8 @@ from oddflow.engine.points import Ints
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.sampling import cut, marked, spread_order
-from oddflow.operators.prepare.columns import ShownColumn, holding, strata
+from oddflow.operators.columns import ShownColumn, holding, strata
+from oddflow.operators.maths.statistics.sampling import cut, marked, spread_order
 
 _ROUNDING = 1e-9
 

@@ -14,9 +14,9 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.power import Curve, fit_curve
+from oddflow.operators.columns import chosen
+from oddflow.operators.maths.statistics.power import Curve, fit_curve
 from oddflow.operators.prepare.column_wise import Invertible, numbers
-from oddflow.operators.prepare.columns import chosen
 
 
 class TransformToNormal(Operator, key="transform_to_normal", title="Transform to Normal"):

@@ -7,9 +7,9 @@ import pytest
 from PySide6.QtCore import QEvent, QSettings, Qt
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
-from oddflow.gui import dialogs, theme
-from oddflow.gui.document import Document
+from oddflow.gui.kit import dialogs, theme
 from oddflow.gui.parameters.panel import ParameterPanel
+from oddflow.gui.state.document import Document
 
 PROCESS = """\
 oddflow: 1
@@ -138,7 +138,7 @@ def shown(qtbot):
 
 @pytest.fixture
 def editor(shown, answers, workdir):
-    from oddflow.gui.window import Window
+    from oddflow.gui.shell.window import Window
 
     window = shown(Window())
     yield window

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from oddflow import OddflowError, Table, operator
-from oddflow.engine.composite import Composite
+from oddflow.engine.checking.composite import Composite
 from oddflow.engine.detector import Detector
 from oddflow.engine.features import usual_values
 from oddflow.engine.model import PointModel

@@ -11,10 +11,10 @@ import yaml
 import oddflow
 from oddflow.engine.process.document import UNSUPPORTED, loads
 from oddflow.gui.canvas.canvas import Canvas
-from oddflow.gui.document import Document
-from oddflow.operators.rapidminer import convert
-from oddflow.operators.rapidminer.rmp import read_rmp
-from oddflow.operators.rapidminer.settings import fields
+from oddflow.gui.state.document import Document
+from oddflow.processes.rapidminer import convert
+from oddflow.processes.rapidminer.rmp import read_rmp
+from oddflow.processes.rapidminer.settings import fields
 from tests.reference import ROOT, needs_reference, reference_paths
 
 ROWS = 240

@@ -8,8 +8,8 @@ from oddflow.gui.canvas.canvas import Canvas
 from oddflow.gui.canvas.chooser import Chooser
 from oddflow.gui.canvas.diagram import Socket
 from oddflow.gui.canvas.fields import Field
-from oddflow.gui.document import Document
-from oddflow.gui.palette import OPERATOR_MIME
+from oddflow.gui.panels.palette import OPERATOR_MIME
+from oddflow.gui.state.document import Document
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 CHAIN = """\

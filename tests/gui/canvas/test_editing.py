@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QApplication, QMenu
 
-from oddflow.engine.process import edit
+from oddflow.engine.editing import edit
 from oddflow.engine.process.document import loads
 from oddflow.gui.canvas.chooser import Chooser
 from oddflow.gui.canvas.fields import Field

@@ -3,10 +3,10 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QHelpEvent, QImage, QTextDocument, QWheelEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
+from oddflow.engine.editing import edit
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.process import edit
-from oddflow.gui import theme
 from oddflow.gui.canvas.box_painting import BoxPainting
+from oddflow.gui.kit import theme
 
 
 def states(user):

@@ -5,9 +5,9 @@ from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from oddflow.gui.document import Document
+from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.panel import ResultsPanel
-from oddflow.gui.worker import Worker
+from oddflow.gui.state.document import Document
 
 PROCESS = """\
 oddflow: 1

@@ -5,7 +5,7 @@ from PySide6.QtTest import QTest
 from sklearn.metrics import roc_auc_score
 
 from oddflow.engine.model import Model
-from oddflow.gui import theme
+from oddflow.gui.kit import theme
 from oddflow.gui.results.model_view import model_view
 
 CLUSTERS = """\

@@ -8,7 +8,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 import oddflow
-from oddflow.engine.process import edit
+from oddflow.engine.editing import edit
 
 
 def test_a_port_that_has_not_run_offers_to_run(bench):
@@ -98,7 +98,7 @@ def test_export_spares_what_the_process_reads_and_files_of_other_kinds(bench, tm
 def test_an_empty_panel_does_not_load_pyqtgraph():
     script = (
         "import sys; from PySide6.QtWidgets import QApplication; application = QApplication();"
-        "from oddflow.gui.document import Document;"
+        "from oddflow.gui.state.document import Document;"
         "from oddflow.gui.results.panel import ResultsPanel;"
         "panel = ResultsPanel(Document()); assert 'pyqtgraph' not in sys.modules"
     )

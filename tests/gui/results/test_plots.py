@@ -5,10 +5,10 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from oddflow import Table
-from oddflow.engine.events import Started
+from oddflow.engine.running.events import Started
 from oddflow.gui.results.cloud import EVERYTHING, Cloud
 from oddflow.gui.results.origin import Origin
-from oddflow.operators.evaluate.distribution import BINS
+from oddflow.operators.scoring.distribution import BINS
 
 
 def drag_threshold(bench, to, release=True):

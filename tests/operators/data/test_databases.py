@@ -12,10 +12,10 @@ from polars.testing import assert_frame_equal
 
 import oddflow
 from oddflow import OddflowError, operator
-from oddflow.engine.check import check
+from oddflow.engine.checking.check import check
 from oddflow.engine.errors import Cancelled
 from oddflow.engine.process.document import load
-from oddflow.engine.runner import Runner
+from oddflow.engine.running.runner import Runner
 
 SERVER = "ODDFLOW_TEST_POSTGRES"
 needs_server = pytest.mark.skipif(

@@ -6,7 +6,8 @@ import oddflow
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
 from oddflow.engine.errors import Cancelled
-from oddflow.operators.files import reading, text
+from oddflow.operators.files import reading
+from oddflow.operators.files.formats import text
 
 ROWS = 30_000
 

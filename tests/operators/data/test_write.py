@@ -13,7 +13,7 @@ import oddflow
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
 from oddflow.engine.errors import Cancelled
-from oddflow.operators.files import folder_writer
+from oddflow.operators.files.writers import folder_writer
 
 SUFFIXES = ["csv", "tsv", "csv.gz", "jsonl", "parquet", "xlsx"]
 FORMULAS = ["=1+1", "+SUM(A1)", "-x", "@x", "'=quoted", "http://example.com", "<r>x</r>", "-12"]

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import oddflow
-from oddflow.engine.model_file import load_model, store_model
+from oddflow.engine.storage.model_file import load_model, store_model
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from sklearn.ensemble import IsolationForest
 import oddflow
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
-from oddflow.engine.model_file import load_model, store_model
+from oddflow.engine.storage.model_file import load_model, store_model
 
 ROWS = np.random.default_rng(0).standard_t(5, size=(700, 4))
 

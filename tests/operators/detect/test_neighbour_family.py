@@ -14,7 +14,7 @@ from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 import oddflow
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
-from oddflow.engine.model_file import load_model, store_model
+from oddflow.engine.storage.model_file import load_model, store_model
 
 METHODS = ["knn", "lof", "cof", "loop", "inflo"]
 METRICS = {
@@ -171,7 +171,7 @@ def test_larger_tables_match_scikit_learn(columns):
 
 
 def test_ties_too_many_to_keep_are_searched_again(monkeypatch):
-    monkeypatch.setattr("oddflow.operators.maths.neighbours._KEPT_PAIRS", 0)
+    monkeypatch.setattr("oddflow.operators.maths.neighbours.search._KEPT_PAIRS", 0)
     train = lattice(600, 12, 2)
     assert_follows_formula("lof", train, train[:20] * 3 - 1, measure="chebyshev")
 

@@ -6,7 +6,7 @@ from sklearn.svm import OneClassSVM
 
 import oddflow
 from oddflow.engine.context import Context
-from oddflow.engine.model_file import load_model, store_model
+from oddflow.engine.storage.model_file import load_model, store_model
 
 ROWS = np.random.default_rng(0).normal(size=(300, 3)) + np.array([1, 2, 3])
 

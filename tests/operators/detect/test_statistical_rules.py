@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 import oddflow
 from oddflow.engine import parallel
-from oddflow.engine.model_file import load_model, store_model
+from oddflow.engine.storage.model_file import load_model, store_model
 
 DETECTORS = {
     "auto": ("auto", {}),

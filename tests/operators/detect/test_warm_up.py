@@ -5,7 +5,7 @@ import numpy as np
 
 from oddflow import operator
 from oddflow.operators.detect.warm_up import warm_up
-from oddflow.operators.maths import compiled
+from oddflow.operators.maths.simd import compiled
 
 
 def signatures():

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oddflow.operators.evaluate.wording import contrasted, percent, readable
-from oddflow.operators.maths.axes import Axis, roundest
+from oddflow.operators.maths.ranking.axes import Axis, roundest
+from oddflow.operators.scoring.wording import contrasted, percent, readable
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
 

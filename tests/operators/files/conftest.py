@@ -6,7 +6,8 @@ import pytest
 
 import oddflow
 from oddflow.engine.context import Context
-from oddflow.operators.files import excel, reading, text
+from oddflow.operators.files import reading
+from oddflow.operators.files.formats import excel, text
 
 
 @dataclass

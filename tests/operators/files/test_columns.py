@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from oddflow import OddflowError
-from oddflow.operators.files.dates import to_dates
+from oddflow.operators.files.cells.dates import to_dates
 
 DAY = dt.date(2024, 1, 31)
 

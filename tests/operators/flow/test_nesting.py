@@ -6,11 +6,11 @@ from sklearn.metrics import roc_auc_score
 
 import oddflow
 from oddflow import Table, operator
-from oddflow.engine.cache import Cache
-from oddflow.engine.check import check
-from oddflow.engine.events import Started
+from oddflow.engine.checking.check import check
 from oddflow.engine.process.document import load
-from oddflow.engine.runner import Runner
+from oddflow.engine.running.cache import Cache
+from oddflow.engine.running.events import Started
+from oddflow.engine.running.runner import Runner
 
 ROLES = {"serial": "id", "site": "ignore", "failed": "label"}
 DATA = """

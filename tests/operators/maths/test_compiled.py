@@ -7,11 +7,11 @@ import pytest
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import Cancelled
-from oddflow.operators.maths.compiled import kernel
+from oddflow.operators.maths.simd.compiled import kernel
 
 SCRIPT = """
 import sys
-from oddflow.operators.maths.compiled import kernel
+from oddflow.operators.maths.simd.compiled import kernel
 
 @kernel
 def double(x):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.covariance import MinCovDet
 
-from oddflow.operators.maths.mcd import Search, least_determinant_rows
+from oddflow.operators.maths.statistics.mcd import Search, least_determinant_rows
 
 
 def tightest(rows, h, **search):

@@ -3,7 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oddflow.operators.maths.thresholds import cut_for_count, cut_for_share, exact_cuts, f1_curve
+from oddflow.operators.maths.ranking.thresholds import (
+    cut_for_count,
+    cut_for_share,
+    exact_cuts,
+    f1_curve,
+)
 
 tied_scores = st.lists(st.sampled_from([-3, 0, 1, 1 + 2**-52, 7, 1e308]), min_size=1, max_size=30)
 

@@ -1,0 +1,1 @@
+"""Edits, each a function from process text to process text."""

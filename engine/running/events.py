@@ -1,0 +1,49 @@
+"""What a run tells its listener. The command line and the editor hear the same events."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from oddflow.engine.errors import Problem, StepPath
+
+if TYPE_CHECKING:  # so that the command line can refuse a bad file without waiting for Polars
+    from oddflow.engine.running.cache import StepResult
+    from oddflow.engine.table import Table
+
+
+@dataclass(frozen=True)
+class Started:
+    step: StepPath
+
+
+@dataclass(frozen=True)
+class Progressed:
+    step: StepPath
+    fraction: float
+
+
+@dataclass(frozen=True)
+class Remarked:
+    """A notice, hint or warning that checking had not already found."""
+
+    step: StepPath
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class Finished:
+    step: StepPath
+    key: str
+    result: "StepResult"
+    cached: bool
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """One batch has passed. A step that runs in batches finishes with no outputs of its own."""
+
+    step: StepPath
+    port: str
+    table: "Table"
+
+
+Event = Started | Progressed | Remarked | Streamed | Finished

@@ -1,0 +1,209 @@
+"""The running pass: moves the data through a checked process."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
+
+from oddflow.engine import parallel
+from oddflow.engine.checking.check import check_in
+from oddflow.engine.checking.composite import Job, Outcome
+from oddflow.engine.checking.plan import Plan, PlannedStep, Scope, Source
+from oddflow.engine.context import Context
+from oddflow.engine.errors import (
+    Cancelled,
+    InvalidProcess,
+    OddflowError,
+    Problem,
+    StepFailed,
+)
+from oddflow.engine.ports import Value, spec_of
+from oddflow.engine.process.document import INPUTS, Process
+from oddflow.engine.running import streaming
+from oddflow.engine.running.cache import Cache, StepResult
+from oddflow.engine.running.events import Event, Finished, Progressed, Remarked, Started
+from oddflow.engine.storage.safe_write import ensure_writable
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Cluster(Protocol):
+    """Somewhere else to do work. `work` and the items must be picklable."""
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in the order of `items`. Calls `parallel.checkpoint` while it waits."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    listener: Callable[[Event], None] = lambda _: None
+    cache: Cache | None = None
+    """Without one, a result is freed after its last reader."""
+    cluster: Cluster | None = None
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Set it, from any thread, and the run raises `Cancelled`."""
+
+    def run(
+        self,
+        plan: Plan,
+        targets: Iterable[str] | None = None,
+        inputs: Mapping[str, Value] | None = None,
+        keep_outputs: bool = True,
+    ) -> dict[str, Value]:
+        """Run everything, or `targets` and what they depend on. Returns the outputs reached.
+
+        Without a cache, row-wise chains whose tables nobody keeps run last, in batches.
+        """
+        if targets is None:
+            plan.ensure_valid()
+        steps = plan.upstream(plan.steps if targets is None else targets)
+        steps = [step for step in steps if not step.step.bypass]
+        values = {Source(INPUTS, name): value for name, value in (inputs or {}).items()}
+        _ensure_ready(steps, values)
+        kept = list(plan.outputs.values()) if keep_outputs else []
+        readers = Counter([*kept, *(source for step in steps for source in step.sources.values())])
+
+        def run_whole(step: PlannedStep) -> None:
+            arrived = {port: values[source] for port, source in step.sources.items()}
+            made = self._result(plan, step, arrived).outputs
+            values.update({Source(step.name, port): value for port, value in made.items()})
+            readers.subtract(step.sources.values())
+            for unread in [source for source in values if readers[source] <= 0]:
+                del values[unread]
+
+        chains = [] if self.cache else streaming.chains(steps, kept)
+        streamed = {step.name for chain in chains for step in chain}
+        for step in steps:
+            if step.name not in streamed:
+                run_whole(step)
+        for chain in chains:
+            if streaming.models_allow(chain, values):
+                streaming.stream(self, plan, chain, values)
+            else:
+                for step in chain:
+                    run_whole(step)
+        return {name: values[source] for name, source in plan.outputs.items() if source in values}
+
+    @contextmanager
+    def attending(self, plan: Plan, step: PlannedStep) -> Iterator[Context]:
+        """Surround work on `step`: it can be stopped, is heard, and its errors name it."""
+        hear = step.hearing(lambda problem: self.listener(Remarked(step.path, problem)))
+
+        def advance(fraction: float) -> None:
+            self.listener(Progressed(step.path, fraction))
+
+        with step.blamed(), parallel.working(self._checkpoint):
+            self._checkpoint()
+            yield plan.scope.context(on_problem=hear, on_progress=advance, runner=self)
+
+    def run_jobs(self, body: Plan, jobs: Sequence[Job], ctx: Context) -> Iterator[Outcome]:
+        if self.cluster and len(jobs) > 1:
+            # A worker has another working directory, and might find another file there.
+            work = _BodyWork(body.process, replace(body.scope, folder=body.scope.folder.absolute()))
+            finished = self.cluster.map(work.elsewhere, jobs)
+        else:
+            work = _BodyWork(body.process, body.scope)
+            shares_inputs = len(jobs) > 1 and jobs[0].inputs is jobs[1].inputs
+            runner = replace(self, cache=Cache() if shares_inputs else None)
+            finished = ((work.here(job, runner), []) for job in jobs)
+        for done, (outcome, remarks) in enumerate(finished, 1):
+            for remark in remarks:
+                self.listener(remark)
+            ctx.progress(done / len(jobs))
+            yield outcome
+
+    def _result(self, plan: Plan, step: PlannedStep, inputs: Mapping[str, Value]) -> StepResult:
+        result = self.cache.get(step.key) if self.cache and not step.has_effects else None
+        cached = result is not None
+        if result:
+            for remark in result.remarks:
+                # The step may have been moved or renamed since.
+                path = (*step.path, *remark.step[len(step.path) :])
+                own = next((s for s in step.walk() if s.path == path), step).located(remark)
+                self.listener(Remarked(own.step, own))
+        else:
+            self.listener(Started(step.path))
+            result = self._execute(plan, step, inputs)
+            if self.cache:
+                self.cache.put(step.key, result)
+        self.listener(Finished(step.path, step.key, result, cached))
+        return result
+
+    def _execute(self, plan: Plan, step: PlannedStep, inputs: Mapping[str, Value]) -> StepResult:
+        assert step.operator
+        remarks: list[Problem] = []
+        said: set[str] = set()
+
+        def overhear(event: Event) -> None:
+            if isinstance(event, Remarked):
+                if event.step == step.path and event.problem.message in said:
+                    return  # as when a loop applies the models that its body trained
+                said.add(event.problem.message)
+                remarks.append(event.problem)
+            self.listener(event)
+
+        start = time.perf_counter()
+        with replace(self, listener=overhear).attending(plan, step) as ctx:
+            out = step.operator.execute(ctx, inputs)
+        outputs = out if isinstance(out, dict) else out._asdict()
+        return StepResult(outputs, time.perf_counter() - start, tuple(remarks))
+
+    def _checkpoint(self) -> None:
+        if self.stop.is_set():
+            raise Cancelled
+
+
+@dataclass
+class _BodyWork:
+    """Runs the jobs of one body, each checked against its real inputs and settings."""
+
+    process: Process
+    scope: Scope
+
+    def here(self, job: Job, runner: Runner) -> Outcome:
+        def relay(event: Event) -> None:
+            if isinstance(event, Remarked) and job.label:
+                problem = replace(event.problem, message=f"{job.label}: {event.problem.message}")
+                event = Remarked(event.step, problem)
+            runner.listener(event)
+
+        scope = self.scope.with_settings(job.settings)
+        specs = {name: spec_of(value) for name, value in job.inputs.items()}
+        # Within one loop, the same object is the same input.
+        keys = {name: str(id(value)) for name, value in job.inputs.items()}
+        try:
+            plan = check_in(scope, self.process, specs, keys)
+            return replace(runner, listener=relay).run(plan, inputs=job.inputs)
+        except OddflowError as error:
+            return error
+
+    def elsewhere(self, job: Job) -> tuple[Outcome, list[Remarked]]:
+        events: list[Any] = []
+        outcome = self.here(job, Runner(events.append))
+        return outcome, [event for event in events if isinstance(event, Remarked)]
+
+
+def _ensure_ready(steps: Sequence[PlannedStep], values: Mapping[Source, Value]) -> None:
+    """Find what would stop the run before any long work starts."""
+    problems = []
+    for step in steps:
+        problems += step.errors
+        for source in step.sources.values():
+            if source.step == INPUTS and source not in values:
+                message = (
+                    f'the process\'s input "{source.port}" is not given. Pass it to `oddflow.run`, '
+                    "or use this file in Run Process."
+                )
+                problems.append(step.located(Problem(message), "in"))
+    if problems:
+        raise InvalidProcess(problems)
+    for step in (inner for outer in steps for inner in outer.walk()):
+        try:
+            for file in step.writes:
+                ensure_writable(file)
+        except OddflowError as error:
+            raise StepFailed([step.located(error.problem, "path")]) from error

@@ -1,0 +1,146 @@
+"""The `.oddmodel` file: a zip of JSON and `.npy` arrays. Loading one runs no code from it."""
+
+import hashlib
+import json
+import math
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from pydantic import ValidationError
+
+from oddflow.engine import registry
+from oddflow.engine.errors import OddflowError
+from oddflow.engine.model import Model
+from oddflow.engine.record import Array, Record, decode, encode
+from oddflow.engine.storage.safe_write import replacing
+
+SUFFIX = ".oddmodel"
+VERSION = 1
+MOST_BYTES = 2 * 2**30
+_MOST_JSON_BYTES = 64 * 2**20
+_MOST_INFLATION = 50
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+"""The others are unpacked whole, before any size is looked at."""
+_MANIFEST = "model.json"
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # in the archive
+    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),  # in what it holds
+)
+
+
+def store_model(model: Model, path: Path) -> None:
+    if model.nbytes > MOST_BYTES:
+        raise OddflowError(
+            f"the model is past the limit of {_size(MOST_BYTES)}. Train on a sample."
+        )
+    arrays: dict[str, Array] = {}
+
+    def keep(array: Array) -> str:
+        name = f"arrays/{len(arrays)}.npy"
+        arrays[name] = array
+        return name
+
+    contents = encode(model, keep)
+    manifest = {"oddmodel": VERSION, "checksum": _checksum(contents, arrays), "model": contents}
+    # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, array, version=(1, 0), allow_pickle=False)
+
+
+def load_model(path: Path) -> Model:
+    if not path.is_file():
+        raise OddflowError(f'there is no model file "{path}". Check the path.', parameter="path")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(archive, path.stat().st_size)
+            return _read(archive)
+    except OddflowError as error:
+        raise OddflowError(f'"{path}" {error}') from None
+    except PermissionError as error:
+        raise OddflowError(f'cannot read "{path}": {error.strerror}.') from error
+    except MemoryError as error:
+        raise OddflowError(f'there is not enough memory to load "{path}".') from error
+    except _DAMAGE as error:
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        is_named_so = path.suffix.lower() == SUFFIX
+        way_out = "Copy it again or store it anew." if is_named_so else f"Give a `{SUFFIX}` file."
+        raise OddflowError(
+            f'"{path}" is damaged, or is not an oddflow model ({cause}). {way_out}'
+        ) from error
+
+
+def _check_size(archive: zipfile.ZipFile, stored: int) -> None:
+    entries = archive.infolist()
+    if archive.getinfo(_MANIFEST).file_size > _MOST_JSON_BYTES:
+        raise OddflowError(f"has a description past the limit of {_size(_MOST_JSON_BYTES)}.")
+    unpacked = sum(entry.file_size for entry in entries)
+    if unpacked > MOST_BYTES + _MOST_JSON_BYTES:
+        raise OddflowError(f"would unpack past the limit of {_size(MOST_BYTES)}.")
+    # Models are stored uncompressed, so a small file cannot ask for much memory.
+    if unpacked > _MOST_INFLATION * stored:
+        raise ValueError(f"its {stored:,} bytes claim to hold {unpacked:,}")
+    if any(entry.compress_type not in _BOUNDED_METHODS for entry in entries):
+        raise ValueError("it is compressed in a way that oddflow never uses")
+
+
+def _read(archive: zipfile.ZipFile) -> Model:
+    with archive.open(_MANIFEST) as stream:
+        # Without a size, zipfile inflates all that there is, whatever the header declared.
+        manifest = json.loads(stream.read(archive.getinfo(_MANIFEST).file_size))
+    if manifest["oddmodel"] != VERSION:
+        raise OddflowError(
+            f"has format version {manifest['oddmodel']}, and this oddflow reads version "
+            f"{VERSION}. Upgrade oddflow."
+        )
+    arrays = {}
+    for entry in archive.infolist():
+        if entry.filename.endswith(".npy"):
+            with archive.open(entry) as stream:
+                arrays[entry.filename] = _read_array(stream, entry.file_size)
+    if manifest["checksum"] != _checksum(manifest["model"], arrays):
+        raise ValueError("it was changed after it was stored")
+    model = decode(manifest["model"], arrays.__getitem__, _find_kind)
+    if not isinstance(model, Model):
+        raise ValueError("it holds no model")
+    return model
+
+
+def _read_array(stream: IO[bytes], size: int) -> Array:
+    # NumPy would allocate whatever the header declares before finding that the data is short.
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != size - stream.tell():
+        raise ValueError(f"an array declares {shape} values of {dtype} that it does not hold")
+    stream.seek(0)
+    return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def _checksum(contents: object, arrays: dict[str, Array]) -> str:
+    hashed = hashlib.sha256(json.dumps(contents).encode())
+    for name in sorted(arrays):
+        hashed.update(f"{name}{arrays[name].dtype.str}{arrays[name].shape}".encode())
+        hashed.update(arrays[name].ravel().data)
+    return hashed.hexdigest()
+
+
+def _find_kind(kind: str) -> type[Record]:
+    if kind not in Record.kinds and (key := kind.partition(".")[0]) in registry.operator_keys():
+        registry.operator_class(key)
+    if kind not in Record.kinds:
+        registry.load_all()
+    if kind not in Record.kinds:
+        raise OddflowError(
+            f"holds a `{kind}` model, which no installed operator provides. Install its plugin "
+            "or upgrade oddflow."
+        )
+    return Record.kinds[kind]
+
+
+def _size(size: int) -> str:
+    return f"{size // 2**20:,} MB"

@@ -1,0 +1,1 @@
+"""The smaller panels around the canvas."""

@@ -1,0 +1,134 @@
+"""The operators by family, to search, drag onto the canvas, or add with Enter."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from PySide6.QtCore import QMimeData, QPoint, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QDrag, QKeyEvent
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
+
+from oddflow.engine.operator import FAMILIES, Operator
+from oddflow.gui.kit import icons, widgets
+from oddflow.gui.kit.search import matching
+
+OPERATOR_MIME = "application/x-oddflow-operator"
+_OPERATOR = Qt.ItemDataRole.UserRole
+
+
+class _Tree(QTreeWidget):
+    def mimeData(self, items: Sequence[QTreeWidgetItem]) -> QMimeData:
+        data = QMimeData()
+        data.setData(OPERATOR_MIME, items[0].data(0, _OPERATOR).encode())
+        return data
+
+    def startDrag(self, actions: Qt.DropAction) -> None:
+        """Carry only the icon, and off to one side, so that the wire under the pointer shows."""
+        (item,), drag = self.selectedItems(), QDrag(self)
+        drag.setMimeData(self.mimeData([item]))
+        drag.setPixmap(item.icon(0).pixmap(QSize(22, 22), self.devicePixelRatioF()))
+        drag.setHotSpot(QPoint(-12, -12))
+        drag.exec(Qt.DropAction.CopyAction)
+
+
+class Palette(QWidget):
+    chosen = Signal(str)
+    """The key of an operator to add."""
+    pointed = Signal(object)
+    """The class of an operator to explain."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._operators: dict[str, type[Operator]] = {}
+        self._open = {"Data"}
+        self.search = widgets.search_field("Search operators")
+        self.tree = _Tree()
+        self.tree.setHeaderHidden(True)
+        self.tree.setDragEnabled(True)
+        self.tree.setIndentation(10)
+        self.tree.setRootIsDecorated(False)
+        self.tree.setExpandsOnDoubleClick(False)
+        self.tree.setIconSize(QSize(16, 16))
+        self.tree.setAccessibleName("Operators")
+        self.tree.setVerticalScrollMode(QTreeWidget.ScrollMode.ScrollPerPixel)
+        self._nothing = widgets.label("Loading the operators…", "muted")
+        self._nothing.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        top = widgets.column(self.search, self._nothing, margin=widgets.GAP)
+        self.setLayout(widgets.column(widgets.panel(widgets.column(top, self.tree, gap=0))))
+        self.setMinimumWidth(180)
+        self.search.textChanged.connect(self._fill)
+        self.search.returnPressed.connect(self._choose)
+        self.tree.itemActivated.connect(self._choose)
+        self.tree.itemClicked.connect(self._fold)
+        self.tree.itemExpanded.connect(self._note_fold)
+        self.tree.itemCollapsed.connect(self._note_fold)
+        self.tree.currentItemChanged.connect(self._point)
+
+    def show_operators(self, operators: Iterable[type[Operator]]) -> None:
+        by_title = sorted(operators, key=lambda operator: operator.title.casefold())
+        self._operators = {operator.key: operator for operator in by_title}
+        self._nothing.setText("No operator matches.")
+        self._fill()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """The arrows move through the matches while the cursor stays in the search."""
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self.tree.keyPressEvent(event)
+        elif event.key() == Qt.Key.Key_Escape:
+            self.search.clear()
+        else:
+            super().keyPressEvent(event)
+
+    def _fill(self) -> None:
+        self.tree.clear()
+        query = self.search.text()
+        items = list(self._matches(query) if query.strip() else self._families())
+        self.tree.addTopLevelItems(items)
+        for item in items:
+            item.setExpanded(item.text(0) in self._open)
+        self._nothing.setVisible(not items)
+        if items and query.strip():
+            self.tree.setCurrentItem(items[0])
+
+    def _matches(self, query: str) -> Iterator[QTreeWidgetItem]:
+        return map(_item, matching(query, self._operators.values()))
+
+    def _families(self) -> Iterator[QTreeWidgetItem]:
+        bold = self.font()
+        bold.setBold(True)
+        for family in FAMILIES:
+            members = [_item(op) for op in self._operators.values() if op.family == family]
+            if members:
+                heading = QTreeWidgetItem([family.capitalize()])
+                heading.setFont(0, bold)
+                heading.setIcon(0, icons.muted_icon("right"))
+                heading.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable)
+                heading.addChildren(members)
+                yield heading
+
+    def _fold(self, item: QTreeWidgetItem) -> None:
+        item.setExpanded(not item.isExpanded())
+
+    def _note_fold(self, item: QTreeWidgetItem) -> None:
+        if item.childCount():
+            item.setIcon(0, icons.muted_icon("down" if item.isExpanded() else "right"))
+            (self._open.add if item.isExpanded() else self._open.discard)(item.text(0))
+
+    def _point(self) -> None:
+        if key := self._current():
+            self.pointed.emit(self._operators[key])
+
+    def _choose(self) -> None:
+        if key := self._current():
+            self.chosen.emit(key)
+            QTimer.singleShot(0, self.search, self.search.clear)  # the tree is still at work
+
+    def _current(self) -> str | None:
+        item = self.tree.currentItem()
+        return item.data(0, _OPERATOR) if item else None
+
+
+def _item(operator: type[Operator]) -> QTreeWidgetItem:
+    item = QTreeWidgetItem([operator.title])
+    item.setData(0, _OPERATOR, operator.key)
+    item.setIcon(0, icons.family_icon(operator.family))
+    item.setToolTip(0, widgets.tooltip(f"{operator.title}\n{operator.summary()}"))
+    return item

@@ -1,0 +1,1 @@
+"""The program and its window, which hold the panels together."""

@@ -1,0 +1,229 @@
+"""The panels around the canvas, and how a choice in one shows in the others."""
+
+from dataclasses import replace
+from typing import Literal
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
+
+from oddflow.engine.checking.plan import Source
+from oddflow.engine.errors import Problem, StepPath
+from oddflow.engine.running.events import Finished
+from oddflow.engine.table import Table
+from oddflow.gui.canvas.canvas import Canvas
+from oddflow.gui.kit import widgets
+from oddflow.gui.kit.banner import Banner
+from oddflow.gui.panels.log import Log
+from oddflow.gui.panels.palette import Palette
+from oddflow.gui.panels.preview import Preview, has_preview
+from oddflow.gui.panels.problems import ProblemList
+from oddflow.gui.panels.yaml_pane import YamlPane
+from oddflow.gui.parameters.panel import ParameterPanel
+from oddflow.gui.results.panel import ResultsPanel
+from oddflow.gui.state.document import Document
+from oddflow.gui.state.run import News
+
+Perspective = Literal["design", "both", "results"]
+_PALETTE_WIDTH = 250
+
+
+class Workbench(QSplitter):
+    perspective_changed = Signal(str)
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._suggested: tuple[StepPath, str] | None = None
+        self._made: set[StepPath] = set()
+        """The steps that the latest run worked out afresh."""
+        self._never_parsed = self._never_checked = False
+        self.operators = Palette()
+        self.canvas = Canvas(document)
+        self.parameters = ParameterPanel(document)
+        self.results = ResultsPanel(document)
+        self.preview = Preview(document)
+        self.problems = ProblemList(document)
+        self.log = Log(document)
+        self.yaml = YamlPane(document)
+
+        self._syntax = Banner()
+        self.yaml_page = widgets.panel(widgets.column(self.yaml, self._syntax, gap=0, grow=0))
+        self.yaml_page.setFocusProxy(self.yaml)
+        self.tabs = QTabWidget()
+        self.tabs.setAutoFillBackground(True)
+        for page, title in (
+            (self.results, "Results"),
+            (self.problems, "Problems"),
+            (self.log, "Log"),
+            (self.yaml_page, "YAML"),
+            (self.preview, "Preview"),
+        ):
+            self.tabs.addTab(page, title)
+        self.tabs.setTabVisible(self.tabs.indexOf(self.preview), False)
+        self._design = _split(
+            QSplitter(), {self.operators: _PALETTE_WIDTH, self.canvas: 780}, self.canvas
+        )
+        self._stack = _split(
+            QSplitter(Qt.Orientation.Vertical), {self._design: 310, self.tabs: 370}
+        )
+        self._design.setCollapsible(0, True)
+        _split(self, {self._stack: 1040, self.parameters: 320}, self._stack)
+
+        self.operators.chosen.connect(self._add_operator)
+        self.operators.pointed.connect(self.parameters.explain)
+        self.canvas.selection_changed.connect(self._follow_selection)
+        self.canvas.port_clicked.connect(self._show_port)
+        self.results.step_chosen.connect(self.canvas.select)
+        self.problems.chosen.connect(self._go_to)
+        document.opened.connect(self._start_afresh)
+        document.changed.connect(self._follow_document)
+        document.running_changed.connect(self._follow_run)
+        document.heard.connect(self._note_made)
+
+    @property
+    def splitters(self) -> dict[str, QSplitter]:
+        """By the names under which their sizes are remembered."""
+        return {
+            "sides": self,
+            "stack": self._stack,
+            "design": self._design,
+            "help": self.parameters,
+        }
+
+    def reveal(self, page: QWidget) -> None:
+        """Make room for one of the panels, and bring it to the front."""
+        lower = self.tabs.indexOf(page) >= 0
+        if (self.tabs if lower else self._design).isHidden():
+            self.set_perspective("both")
+        if lower:
+            self.tabs.setCurrentWidget(page)
+        elif self.operators.isAncestorOf(page) and not self._design.sizes()[0]:
+            self.toggle_palette()
+
+    def toggle_palette(self) -> None:
+        """Give the palette's room to the canvas, or take it back."""
+        palette, canvas = self._design.sizes()
+        width = 0 if palette else _PALETTE_WIDTH
+        self._design.setSizes([width, palette + canvas - width])
+        if palette and self.operators.isAncestorOf(self.focusWidget() or self):
+            self.canvas.setFocus()
+
+    def set_perspective(self, perspective: Perspective) -> None:
+        self._design.setVisible(perspective != "results")
+        self.parameters.setVisible(perspective != "results")
+        self.tabs.setVisible(perspective != "design")
+        self.perspective_changed.emit(perspective)
+
+    def _add_operator(self, key: str) -> None:
+        self.canvas.prompts.add(key)
+        self.canvas.setFocus()
+
+    def _follow_selection(self, steps: list[StepPath]) -> None:
+        path = steps[0] if len(steps) == 1 else self.canvas.at
+        self.parameters.show_step(path)
+        self.preview.show_step(path)
+        previewed = has_preview(self._document.plan.find(path))
+        if not previewed and self.tabs.currentWidget() is self.preview:
+            self.tabs.setCurrentWidget(self.results)
+        self.tabs.setTabVisible(self.tabs.indexOf(self.preview), previewed)
+        if previewed and self.tabs.currentWidget() is self.results:
+            self.tabs.setCurrentWidget(self.preview)
+
+    def _show_port(self, step: StepPath, port: str) -> None:
+        self._suggested = None
+        self.results.show_port(step, port)
+        self.reveal(self.results)
+
+    def _go_to(self, problem: Problem) -> None:
+        if self._document.plan.find(problem.step) and not self._document.unreadable:
+            self.reveal(self.canvas)
+            self.canvas.select(problem.step)
+            self.parameters.focus(problem.parameter)
+        else:
+            self.reveal(self.yaml_page)
+            self.yaml.go_to(problem.line or 1)
+            self.yaml.setFocus()
+
+    def _start_afresh(self) -> None:
+        self._suggested = None
+        self._follow_selection([])
+        self.reveal(self.canvas)
+        self._never_parsed = bool(self._document.unreadable)
+        self._never_checked = not self._never_parsed
+        if self._never_parsed:  # the canvas has nothing to show
+            self.set_perspective("results")
+            self._go_to(self._document.unreadable[0])
+        else:
+            self.tabs.setCurrentWidget(self.results)
+            self._follow_document()
+
+    def _follow_document(self) -> None:
+        # Until the text parses again, the canvas shows the last that did.
+        self._design.setEnabled(not self._document.unreadable)
+        if self._never_parsed and not self._document.unreadable:
+            self._never_parsed = False
+            self.reveal(self.canvas)
+            self.canvas.fit()
+        if self._never_checked and not self._document.checking:
+            self._never_checked = False
+            if self._broken and self.tabs.currentWidget() is self.results:
+                self.tabs.setCurrentWidget(self.problems)
+        self._syntax.withdraw("syntax")
+        for problem in self._document.unreadable:
+            self._syntax.say("syntax", widgets.sentence(str(replace(problem, file=None))), {})
+        count = sum(problem.severity != "notice" for problem in self._document.all_problems)
+        title = f"Problems ({count})" if count else "Problems"
+        if title != self.tabs.tabText(place := self.tabs.indexOf(self.problems)):
+            self.tabs.setTabText(place, title)  # which paints the open page again
+
+    def _follow_run(self, running: bool) -> None:
+        self._follow_document()
+        document, results = self._document, self.results
+        if running:
+            self._made.clear()
+            return
+        # A port that the user chose stays on show, unless the run's news is all further on.
+        exists = document.plan.find(results.step or ())
+        main = self._main_table_port()
+        passed_by = main and main[0] in self._made and results.step not in self._made
+        chosen = exists and (results.step, results.port) != self._suggested and not passed_by
+        if not chosen:
+            self._suggested = main
+            if self._suggested:
+                results.show_port(*self._suggested)
+        if self._fell_short(watched=results.step if chosen else None):
+            self.reveal(self.problems)
+        elif self.tabs.isHidden() or self.tabs.currentWidget() in (self.preview, self.problems):
+            self.reveal(results)
+
+    def _note_made(self, news: News) -> None:
+        if isinstance(news, Finished) and not news.cached:
+            self._made.add(news.step)
+
+    def _fell_short(self, watched: StepPath | None) -> bool:
+        """Whether errors kept the run from making what the user is waiting for."""
+        return self._broken and not (watched and self._document.status(watched).state == "done")
+
+    @property
+    def _broken(self) -> bool:
+        return any(problem.severity == "error" for problem in self._document.all_problems)
+
+    def _main_table_port(self) -> tuple[StepPath, str] | None:
+        """The first of the process's outputs that is a table, or else the last table made."""
+        plan = self._document.plan
+        ports = [Source(s.name, port) for s in reversed(plan.steps.values()) for port in s.outputs]
+        for step, port in (*plan.outputs.values(), *ports):
+            if isinstance(self._document.result((step,), port), Table):
+                return (step,), port
+        return None
+
+
+def _split(
+    splitter: QSplitter, sizes: dict[QWidget, int], grows: QWidget | None = None
+) -> QSplitter:
+    for place, part in enumerate(sizes):
+        splitter.addWidget(part)
+        splitter.setStretchFactor(place, grows in (None, part))
+    splitter.setChildrenCollapsible(False)
+    splitter.setSizes(list(sizes.values()))
+    return splitter

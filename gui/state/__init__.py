@@ -1,0 +1,1 @@
+"""The open process, and what checking and running have made of it."""

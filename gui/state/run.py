@@ -1,0 +1,70 @@
+"""One run of a snapshot of the process. It knows nothing of Qt, and happens on a worker thread."""
+
+import threading
+from collections import deque
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+from oddflow.engine.checking.check import check
+from oddflow.engine.checking.plan import Plan
+from oddflow.engine.errors import Cancelled, Problem, ProcessError
+from oddflow.engine.process.document import Process
+from oddflow.engine.running.cache import Cache
+from oddflow.engine.running.events import Event, Finished
+from oddflow.engine.running.runner import Runner
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The first news of a run: its plan, and the steps that it will attempt."""
+
+    plan: Plan
+    steps: list[str]
+
+
+@dataclass(frozen=True)
+class Failed:
+    problems: tuple[Problem, ...]
+
+
+News = Checked | Event | Failed
+
+
+class Run:
+    """Runs all that can run. A step that is wrong, or fails, blocks only what depends on it."""
+
+    def __init__(self, process: Process, targets: Collection[str] | None, cache: Cache) -> None:
+        self.news: deque[News] = deque()
+        """For the GUI thread to empty, at its own pace."""
+        self.stop = threading.Event()
+        self._process, self._targets, self._cache = process, targets, cache
+        self._finished: set[str] = set()
+
+    def __call__(self) -> None:
+        plan = check(self._process)  # again, as the files that it reads may have changed
+        wanted = plan.upstream(plan.steps if self._targets is None else self._targets)
+        sound = set(plan.runnable())
+        pending = [step.name for step in wanted if step.name in sound and not step.step.bypass]
+        self.news.append(Checked(plan, pending))
+        runner = Runner(self._hear, self._cache, stop=self.stop)
+        with suppress(Cancelled):
+            while pending:
+                try:
+                    runner.run(plan, pending)
+                    return
+                except ProcessError as error:
+                    self.news.append(Failed(error.problems))
+                    pending = self._unaffected(plan, pending, error)
+
+    def _unaffected(self, plan: Plan, pending: list[str], error: ProcessError) -> list[str]:
+        blocked = {problem.step[0] for problem in error.problems}
+        for step in plan.steps.values():
+            if any(source.step in blocked for source in step.sources.values()):
+                blocked.add(step.name)
+        return [name for name in pending if name not in blocked and name not in self._finished]
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Finished) and len(event.step) == 1:
+            self._finished.add(event.step[0])
+        self.news.append(event)

@@ -1,0 +1,123 @@
+"""A text file, gzipped or not, as runs of whole lines in UTF-8."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, AnyStr, cast
+
+from oddflow.engine import parallel
+from oddflow.engine.errors import OddflowError, SetParameters
+from oddflow.operators.files.cells.layout import HEAD_ROWS
+from oddflow.operators.files.cells.source import CellSource, first_line
+
+HEAD_BYTES = 64 << 10
+CHUNK_BYTES = 16 << 20
+LONGEST_ROW = 16 << 20
+
+
+def chunks(source: CellSource) -> Iterator[tuple[bytes, float]]:
+    """Each run of lines, with the share of the file read. UTF-8 is left for the parser to check."""
+    encoding = _codec(source)
+    try:
+        with source.path.open("rb") as file, _unzipped(source, file) as stream:
+            size = max(source.path.stat().st_size, 1)
+            start = stream.read(HEAD_BYTES)
+            stream.seek(0)
+            runs: Iterator[bytes]
+            if encoding == "utf-8" and (b"\n" in start or b"\r" not in start):
+                runs = _runs(source, stream)
+            else:
+                runs = (run.encode() for run in _runs(source, io.TextIOWrapper(stream, encoding)))
+            head = next(runs).removeprefix(codecs.BOM_UTF8)
+            if b"\0" in head.partition(b"\n")[0]:
+                raise _not_in_encoding(source, 1)
+            yield head, min(file.tell() / size, 1)
+            for run in runs:
+                parallel.checkpoint()
+                yield run, min(file.tell() / size, 1)
+    except UnicodeError as error:
+        raise undecodable(source) from error
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise source.refusal(None, f"cannot read it: {cause}. Check or replace it.") from error
+
+
+def undecodable(source: CellSource) -> OddflowError:
+    """The refusal of a file that is not in its `encoding`, naming the first line that shows it."""
+    with (
+        suppress(UnicodeError, OSError, EOFError, zlib.error),
+        source.path.open("rb") as file,
+        io.TextIOWrapper(_unzipped(source, file), _codec(source), errors="replace") as text,
+    ):
+        for number, line in enumerate(text, 1):
+            if "\ufffd" in line:
+                return _not_in_encoding(source, number)
+    return _not_in_encoding(source, 1)
+
+
+def _too_long(source: CellSource) -> OddflowError:
+    return source.refusal(
+        None, f"a row is longer than the limit of {LONGEST_ROW >> 20} MB. Check that it is a table."
+    )
+
+
+def _runs(source: CellSource, stream: IO[AnyStr]) -> Iterator[AnyStr]:
+    yield _run(source, stream, HEAD_BYTES, HEAD_ROWS + (source.options.header_row or 0))
+    # The second run is small too: it is fetched, to look ahead, before the head has set the types.
+    size = HEAD_BYTES
+    while run := _run(source, stream, size, 1):
+        yield run
+        size = CHUNK_BYTES
+
+
+def _run(source: CellSource, stream: IO[AnyStr], size: int, more_lines: int) -> AnyStr:
+    """`size` bytes or letters, and on to the end of `more_lines` lines."""
+    if isinstance(stream, io.BufferedReader):
+        # Finding the end first saves joining the pieces, a tenth of the time of a clean file.
+        start = stream.tell()
+        stream.seek(start + size)
+        size += sum(map(len, _lines(source, stream, more_lines)))
+        stream.seek(start)
+        return stream.read(size)
+    run = stream.read(size)
+    return run + run[:0].join(_lines(source, stream, more_lines))
+
+
+def _lines(source: CellSource, stream: IO[AnyStr], most: int) -> Iterator[AnyStr]:
+    length = 0
+    while most and length < LONGEST_ROW and (line := stream.readline(LONGEST_ROW)):
+        if len(line) == LONGEST_ROW:
+            raise _too_long(source)
+        most, length = most - 1, length + len(line)
+        yield line
+
+
+def _unzipped(source: CellSource, file: IO[bytes]) -> IO[bytes]:
+    is_zipped = source.path.suffix.lower() == ".gz"
+    return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_zipped else file
+
+
+def _codec(source: CellSource) -> str:
+    try:
+        "text".encode(source.options.encoding)
+    except (LookupError, ValueError) as error:
+        raise OddflowError(
+            f'there is no `encoding` called "{source.options.encoding}". '
+            "Try `utf-8`, `cp1252` or `utf-16`.",
+            parameter="encoding",
+        ) from error
+    return codecs.lookup(source.options.encoding).name.removesuffix("-sig")
+
+
+def _not_in_encoding(source: CellSource, line: int) -> OddflowError:
+    return source.refusal(
+        source.place(line),
+        f"this is not {source.options.encoding} text. Set `encoding` to the one the file was saved "
+        "in, such as `cp1252` (Western Windows) or `utf-16` (Excel's Unicode text).",
+        SetParameters("Read as Western Windows text", {"encoding": "cp1252"}),
+        SetParameters("Read as UTF-16", {"encoding": "utf-16"}),
+        parameter="encoding",
+    )

@@ -1,0 +1,1 @@
+"""The automatic detector: its features and its views."""

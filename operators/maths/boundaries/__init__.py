@@ -1,0 +1,1 @@
+"""Detectors that cut the odd rows off from the rest."""

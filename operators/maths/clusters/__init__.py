@@ -1,0 +1,1 @@
+"""Clusters around centres, and distances from them."""

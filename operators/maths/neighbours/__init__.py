@@ -1,0 +1,1 @@
+"""One exact neighbour search, and what is worked out from it."""

@@ -1,0 +1,1 @@
+"""Cutting, measuring and drawing a column of scores."""

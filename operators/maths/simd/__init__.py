@@ -1,0 +1,1 @@
+"""Compiling kernels, and the vector operations that they are written with."""

@@ -1,0 +1,1 @@
+"""Centres, spreads, covariances and histograms."""

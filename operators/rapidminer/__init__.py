@@ -1,5 +1,0 @@
-"""Importing RapidMiner processes. `mapping/` says what becomes of each operator."""
-
-from oddflow.operators.rapidminer.converter import Conversion, convert
-
-__all__ = ["Conversion", "convert"]

@@ -1,0 +1,1 @@
+"""What the report, the command line and the editor share about a scored table."""

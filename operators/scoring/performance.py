@@ -1,0 +1,38 @@
+"""The table that travels on `per` wires."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from oddflow.engine.table import Table
+from oddflow.operators.maths.ranking.metrics import Ranking
+
+TITLES = {
+    "auc": "ROC AUC",
+    "average_precision": "Average precision",
+    "precision_at_n": "Precision at n",
+    "f1": "F1",
+    "davies_bouldin": "Davies-Bouldin",
+}
+
+
+class Performance(Table):
+    """Measurements, a row for each thing measured.
+
+    The columns read as attributes too: `per.auc` is a number, or a list if there are several rows.
+    """
+
+    port_name: ClassVar[str] = "per"
+    noun: ClassVar[str] = "a performance table"
+
+    curves: Mapping[str, Ranking] = {}
+    """By detector, enough of its ranking to draw."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("schema", ()):
+            raise AttributeError(f"the performance table has no column {name!r}")
+        values = self[name].to_list()
+        return values[0] if len(values) == 1 else values
+
+
+def title_of(metric: str) -> str:
+    return TITLES.get(metric) or metric.replace("_", " ").capitalize()

@@ -1,0 +1,141 @@
+"""What the report says. `report.html.jinja` lays it out."""
+
+import re
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddflow.engine.errors import counted
+from oddflow.engine.model import AnomalyModel
+from oddflow.engine.points import Floats
+from oddflow.engine.table import Table
+from oddflow.operators.evaluate.flag_models import FlagModel
+from oddflow.operators.maths.ranking.metrics import Ranking
+from oddflow.operators.scoring.distribution import Distribution, bar_height, count_ticks
+from oddflow.operators.scoring.performance import Performance, title_of
+from oddflow.operators.scoring.reasons import Cause, LeadingReasons
+from oddflow.operators.scoring.scores import read_scores, worst_rows
+from oddflow.operators.scoring.wording import contrasted, measured, percent, readable, verbatim
+
+_REASONS = 3
+_LEAST_SHARE = 0.01
+_MOST_COLUMNS = 40
+_MOST_METRIC_ROWS = 8
+_MOST_PROCESS_TEXT = 50_000
+_PASSWORDS = re.compile(
+    r"(://[^\s:/@]*:)\S{1,256}(?=@)|(\b(?:password|pwd)=)[^\s&;\"']+", re.IGNORECASE
+)
+
+
+class TopRow(NamedTuple):
+    number: int
+    ids: dict[str, object]
+    score: float
+    flagged: bool
+    causes: list[Cause]
+    cells: dict[str, object]
+    cells_left_out: int
+
+
+def render_report(
+    title: str,
+    scored: Table,
+    model: AnomalyModel | None,
+    per: Performance | None,
+    top: int,
+    process_text: str,
+) -> str:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (contrasted, counted, measured, percent, readable, title_of, verbatim)
+    environment.filters |= {function.__name__: function for function in filters}
+    distribution = Distribution.of(
+        scored, model.threshold if isinstance(model, FlagModel) else None
+    )
+    regular = scored.in_original_units().schema.with_role("regular")
+    return environment.get_template("report.html.jinja").render(
+        title=title,
+        version=version("oddflow"),
+        rows=len(scored),
+        columns=len(regular if model is None else model.raw_columns),
+        has_model=model is not None,
+        histogram=distribution and _histogram(distribution),
+        top_rows=_top_rows(scored, model, top),
+        metrics={} if per is None else _metrics(per),
+        curves={} if per is None else _curves(per.curves),
+        # A database address may hold a password, and a report is made to be passed on.
+        process=_PASSWORDS.sub(r"\1\2***", process_text[:_MOST_PROCESS_TEXT]),
+        process_is_cut=len(process_text) > _MOST_PROCESS_TEXT,
+    )
+
+
+def _histogram(distribution: Distribution) -> dict[str, Any]:
+    """Places and heights run from 0 to 1."""
+    scores, axis, counts, flagged, threshold, first_outlier = distribution
+    cut = first_outlier if threshold is None else threshold
+    tallest = bar_height(counts).max()
+    odd = np.zeros_like(counts) if flagged is None else flagged
+    return {
+        "scored": len(scores),
+        "flagged": None if flagged is None else int(flagged.sum()),
+        "median": float(np.quantile(scores, 0.5, method="nearest")),
+        "highest": float(scores.max()),
+        "bars": list(
+            zip(counts, bar_height(counts) / tallest, bar_height(odd) / tallest, strict=True)
+        ),
+        "x_ticks": [(axis.place(tick), readable(tick, 8)) for tick in axis.ticks(8)],
+        "y_ticks": [(bar_height(n) / tallest, f"{n:,}") for n in count_ticks(counts.max())],
+        "is_even": axis.knee is None,
+        "threshold": threshold,
+        "first_outlier": first_outlier,
+        "cut": None if cut is None else axis.place(cut),
+    }
+
+
+def _top_rows(scored: Table, model: AnomalyModel | None, count: int) -> list[TopRow]:
+    scores = read_scores(scored)
+    rows = worst_rows(scores, count)
+    reasons = None if model is None else LeadingReasons.of(model, scored, rows, _REASONS)
+    top = scored.take(rows).in_original_units()
+    ids = [column.name for column in top.schema.with_role("id")][:_MOST_COLUMNS]
+    # A label, a cluster or an ignored date says more than the twentieth attribute.
+    context_first = sorted(top.schema, key=lambda column: column.role == "regular")
+    others = [c.name for c in context_first if c.role not in ("id", "score", "outlier")]
+    flags = top.result("outlier")
+    return [
+        TopRow(
+            number=row + 1,
+            ids={name: top[name][at] for name in ids},
+            score=float(scores[row]),
+            flagged=flags is not None and bool(flags[at]),
+            causes=[c for c in reasons.of_row(at) if c.share >= _LEAST_SHARE] if reasons else [],
+            cells={name: top[name][at] for name in others[:_MOST_COLUMNS]},
+            cells_left_out=len(others[_MOST_COLUMNS:]),
+        )
+        for at, row in enumerate(rows.tolist())
+    ]
+
+
+def _metrics(per: Performance) -> dict[str, list[object]]:
+    shown = per.frame.head(_MOST_METRIC_ROWS)
+    return {column.name: column.to_list() for column in shown if column.is_not_null().any()}
+
+
+def _curves(rankings: Mapping[str, Ranking]) -> dict[str, dict[str, str]]:
+    def line(x: Floats, y: Floats) -> str:
+        return " ".join(f"{a:.4f},{1 - b:.4f}" for a, b in zip(x, y, strict=True))
+
+    return {
+        name: {"roc": line(*ranking.roc_line), "precision": line(*ranking.precision_line)}
+        for name, ranking in rankings.items()
+    }

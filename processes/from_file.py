@@ -1,0 +1,59 @@
+"""Processes that are made rather than opened: for a data file, or from a RapidMiner process."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from oddflow.engine import parallel
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, listed
+from oddflow.operators.data.read import Read
+from oddflow.operators.files.parts import FORMATS
+from oddflow.processes.quickstart import process_text
+from oddflow.processes.triage import Triage, triage
+
+PROCESS_SUFFIXES = (".yaml", ".yml")
+OPENED_SUFFIXES = (*PROCESS_SUFFIXES, ".rmp")
+
+
+@dataclass(frozen=True)
+class NewProcess:
+    text: str
+    folder: Path
+    """Where its relative paths start."""
+    remarks: Sequence[str] = ()
+    runs_at_once: bool = True
+
+
+def data_kinds() -> dict[str, Sequence[str]]:
+    return {"Data files": tuple(FORMATS)}
+
+
+def maker(file: Path) -> Callable[[Path], NewProcess] | None:
+    """None for what may be a process file."""
+    name = file.name.lower()
+    if name.endswith(".rmp"):
+        return _converted
+    return _automatic if name.endswith(tuple(FORMATS)) else None
+
+
+def _converted(file: Path) -> NewProcess:
+    from oddflow.processes.rapidminer import convert
+
+    conversion = convert(file)
+    return NewProcess(conversion.text, file.parent, conversion.summary, runs_at_once=False)
+
+
+def _automatic(file: Path) -> NewProcess:
+    try:
+        with parallel.working():
+            table = Read(path=file.name).run(Context(file.parent, on_problem=lambda _: None)).exa
+    except OddflowError:
+        # Running the process meets the same obstacle, and offers its fixes.
+        columns = Triage((), {}, None)
+        remarks = ["Once the file can be read, give its ids and labels their roles in Preview."]
+    else:
+        columns = triage(table)
+        remarks = [f'Set aside "{name}": {why}.' for name, (_, why) in columns.set_aside.items()]
+        remarks.append(f"Using {listed(columns.used, 30)}.")
+    return NewProcess(process_text(file.name, columns), file.parent, remarks)
