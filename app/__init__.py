@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from oddflow.api import check, operator, run
     from oddflow.engine.errors import OddflowError
     from oddflow.engine.table import Table
+    from oddflow.scorer import Scorer
 
-__all__ = ["OddflowError", "Table", "check", "operator", "run"]
+__all__ = ["OddflowError", "Scorer", "Table", "check", "operator", "run"]
 
-_HOMES = {"OddflowError": "engine.errors", "Table": "engine.table"}
+_HOMES = {"OddflowError": "engine.errors", "Scorer": "scorer", "Table": "engine.table"}
 
 
 def __getattr__(name: str) -> Any:

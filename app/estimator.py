@@ -7,14 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from oddflow.api import operator, run
+from oddflow.engine import parallel
+from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.model import AnomalyModel
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.process.document import load
-from oddflow.engine.schema import ResultRole
+from oddflow.engine.scorer import BoundScorer
 from oddflow.engine.table import Table
 
 
@@ -23,7 +25,8 @@ class ProcessEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
 
     By scikit-learn's convention, lower scores are odder and `predict` gives -1 for an outlier. A
     model with a threshold decides which rows those are; for any other, `contamination` is the
-    share of the training rows to call outliers. `vars` is as in `oddflow.run`.
+    share of the training rows to call outliers. Where each group has its own threshold, scores are
+    measured from it, and `offset_` is 0. `vars` is as in `oddflow.run`.
     """
 
     def __init__(
@@ -42,42 +45,50 @@ class ProcessEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
             raise OddflowError(
                 "the process needs one input for the rows: add `inputs: {data: exa}`."
             )
-        table = Table(X)
+        table = self._table(X, reset=True)
         results = run(self.process, self.vars, dict.fromkeys(inputs, table))
         models = [result for result in results.values() if isinstance(result, AnomalyModel)]
         if len(models) != 1:
             raise OddflowError(f"the process must output one anomaly model, not {len(models)}.")
-        self.model_: Any = models[0]
-        self.n_features_in_ = len(table.columns)
-        if "outlier" not in (self.model_.adds or ()):
-            scored = operator("apply_model")(exa=table, mod=self.model_).exa
+        self.model_: AnomalyModel = models[0]
+        if not self.model_.thresholds_by_group:
             flag = operator("generate_outlier_flag", contamination_threshold=self.contamination)
-            self.model_ = flag(exa=scored, mod=self.model_).mod
+            self.model_ = flag(exa=table, mod=self.model_).mod
+        self.offset_ = -(self.model_.threshold or 0.0)
         return self
 
     def score_samples(self, X: Any) -> Floats:
-        return -self._column(X, "score")
+        check_is_fitted(self)
+        table = self._table(X, reset=False)
+        with parallel.working():
+            scores, thresholds = BoundScorer(self.model_, table.schema).assess(table, Context())
+        if unscored := int(np.isnan(scores).sum()):
+            # scikit-learn has no empty result, and such a row must not pass for normal.
+            raise OddflowError(
+                f"{counted(unscored, 'row')} cannot be scored, because of gaps or an "
+                "unseen group. Add Replace Missing Values to the process, or leave them out."
+            )
+        return thresholds - scores if isinstance(thresholds, np.ndarray) else -scores
 
     def decision_function(self, X: Any) -> Floats:
         """Negative for outliers."""
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> Ints:
-        return np.where(self._column(X, "outlier"), -1, 1)
+        return np.where(self.decision_function(X) < 0, -1, 1)
 
-    @property
-    def offset_(self) -> float:
-        check_is_fitted(self)
-        # Models that have a threshold for each group have no such attribute.
-        return -float(self.model_.threshold)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True  # the process may fill the gaps
+        return tags
 
-    def _column(self, X: Any, role: ResultRole) -> Floats:
-        check_is_fitted(self)
-        values = operator("apply_model")(exa=X, mod=self.model_).exa.result(role)
-        if values.has_nulls():
-            # scikit-learn has no empty result, and such a row must not pass for normal.
-            raise OddflowError(
-                f"{counted(values.null_count(), 'row')} cannot be scored, because of gaps or an "
-                "unseen group. Add Replace Missing Values to the process, or leave them out."
-            )
-        return np.asarray(values.to_numpy(), np.float64)
+    def _table(self, X: Any, reset: bool) -> Table:
+        """A frame's columns go by name, and may hold text. An array's go by place."""
+        if not hasattr(X, "columns"):
+            return Table(validate_data(self, X, reset=reset, ensure_all_finite=False))
+        table = Table(X)
+        if all(isinstance(name, int) for name in X.columns):  # pandas' stand-ins for names
+            return self._table(np.asarray(X), reset)
+        if reset:
+            self.n_features_in_ = len(table.columns)
+        return table

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, counted, listed, named
+from oddflow.engine.errors import OddflowError, Tally, named
 from oddflow.engine.explanation import Explanation, Reason, Reasons
 from oddflow.engine.points import Bools, Points
 from oddflow.engine.preparation import Fitted, behind, prepared, raw_columns
@@ -63,11 +63,12 @@ class Basis(Record, kind="basis"):
         rows = Rows(self, table)
         if rows.complete is not None:
             gaps = rows.table.points(self.names).gaps
-            ctx.notice(
-                f"{counted(len(table) - rows.points.n, 'row')} with a missing or infinite value "
-                f"in {listed(self.names[index] for index in gaps)}: left out of the calculation "
+            wording = (
+                "{count} with a missing or infinite value in {names}: left out of the calculation "
                 "and kept with an empty result. Replace Missing Values can fill them."
             )
+            names = tuple(self.names[index] for index in gaps)
+            ctx.count("gaps", Tally(len(table) - rows.points.n, wording, names=names))
         return rows
 
     def trace_back(self, explanation: Explanation) -> Explanation:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from oddflow.engine import parallel
-from oddflow.engine.errors import Fix, OddflowError, Problem, Severity
+from oddflow.engine.errors import Fix, OddflowError, Problem, Severity, Tally
+from oddflow.engine.memory import Memory
 
 DEFAULT_SEED = 2001
 
@@ -18,7 +20,9 @@ DEFAULT_SEED = 2001
 def log(problem: Problem) -> None:
     """Raise an error, and pass anything milder to the `oddflow` logger."""
     if problem.severity == "error":
-        raise OddflowError(problem.message, *problem.fixes, parameter=problem.parameter)
+        raise OddflowError(
+            problem.message, *problem.fixes, parameter=problem.parameter, code=problem.code
+        )
     logging.getLogger("oddflow").warning("%s", problem)
 
 
@@ -34,6 +38,10 @@ class Context:
     on_progress: Callable[[float], None] = lambda _: None
     runner: object = None
     """Who is running the step. A `Composite` runs its body through it."""
+    memory: Memory | None = None
+    """Set while a `Scorer` is at work: what it has of earlier batches."""
+    lasting: dict[str, Any] = field(default_factory=dict)
+    """The step's own, and the same for each batch of a stream."""
     _said: set[str] = field(default_factory=set)
 
     def path(self, written: str) -> Path:
@@ -62,9 +70,14 @@ class Context:
         """The context for work on a part of the data, whose messages say which."""
 
         def relay(problem: Problem) -> None:
-            self._say(problem.severity, f"{part}: {problem.message}", problem.fixes, None)
+            self.report(replace(problem.about(part), parameter=None))
 
-        return replace(self, on_problem=relay, on_progress=lambda _: None, _said=set())
+        quiet = replace(self, on_problem=relay, on_progress=lambda _: None, _said=set())
+        return quiet.remembering(part)
+
+    def remembering(self, part: str) -> "Context":
+        """The context with a memory of its own for `part`."""
+        return replace(self, memory=self.memory.within(part)) if self.memory else self
 
     def progress(self, fraction: float) -> None:
         """Report how far the step has come. Raises `Cancelled` if the run was stopped."""
@@ -87,13 +100,22 @@ class Context:
         """Something was done with the data that the user should know."""
         self._say("notice", message, fixes, parameter)
 
+    def count(self, code: str, tally: Tally) -> None:
+        """A notice about some rows, if there are any. A stream adds up those of its batches."""
+        if tally.count:
+            self.report(Problem(tally, "notice", code=code))
+
+    def report(self, problem: Problem) -> None:
+        # Nested models meet the same gaps again; once is enough.
+        if (message := problem.message) not in self._said:
+            self.on_problem(problem)
+            self._said.add(message)  # not before: an error that was raised must be raised again
+
     def _say(
         self, severity: Severity, message: str, fixes: tuple[Fix, ...], parameter: str | None
     ) -> None:
-        # Nested models meet the same gaps again; once is enough.
-        if message not in self._said:
-            self.on_problem(Problem(message, severity, parameter=parameter, fixes=fixes))
-            self._said.add(message)  # not before: an error that was raised must be raised again
+        code = "parameter" if parameter else "other"
+        self.report(Problem(message, severity, parameter=parameter, fixes=fixes, code=code))
 
 
 def silent() -> Context:

@@ -1,8 +1,9 @@
 """What can go wrong, and the edits that put it right."""
 
+import re
 from bisect import bisect
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
@@ -15,7 +16,12 @@ Severity = Literal["error", "warning", "hint", "notice"]
 Quote = Literal['"', "`"]
 """Double quotes go around the user's names and values; backticks around ours, and what to type."""
 
+MOST_NAMES = 1000
+"""That a `Tally` keeps."""
+
+_NAMES_SHOWN = 5
 _MOST_TRIED = 100
+_OUR_NAME = re.compile("`([^`]+)`")
 
 
 @dataclass(frozen=True)
@@ -48,16 +54,61 @@ Fix = SetParameters | InsertBefore | Rewire
 
 
 @dataclass(frozen=True)
+class Tally:
+    """How many rows a step treated alike. Those of a stream's batches add up."""
+
+    count: int
+    wording: str
+    """A sentence with `{count}` in it, and perhaps `{subject}` and `{names}`."""
+    subject: str = ""
+    """What it is about, such as a column. Tallies about different subjects stay apart."""
+    names: tuple[str, ...] = ()
+    """The columns or values that were met."""
+    noun: str = "row"
+
+    def __add__(self, later: "Tally") -> "Tally":
+        names = tuple(dict.fromkeys((*self.names, *later.names)))[:MOST_NAMES]
+        return replace(self, count=self.count + later.count, names=names)
+
+    def __str__(self) -> str:
+        count, names = counted(self.count, self.noun), listed(self.names, _NAMES_SHOWN)
+        return self.wording.format(count=count, subject=self.subject, names=names)
+
+
+@dataclass(frozen=True)
 class Problem:
     """Something to tell the user about a process. Only errors keep it from running."""
 
-    message: str
+    content: str | Tally
     severity: Severity = "error"
     step: StepPath = ()
     parameter: str | None = None
     file: Path | None = None
     line: int | None = None
     fixes: tuple[Fix, ...] = ()
+    code: str = "other"
+    """Its kind, for programs. Unlike the wording, it stays the same from release to release."""
+    parts: tuple[str, ...] = ()
+    """The group or loop round that it is about, outermost first."""
+
+    @property
+    def message(self) -> str:
+        return ": ".join((*self.parts, str(self.content)))
+
+    @property
+    def count(self) -> int | None:
+        return self.content.count if isinstance(self.content, Tally) else None
+
+    def about(self, part: str) -> "Problem":
+        return replace(self, parts=(part, *self.parts))
+
+    def in_terms(self, term: Callable[[str], str]) -> "Problem":
+        """With each name of ours, such as a parameter's, as `term` gives it: the command line
+        calls it by its option, and the editor by its label."""
+        if isinstance(self.content, Tally):
+            wording = _OUR_NAME.sub(lambda found: term(found[1]), self.content.wording)
+            return replace(self, content=replace(self.content, wording=wording))
+        return replace(self, content=_OUR_NAME.sub(lambda found: term(found[1]), self.content))
 
     def __str__(self) -> str:
         line = f"line {self.line}" if self.line else ""
@@ -70,14 +121,17 @@ class Problem:
 class OddflowError(Exception):
     """A user's mistake. The message names the cause and the way out."""
 
-    def __init__(self, message: str, *fixes: Fix, parameter: str | None = None) -> None:
+    def __init__(
+        self, message: str, *fixes: Fix, parameter: str | None = None, code: str | None = None
+    ) -> None:
         super().__init__(message)
         self.fixes = fixes
         self.parameter = parameter
+        self.code = code or ("parameter" if parameter else "other")
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        return (Problem(str(self), parameter=self.parameter, fixes=self.fixes),)
+        return (Problem(str(self), parameter=self.parameter, fixes=self.fixes, code=self.code),)
 
     @property
     def problem(self) -> Problem:

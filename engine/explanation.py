@@ -1,12 +1,12 @@
 """Why rows scored as they did, column by column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from oddflow.engine.points import Floats, Points
+from oddflow.engine.points import Floats, Ints, Points
 
 
 class Reasons(NamedTuple):
@@ -25,9 +25,35 @@ class Reason(NamedTuple):
     value: pl.Series
     usual: pl.Series
 
+    def take(self, rows: Ints) -> "Reason":
+        return Reason(self.term[rows], self.value.gather(rows), self.usual.gather(rows))
+
 
 Explanation = dict[str, Reason]
 """Reasons by column name."""
+
+
+def gathered(pieces: Iterable[tuple[Ints, Explanation]], length: int) -> Explanation:
+    """From the explanations of some rows each, that of all `length` rows."""
+    by_name: dict[str, list[tuple[Ints, Reason]]] = {}
+    for rows, explanation in pieces:
+        for name, reason in explanation.items():
+            by_name.setdefault(name, []).append((rows, reason))
+    return {name: _gathered(parts, length) for name, parts in by_name.items()}
+
+
+def _gathered(parts: list[tuple[Ints, Reason]], length: int) -> Reason:
+    rows = np.concatenate([rows for rows, _ in parts])
+    term = np.zeros(length)
+    term[rows] = np.concatenate([reason.term for _, reason in parts])
+    places = pl.Series(dtype=pl.Int64).extend_constant(None, length).scatter(rows, range(len(rows)))
+
+    def in_row_order(pieces: list[pl.Series]) -> pl.Series:
+        stacked = pl.concat([piece.to_frame("x") for piece in pieces], how="vertical_relaxed")
+        return stacked.to_series().gather(places)
+
+    values, usuals = [r.value for _, r in parts], [r.usual for _, r in parts]
+    return Reason(term, in_row_order(values), in_row_order(usuals))
 
 
 def reasons_by_substitution(

@@ -1,23 +1,17 @@
 """Checks on the columns that are about to enter a numeric algorithm."""
 
-import re
-from functools import lru_cache
-
 import numpy as np
 
 from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
 from oddflow.engine.errors import Fix, InsertBefore, OddflowError, listed
+from oddflow.engine.guessing import counts_rows, role_by_name
 from oddflow.engine.points import Floats, Points
 from oddflow.engine.schema import NUMERIC, Column, Schema, UserRole
 
 ADD_NORMALIZE = InsertBefore("Add Normalize", "normalize")
 
-_COUNTED_ROWS = 1024
 _WILD_SCALE_RATIO = 100
-_ID_WORDS = {"id", "uuid", "guid", "serial"}
-_ID_NAMES = {"index", "row", "row number", "rowid", "key", "unnamed 0"}
-_LABEL_NAMES = {"label", "class", "target", "outlier", "anomaly", "fraud", "failed", "faulty"}
 
 
 def check_numeric(ctx: Context, exa: Schema, port: str = "exa") -> None:
@@ -38,21 +32,11 @@ def check_numeric(ctx: Context, exa: Schema, port: str = "exa") -> None:
             )
 
 
-@lru_cache(maxsize=2**14)
-def role_by_name(name: str) -> UserRole | None:
-    """The role that a column's name suggests."""
-    words = re.findall(r"[a-z]+|\d+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
-    phrase = " ".join(words)
-    if phrase in _ID_NAMES or (words and {words[0], words[-1]} & _ID_WORDS):
-        return "id"
-    return "label" if phrase.removeprefix("is ") in _LABEL_NAMES else None
-
-
 def hint_at_values(ctx: Context, rows: Rows, measures_distance: bool) -> None:
     """For `run`: point out a row counter, and scales that would decide a distance alone."""
     names, points = rows.basis.names, rows.points
     for name, column in zip(names, points.columns, strict=True):
-        if _counts_rows(column) and not role_by_name(name):
+        if counts_rows(column) and not role_by_name(name):
             ctx.hint(
                 f'column "{name}" counts the rows, like an id, but enters the calculation. '
                 "Give it that role.",
@@ -88,13 +72,6 @@ def check_magnitudes(rows: Rows) -> None:
 def usual_values(points: Points) -> Floats:
     """Each column's median, near enough to show beside an odd value."""
     return points.glimpse[:, points.glimpse.shape[1] // 2]
-
-
-def _counts_rows(column: Floats) -> bool:
-    if len(column) < 20 or column.item(1) - column.item(0) != 1:
-        return False
-    with np.errstate(all="ignore"):
-        return bool((np.diff(column[:_COUNTED_ROWS]) == 1).all())
 
 
 def _refuse(ctx: Context, column: Column, roles: list[UserRole], port: str) -> None:

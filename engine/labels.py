@@ -6,8 +6,9 @@ from typing import NamedTuple
 import polars as pl
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, SetParameters, counted, listed
-from oddflow.engine.features import give_role, role_by_name
+from oddflow.engine.errors import OddflowError, SetParameters, Tally, listed
+from oddflow.engine.features import give_role
+from oddflow.engine.guessing import role_by_name
 from oddflow.engine.points import Bools
 from oddflow.engine.schema import Column, Schema
 from oddflow.engine.table import Table
@@ -64,10 +65,8 @@ def read_labels(
         return values.is_in(spellings.implode()).fill_null(False).to_numpy()
 
     labels = Labels(rows_with({wanted}), rows_with(set(classes)))
-    if unlabelled := len(table) - int(labels.known.sum()):
-        ctx.notice(
-            f'{counted(unlabelled, "row")} with no "{column.name}": counted as neither class.'
-        )
+    wording = '{count} with no "{subject}": counted as neither class.'
+    ctx.count("unlabelled", Tally(len(table) - int(labels.known.sum()), wording, column.name))
     return labels
 
 

@@ -42,7 +42,8 @@ def absent_columns(absent: Sequence[str], spare: Iterable[str]) -> OddflowError:
     way_out = f'If "{near}" is the same thing, rename it.' if near else "Check the table's names."
     verb = "is" if len(absent) == 1 else "are"
     return OddflowError(
-        f"the model needs {named('column', absent)}, which {verb} absent. {way_out}"
+        f"the model needs {named('column', absent)}, which {verb} absent. {way_out}",
+        code="absent_column",
     )
 
 
@@ -61,13 +62,15 @@ def refuse_other_readings(table: Table, raw: Iterable[Column]) -> None:
         if column.format == ASSUMED_POINT and known.format == POINT_GROUPS:
             raise OddflowError(
                 f'column "{column.name}" had points between its thousands in training, but here '
-                "they were taken for decimal points. Set `decimal` where it is read."
+                "they were taken for decimal points. Set `decimal` where it is read.",
+                code="other_reading",
             )
         for marker in known.missing_values:
             if marker not in column.missing_values and _holds(table[column.name], marker):
                 raise OddflowError(
                     f'column "{column.name}" holds "{marker}", which meant a missing value in '
-                    "training. Add it to `missing_values` where it is read, or empty those cells."
+                    "training. Add it to `missing_values` where it is read, or empty those cells.",
+                    code="other_reading",
                 )
 
 
@@ -89,5 +92,6 @@ def _retyped(values: pl.Series, kind: Kind, wanted: Column) -> OddflowError:
     return OddflowError(
         f'column "{values.name}" held {CONTENTS[wanted.kind]} in training but holds '
         f'{CONTENTS[kind]} here, such as "{values[row]}" in row {row + 1:,}. Correct the '
-        f"data, or set {setting} where it is read."
+        f"data, or set {setting} where it is read.",
+        code="retyped_column",
     )

@@ -3,7 +3,8 @@
 import builtins
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,12 @@ from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation, Reasons, reasons_by_substitution
-from oddflow.engine.points import LARGEST, Bools, Floats, Ints, Points
+from oddflow.engine.origin import Batch, Origin
+from oddflow.engine.points import LARGEST, Floats, Ints, Points
 from oddflow.engine.preparation import Fitted, Transform, behind
+from oddflow.engine.profile import Profile
 from oddflow.engine.record import Record, Shape
-from oddflow.engine.schema import Column, ResultRole
+from oddflow.engine.schema import Column, ResultRole, loose
 from oddflow.engine.table import Table
 
 NO_CLUSTER = -1
@@ -37,6 +40,10 @@ class Model(Record):
 
     @property
     def bases(self) -> list[Basis]:
+        return self._bases
+
+    @cached_property
+    def _bases(self) -> list[Basis]:
         return [part for part in self.parts() if isinstance(part, Basis)]
 
     @property
@@ -50,8 +57,13 @@ class Model(Record):
 
     @property
     def row_wise(self) -> bool:
-        """Whether a table may be applied to in batches."""
+        """Whether each row's result depends on that row alone."""
         return all(fitted.transform.row_wise for fitted in self.preparation)
+
+    @property
+    def streams(self) -> bool:
+        """Whether a table may be applied to in batches, if they are taken in order."""
+        return self.row_wise
 
     @property
     def nbytes(self) -> int:
@@ -59,7 +71,9 @@ class Model(Record):
 
     @property
     def spec(self) -> "ModelSpec":
-        return ModelSpec(type(self), self.adds, tuple(c.name for c in self.raw_columns))
+        raw = {column.name: column for column in self.raw_columns}
+        carried = {column.name: column for basis in self.bases for column in basis.carried}
+        return ModelSpec(type(self), self.adds, tuple(raw), tuple((carried | raw).values()))
 
     def dimensions(self) -> dict[str, int]:
         basis = getattr(self, "basis", None)
@@ -74,6 +88,8 @@ class ModelSpec:
     adds: tuple[ResultRole, ...] | None = None
     needs: tuple[str, ...] = ()
     """Columns that a raw table is certain to need."""
+    columns: tuple[Column, ...] = ()
+    """Once it is trained: how its file held those, and the ids and labels beside them."""
 
 
 class PreparationModel(Model, kind="preparation"):
@@ -135,14 +151,21 @@ class ClusterModel(Model):
         return table.with_result("cluster", names.gather(places), ctx)
 
 
+class Assessment(NamedTuple):
+    scores: Floats
+    thresholds: float | Floats | None = None
+    """For all rows, or for each. A row is an outlier when its score is above its threshold."""
+
+
 class AnomalyModel(Model):
     """Scores rows. Higher is always odder."""
 
     noun: ClassVar[str] = "an anomaly model"
 
-    @property
-    def adds(self) -> tuple[ResultRole, ...] | None:
-        return ("score",)
+    threshold: float | None = None
+    """A row is an outlier when its score is above this."""
+    profile: Profile | None = None
+    """Of the training rows. A model of format 1 has none."""
 
     @abstractmethod
     def score(self, table: Table, ctx: Context) -> Floats:
@@ -152,17 +175,59 @@ class AnomalyModel(Model):
     def explain(self, table: Table, ctx: Context) -> Explanation:
         """Each of the user's columns' part in the score of each row."""
 
-    def flags(self, scores: Floats) -> Bools | None:
-        """Which scores are outliers, if the model has a threshold (and so `adds` "outlier")."""
-        return None
+    @property
+    def adds(self) -> tuple[ResultRole, ...] | None:
+        return ("score", "outlier") if self.thresholds_by_group else ("score",)
+
+    @property
+    def streams(self) -> bool:
+        return all(fitted.transform.streams for fitted in self.preparation)
+
+    @property
+    def thresholds_by_group(self) -> dict[str, float]:
+        """Every threshold in force. One for all rows goes by an empty name."""
+        return {} if self.threshold is None else {"": self.threshold}
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        return self.model_copy(update={"threshold": threshold})
+
+    def scores_like(self, other: "AnomalyModel") -> bool:
+        """Whether the two differ in their threshold at most."""
+        if type(other) is not type(self):
+            return False
+        names = type(self).model_fields.keys() - {"threshold"}
+        shared = all(getattr(self, name) is getattr(other, name) for name in names)
+        return shared or self.with_threshold(None) == other.with_threshold(None)
+
+    def assess(self, table: Table, ctx: Context) -> Assessment:
+        return Assessment(self.score(table, ctx), self.threshold)
+
+    def explain_rows(self, table: Table, rows: Ints, ctx: Context) -> Explanation:
+        """`explain` for some rows, working on no more of the others than their windows need."""
+        if not self.row_wise:
+            basis = getattr(self, "basis", None)
+            table = basis.prepare(table, ctx) if basis else table
+            windows = (fitted for fitted in self.preparation if not fitted.transform.row_wise)
+            if any(fitted.beyond(table.history) for fitted in windows):
+                return {name: part.take(rows) for name, part in self.explain(table, ctx).items()}
+        return self.explain(table.take(rows), ctx)
 
     def apply(self, table: Table, ctx: Context) -> Table:
-        return self.with_scores(table, self.score(table, ctx), ctx)
+        return self.with_results(table, self.assess(table, ctx), ctx)
 
-    def with_scores(self, table: Table, scores: Floats, ctx: Context) -> Table:
-        scored = table.with_result("score", scores, ctx)
-        flags = self.flags(scores)
-        return scored if flags is None else with_flags(scored, flags, ctx)
+    def with_results(self, table: Table, assessment: Assessment, ctx: Context) -> Table:
+        """`table` with its scores, which know that they are this model's, and any flags."""
+        scored = table.with_result("score", assessment.scores, ctx)
+        state = ctx.memory.before if ctx.memory else {}
+        batch = Batch(len(table), table=table.with_origin(None), state=state)
+        origin = Origin(self, (batch,), self._inputs | {loose(scored.columns[-1])})
+        return with_flags(scored.with_origin(origin), assessment, ctx)
+
+    @cached_property
+    def _inputs(self) -> frozenset[str]:
+        needs = (column for fitted in self.preparation for column in fitted.needs)
+        columns = (column for basis in self.bases for column in basis.columns)
+        return frozenset(loose(column.name) for column in (*needs, *columns))
 
 
 class PointModel(AnomalyModel):
@@ -200,10 +265,10 @@ def finite(scores: Floats) -> Floats:
     return np.clip(scores, -LARGEST, LARGEST)
 
 
-def with_flags(scored: Table, flags: Bools, ctx: Context) -> Table:
+def with_flags(scored: Table, assessment: Assessment, ctx: Context) -> Table:
     """Add the outlier column. A row without a score is not known to be normal, and stays empty."""
-    scores = scored.result("score")
-    assert scores is not None
-    gaps = np.flatnonzero(np.isnan(scores.cast(pl.Float64).to_numpy()))
-    column = pl.Series(flags)
-    return scored.with_result("outlier", column.scatter(gaps, None) if len(gaps) else column, ctx)
+    scores, thresholds = assessment
+    if thresholds is None:
+        return scored
+    flags, gaps = pl.Series(scores > thresholds), np.flatnonzero(np.isnan(scores))
+    return scored.with_result("outlier", flags.scatter(gaps, None) if len(gaps) else flags, ctx)

@@ -57,6 +57,10 @@ class Operator(BaseModel):
     family: ClassVar[Family] = "prepare"
     row_wise: ClassVar[bool] = False
     """Each row's result depends on that row alone, so the step can run in batches."""
+    keeps_values: ClassVar[bool] = False
+    """It only picks, orders or gives roles to the rows and columns at `exa`."""
+    applies_model: ClassVar[bool] = False
+    """It puts raw rows at `exa` through the model at `mod`, so they are read as that knows them."""
     always_runs: ClassVar[bool] = False
     """The step reads or changes something outside that is not a file, such as a database."""
 
@@ -151,12 +155,12 @@ class Operator(BaseModel):
         self._warn_of_idle_parameters(ctx)
         if mistakes := list(self._column_mistakes(inputs)):
             for mistake in mistakes:
-                ctx.error(str(mistake), *mistake.fixes, parameter=mistake.parameter)
+                ctx.report(mistake.problem)
         else:
             try:
                 planned = self.plan(ctx, **{name: inputs.get(name) for name in self.ports.inputs})
             except OddflowError as error:
-                ctx.error(str(error), *error.fixes, parameter=error.parameter)
+                ctx.report(error.problem)
         return {name: planned.get(name, port.unknown) for name, port in self.ports.outputs.items()}
 
     def execute(self, ctx: Context, inputs: Mapping[str, Any]) -> Any:
@@ -212,6 +216,7 @@ class Operator(BaseModel):
                         f'there is no column "{wanted}". {suggest(wanted, schema.names)}',
                         *([SetParameters(f"Use {near}", swapped)] if near else []),
                         parameter=name,
+                        code="absent_column",
                     )
                 elif column and mark.kinds and column.kind not in mark.kinds:
                     yield OddflowError(

@@ -67,15 +67,18 @@ class Ports:
     @classmethod
     def of(cls, run: Callable[..., Any]) -> "Ports":
         """The arguments of `run` after the context are inputs; its result's fields are outputs."""
-        hints = get_type_hints(run, include_extras=True)
-        arguments = list(inspect.signature(run).parameters.values())[2:]
-        inputs = [a.name for a in arguments if a.kind is not a.VAR_KEYWORD]
-        out = hints["return"]
+        out = get_type_hints(run)["return"]
         fields = get_type_hints(out, include_extras=True) if hasattr(out, "_fields") else {}
-        return cls(
-            {name: _port(name, hints[name]) for name in inputs},
-            {name: _port(name, annotation) for name, annotation in fields.items()},
-        )
+        outputs = {name: _port(name, annotation) for name, annotation in fields.items()}
+        return cls(input_ports(run, after=2), outputs)
+
+
+def input_ports(method: Callable[..., Any], after: int) -> dict[str, Port]:
+    """A port for each named argument of `method`, past the first few."""
+    arguments = list(inspect.signature(method).parameters.values())[after:]
+    names = [a.name for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
+    hints = get_type_hints(method, include_extras=True) if names else {}
+    return {name: _port(name, hints[name]) for name in names}
 
 
 def type_of(spec: Spec) -> PortType:

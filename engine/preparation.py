@@ -32,8 +32,13 @@ class Transform(Record):
 
     @property
     def row_wise(self) -> bool:
-        """False if a row's result depends on other rows, which rules out batches."""
+        """False if a row's result depends on other rows, as in a rolling window."""
         return True
+
+    @property
+    def streams(self) -> bool:
+        """Whether batches, taken in order and with `Context.memory`, give what the whole does."""
+        return self.row_wise
 
     @property
     def learns_units(self) -> bool:
@@ -89,7 +94,7 @@ class Fitted(Record, kind="fitted"):
         return None
 
     def replay(self, table: Table, ctx: Context) -> Table:
-        result = self.transform.transform(matched(table, self.needs), ctx)
+        result = self.transform.transform(matched(table, self.needs), ctx.remembering(self.fit))
         return result.with_history((*table.history, self))
 
 
@@ -149,7 +154,8 @@ def _refuse_other_fits(
                 raise OddflowError(
                     f'column "{name}" went through a different fit of {other.title} than the '
                     "model's training data did. Wire in the unprepared table: the model brings "
-                    "its own preparation."
+                    "its own preparation.",
+                    code="other_preparation",
                 )
         read_later.update(other.reads)
         # What was done to a column under its earlier name counts too.

@@ -27,10 +27,14 @@ def operator_class(key: str) -> type["Operator"]:
         longer = [known for known in operator_keys() if known.endswith(f"_{key.lower()}")]
         near = closest(key, operator_keys()) if len(longer) != 1 else longer[0]
         if near is None:
-            raise OddflowError(f"there is no operator `{key}`. `oddflow operators` lists them.")
+            raise OddflowError(
+                f"there is no operator `{key}`. `oddflow operators` lists them.",
+                code="unknown_operator",
+            )
         raise OddflowError(
             f"there is no operator `{key}`. Did you mean `{near}`?",
             SetParameters(f"Use {near}", {"op": near}),
+            code="unknown_operator",
         )
     entry = _entry_points()[key]
     try:

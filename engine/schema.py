@@ -43,6 +43,8 @@ class Column:
     """How its file wrote it, such as %d/%m/%Y, which the values of the next file may not show."""
     missing_values: tuple[str, ...] = field(default=(), compare=False)
     """What stood for a gap in its file, such as -999."""
+    encoding: str | None = field(default=None, compare=False)
+    """That of its file, unless it was UTF-8."""
 
     def __post_init__(self) -> None:
         check_name(self.name)
@@ -100,7 +102,9 @@ class Schema:
         if column := self.find(name):
             return column
         raise OddflowError(
-            f'there is no column "{name}". {suggest(name, self.names)}', parameter=parameter
+            f'there is no column "{name}". {suggest(name, self.names)}',
+            parameter=parameter,
+            code="absent_column",
         )
 
     def expect(self, name: str, parameter: str | None = None) -> Column | None:

@@ -12,6 +12,7 @@ from oddflow.engine import parallel
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, suggest
 from oddflow.engine.frames import as_frame, kind_of
+from oddflow.engine.origin import Origin
 from oddflow.engine.points import Bools, Floats, Ints, Points, each_column
 from oddflow.engine.schema import Column, ResultRole, Role, Schema
 
@@ -38,11 +39,13 @@ class Table:
             self._frame: pl.DataFrame = data._frame
             self._originals: dict[str, tuple[pl.Series, ...]] = data._originals
             self.schema, self.history = data.schema, data.history
+            self._origin: Origin | None = data.with_roles(roles or {})._origin
         else:
             self._frame = as_frame(data)
             # For each prepared column, the columns that it stands for, as they first were.
             self._originals = {}
             self.schema, self.history = Schema(_columns_of(self._frame)), ()
+            self._origin = None
         self.schema = self.schema.with_roles(roles or {})
         self._points: tuple[Sequence[str], Points] | None = None
 
@@ -120,6 +123,11 @@ class Table:
         """The column that has `role`."""
         return next((self[column.name] for column in self.schema.with_role(role)), None)
 
+    @property
+    def origin(self) -> Origin | None:
+        """Where its scores and flags came from, if a model gave them."""
+        return self._origin if self._origin and self.schema.is_scored else None
+
     def points(self, names: Sequence[str]) -> Points:
         """Numeric columns as float64, with NaN for what is missing. Copies only where it must."""
 
@@ -153,7 +161,10 @@ class Table:
             name: tuple(by_id[id(column)] for column in columns)
             for name, columns in self._originals.items()
         }
-        return self._with(pl.DataFrame(parallel.each(pick, self._frame)), self.schema, originals)
+        table = self._with(pl.DataFrame(parallel.each(pick, self._frame)), self.schema, originals)
+        if self._origin:
+            table._origin = replace(self._origin, places=pick(self._origin.row_places()))
+        return table
 
     def append(self, *others: "Table") -> Self:
         """The rows of `others` below these. They must have these columns and this history."""
@@ -177,7 +188,7 @@ class Table:
                     stacked[id(column)] = stack(parts).to_series()
         originals = {n: tuple(stacked[id(c)] for c in cs) for n, cs in self._originals.items()}
         frame = stack(table.select(self.columns)._frame for table in tables)
-        return self._with(frame, self.schema, originals)
+        return self._with(frame, self.schema, originals).with_origin(Origin.stacked(tables))
 
     # Columns
 
@@ -205,16 +216,23 @@ class Table:
             )
             for name, columns in self._originals.items()
         }
-        return self._with(self._frame.rename(dict(names)), self.schema.rename(names), originals)
+        table = self._with(self._frame.rename(dict(names)), self.schema.rename(names), originals)
+        table._origin = self._origin and self._origin.renamed(names)
+        return table
 
     def with_roles(self, roles: Mapping[str, Role]) -> Self:
-        return self._with(self._frame, self.schema.with_roles(roles), self._originals)
+        table = self._with(self._frame, self.schema.with_roles(roles), self._originals)
+        if self._origin and table.schema.with_role("score") != self.schema.with_role("score"):
+            table._origin = self._origin.without_model()
+        return table
 
-    def as_written(self, formats: Mapping[str, str], missing_values: tuple[str, ...]) -> Self:
+    def as_written(
+        self, formats: Mapping[str, str], missing_values: tuple[str, ...], encoding: str | None
+    ) -> Self:
         """Note how the columns were written in their file, for a model to read the next alike."""
         noted = (
-            replace(column, format=formats.get(column.name), missing_values=missing_values)
-            for column in self.schema
+            replace(c, format=formats.get(c.name), missing_values=missing_values, encoding=encoding)
+            for c in self.schema
         )
         return self._with(self._frame, self.schema.with_columns(noted), self._originals)
 
@@ -228,7 +246,9 @@ class Table:
         )
         originals = self._originals | {name: self._originals_of([name]) for name in replaced}
         frame = self._frame.with_columns(columns)
-        return self._with(frame, self.schema.with_columns(described), originals)
+        return self._with(frame, self.schema.with_columns(described), originals)._rewriting(
+            c.name for c in columns
+        )
 
     def replace_columns(self, old: Sequence[str], new: Sequence[pl.Series]) -> Self:
         """Put regular columns where the first of `old` stood. They stand for all of `old`."""
@@ -238,7 +258,8 @@ class Table:
         schema = schema.replace_columns(old[0], _columns_of(pl.DataFrame(new)))
         behind = self._originals_of(old)
         originals = self._originals | {column.name: behind for column in new}
-        return self._with(self._frame.with_columns(new), schema, originals).select(schema.names)
+        table = self._with(self._frame.with_columns(new), schema, originals)
+        return table.select(schema.names)._rewriting(old)
 
     def beside(self, other: "Table") -> Self:
         """The columns of `other`, which has as many rows and other names, after these."""
@@ -248,7 +269,7 @@ class Table:
             self.schema.with_columns(other.schema),
             self._originals | other._originals,
             (*self.history, *(fitted for fitted in other.history if fitted.fit not in fits)),
-        )
+        ).with_origin(self.origin if self.schema.is_scored else other.origin)
 
     def with_result(self, role: ResultRole, values: pl.Series | Floats, ctx: Context) -> Self:
         """Add the cluster, score or outlier column. A NaN score becomes an empty one."""
@@ -261,6 +282,8 @@ class Table:
         earlier = {a: b for a, b in zip(self.columns, schema.names[:-1], strict=True) if a != b}
         table = self.rename(earlier) if earlier else self
         table = self._with(table._frame.hstack([values.alias(name)]), schema, table._originals)
+        if role == "score":
+            table._origin = None
         if self._points and not earlier.keys() & set(self._points[0]):
             table._points = self._points  # the next step will most likely want the same numbers
         return table
@@ -270,6 +293,18 @@ class Table:
         made = {name for fitted in history for name in fitted.transform.writes}
         derived = (replace(column, derived=True) for column in self.schema if column.name in made)
         return self._with(self._frame, self.schema.with_columns(derived), self._originals, history)
+
+    def with_origin(self, origin: Origin | None) -> Self:
+        table = copy(self)
+        table._origin, table._points = origin, self._points
+        return table
+
+    def without_model(self) -> Self:
+        """Lets go of the model behind the scores, and of the rows that it was given."""
+        return self.with_origin(self._origin and self._origin.without_model())
+
+    def _rewriting(self, names: Iterable[str]) -> Self:
+        return self.with_origin(self._origin.rewritten(names)) if self._origin else self
 
     def _with(
         self,

@@ -9,7 +9,15 @@ import polars as pl
 
 from oddflow.engine.context import silent
 from oddflow.engine.errors import OddflowError, listed
-from oddflow.engine.features import role_by_name
+from oddflow.engine.guessing import (
+    LABEL_NAMES,
+    OUTCOME_WORDS,
+    PLACE_NAMES,
+    counts_rows,
+    is_quantity,
+    role_by_name,
+    words_of,
+)
 from oddflow.engine.labels import read_labels
 from oddflow.engine.schema import Column, Role
 from oddflow.engine.table import Table
@@ -18,16 +26,6 @@ _FEW_VALUES = 20
 _LEAST_COUNTER_ROWS = 5
 _PROSE_WORDS = 4
 _TEXT_GLIMPSE_ROWS = 1000
-_LABEL_WORDS = {
-    *("label", "class", "target", "truth", "outlier", "anomaly", "anomalous", "abnormal"),
-    *("fraud", "fraudulent", "attack", "failed", "failure", "fault", "faulty", "defective"),
-}
-_LABEL_NAMES = {"label", "class", "target", "y"}
-_QUANTITY_WORDS = {
-    *("count", "total", "sum", "rate", "size", "duration", "of", "per"),
-    *("errors", "attempts", "logins", "current", "voltage"),
-}
-"""These make a measurement of any name: "id_count", "lines_of_code", "fault_current"."""
 _RECORD = (
     "(order|invoice|account|acct|customer|cust|client|user|member|patient|employee|ticket|product"
     "|item|part|case|record|sample|transaction|device|session|policy|card|batch|lot)"
@@ -37,7 +35,6 @@ _CODE_NAME = re.compile(
     r"|phone( number)?|\w*nummer)$"
 )
 """A number is a code only if it numbers a record: "invoice_number", but not "octane_number"."""
-_PLACE_NAMES = {"index", "row", "key"}
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
 _CLOCK_NAMES = {"time", "timestamp", "ts", "date", "datetime", "epoch", "step"}
 _CALENDARS = [
@@ -128,7 +125,7 @@ def _guess(column: Column, values: pl.Series) -> SetAside | None:
         return SetAside("ignore", "has only one value")
     if column.kind == "date":
         return SetAside("ignore", "is a date or time")
-    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"([a-z])([A-Z])", r"\1 \2", column.name).lower())
+    words = words_of(column.name)
     if label := _as_label(words, values):
         return label
     if column.kind == "text":
@@ -138,12 +135,11 @@ def _guess(column: Column, values: pl.Series) -> SetAside | None:
 
 def _as_label(words: list[str], values: pl.Series) -> SetAside | None:
     """The name alone is not enough: "failed" may count failures, and "target" be a temperature."""
-    named = " ".join(words) in _LABEL_NAMES
-    if _QUANTITY_WORDS.intersection(words) or not (named or _LABEL_WORDS.intersection(words)):
+    named = " ".join(words) in {*LABEL_NAMES, "y"}
+    if is_quantity(words) or not (named or OUTCOME_WORDS.intersection(words)):
         return None
     classes = values.n_unique()
-    # "ticket_class" and "target_host" are ordinary categories.
-    if classes == 2 and (named or set(words) & _LABEL_WORDS - {"class", "target"}):
+    if classes == 2:
         return SetAside("label", "named like a label, with two values")
     if named and words != ["y"] and classes <= min(_FEW_VALUES, len(values) / 2):
         return SetAside("ignore", "named like a label")
@@ -175,13 +171,13 @@ def _from_numbers(name: str, words: list[str], values: pl.Series) -> SetAside | 
     if (on_calendar and _TIME_WORDS.intersection(words)) or (rising and clock):
         return SetAside("ignore", "is a date or time")
     # Fractions are measured, whatever their name: "mach_number", or "id" for inner diameter.
-    if (numbers != numbers.round()).any() or _QUANTITY_WORDS.intersection(words):
+    if (numbers != numbers.round()).any() or is_quantity(words):
         return None
     distinct = values.n_unique()
     unique = distinct == len(numbers)
-    if role_by_name(name) == "id" and (unique or phrase not in _PLACE_NAMES):
+    if role_by_name(name) == "id" and (unique or phrase not in PLACE_NAMES):
         return SetAside("id", "named like an id")
-    if rising and low in (0, 1) and (steps == 0.5).all():
+    if counts_rows(numbers):
         return SetAside("id", "counts the rows")
     if distinct <= _FEW_VALUES:
         return None

@@ -17,7 +17,7 @@ from oddflow.engine.errors import (
     StepFailed,
 )
 
-_READ_PARAMETER = re.compile(f"`({'|'.join(option.name for option in fields(ReadingOptions))})`")
+_READ_PARAMETERS = {option.name for option in fields(ReadingOptions)}
 
 
 @contextmanager
@@ -51,10 +51,15 @@ def for_command_line(problem: Problem) -> Problem:
         for fix in problem.fixes
         if isinstance(fix, SetParameters) and problem.step == ("read",)
     ]
-    suggestion = f" Try {' or '.join(options)}" if options else ""
-    message = _READ_PARAMETER.sub(lambda found: f"`{_flag(found[1])}`", problem.message)
-    message = message.replace("`prepare: false`", "`--no-prepare`")
-    return replace(problem, message=message + suggestion, step=(), file=None, line=None)
+    problem = replace(problem.in_terms(_in_options), step=(), file=None, line=None)
+    suggested = f"{problem.content} Try {' or '.join(options)}"
+    return replace(problem, content=suggested) if options else problem
+
+
+def _in_options(name: str) -> str:
+    if name == "prepare: false":
+        return "`--no-prepare`"
+    return f"`{_flag(name) if name in _READ_PARAMETERS else name}`"
 
 
 def _flag(parameter: str) -> str:

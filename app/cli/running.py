@@ -121,6 +121,8 @@ class Run(AbstractContextManager["Run"]):
                     "severity": p.severity,
                     "step": "/".join(p.step),
                     "line": p.line,
+                    "code": p.code,
+                    "count": p.count,
                     "message": p.message,
                 }
                 for p in self.problems

@@ -9,9 +9,10 @@ import polars as pl
 from oddflow.cli.terminal import show, show_grid
 from oddflow.engine.checking.plan import Plan, Source
 from oddflow.engine.errors import counted
+from oddflow.engine.running.chains import BatchSink
 from oddflow.engine.running.events import Event, Finished, Streamed
-from oddflow.engine.running.streaming import BatchSink
 from oddflow.engine.schema import Schema
+from oddflow.engine.scorer import Counts
 from oddflow.engine.table import Table
 
 TOP_ROWS = 5
@@ -23,22 +24,17 @@ class Digest:
     """One table, which may arrive in batches."""
 
     name: str
-    rows: int = 0
-    unscored: int | None = None
-    outliers: int | None = None
+    counts: Counts = field(default_factory=Counts)
     top: pl.DataFrame | None = None
     """The oddest rows of a scored table, or the first of any other."""
 
     def add(self, table: Table) -> None:
-        scores, flags = table.result("score"), table.result("outlier")
-        if flags is not None:
-            self.outliers = (self.outliers or 0) + int(flags.cast(pl.Boolean, strict=False).sum())
+        scores = table.result("score")
         if scores is None:
             self.top = table.to_polars().head(_SMALL_TABLE) if self.top is None else self.top
         else:
-            self.unscored = (self.unscored or 0) + scores.null_count()
             self._keep_oddest(table, scores)
-        self.rows += len(table)
+        self.counts += Counts.of(table)
 
     def _keep_oddest(self, table: Table, scores: pl.Series) -> None:
         if self.top is not None and len(self.top) == TOP_ROWS:
@@ -52,20 +48,20 @@ class Digest:
         names = [c.name for c in sorted(shown.schema, key=lambda c: order.get(c.role, 5))]
         rows = pl.DataFrame([shown[name] for name in names])
         if "row" not in shown.schema:  # Explain Outliers has numbered its rows already
-            rows.insert_column(0, (places.cast(pl.Int64) + self.rows + 1).alias("row"))
+            rows.insert_column(0, (places.cast(pl.Int64) + self.counts.rows + 1).alias("row"))
         both = rows if self.top is None else pl.concat([self.top, rows], how="vertical_relaxed")
         worst_first = both[scores.name].arg_sort(descending=True)
         self.top = both[worst_first.head(TOP_ROWS)]
 
     def show(self) -> None:
-        facts = [counted(self.rows, "row")]
-        if self.outliers is not None:
-            facts.append(counted(self.outliers, "outlier"))
-        if self.unscored:
-            facts.append(f"{self.unscored:,} without a score")
+        facts = [counted(self.counts.rows, "row")]
+        if self.counts.outliers is not None:
+            facts.append(counted(self.counts.outliers, "outlier"))
+        if self.counts.unscored:
+            facts.append(f"{self.counts.unscored:,} without a score")
         show(f"{self.name}: {', '.join(facts)}", bold=True)
         if self.top is not None and len(self.top):
-            top = self.top if self.rows <= _SMALL_TABLE else self.top.head(TOP_ROWS)
+            top = self.top if self.counts.rows <= _SMALL_TABLE else self.top.head(TOP_ROWS)
             filled = pl.DataFrame([c for c in top if c.null_count() < len(c)])
             show_grid(filled.columns, filled.rows())
 
@@ -107,9 +103,9 @@ class Summary:
         A share of the training rows is always flagged, so where a model is applied to new rows,
         only those count.
         """
-        flagged = {s: d.outliers for s, d in self.digests.items() if d.outliers is not None}
-        new = [count for source, count in flagged.items() if self._is_new(source)]
-        return max(new or flagged.values(), default=None)
+        counts = [digest.counts for digest in self.digests.values()]
+        new = [count.new_outliers for count in counts if count.new_outliers is not None]
+        return max(new or (c.outliers for c in counts if c.outliers is not None), default=None)
 
     def show(self) -> None:
         for digest in self.digests.values():
@@ -119,7 +115,11 @@ class Summary:
         return {
             "outliers": self.outliers,
             "tables": {
-                d.name: {"rows": d.rows, "unscored": d.unscored, "outliers": d.outliers}
+                d.name: {
+                    "rows": d.counts.rows,
+                    "unscored": d.counts.unscored,
+                    "outliers": d.counts.outliers,
+                }
                 for d in self.digests.values()
             },
             "written": self.written,
@@ -140,9 +140,3 @@ class Summary:
         step = self.plan.steps[source.step]
         schema = step.outputs.get(source.port)
         return isinstance(schema, Schema) and schema.is_scored
-
-    def _is_new(self, source: Source) -> bool:
-        step = self.plan.steps.get(source.step)
-        if step is None or step.step.op == "apply_model":
-            return step is not None
-        return any(self._is_new(s) for port, s in step.sources.items() if port == "exa")

@@ -1,15 +1,18 @@
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
-from oddflow.engine.basis import Rows
-from oddflow.engine.context import Context
-from oddflow.engine.detector import Detector
-from oddflow.engine.features import usual_values
-from oddflow.engine.model import PointModel
-from oddflow.engine.points import Floats, Points
-from oddflow.engine.record import Shape
+from oddflow.plugin import (
+    Context,
+    Detector,
+    Field,
+    Floats,
+    PointModel,
+    Points,
+    Rows,
+    Shape,
+    usual_values,
+)
 
 
 class FencesModel(PointModel, kind="detect_outlier_fences"):

@@ -11,6 +11,7 @@ from typing import Any
 from oddflow.engine import registry
 from oddflow.engine.checking.clashes import check_file_clashes
 from oddflow.engine.checking.composite import Composite
+from oddflow.engine.checking.guides import guides
 from oddflow.engine.checking.plan import Plan, PlannedStep, Scope, Source
 from oddflow.engine.checking.wiring import Wiring, implied_ports
 from oddflow.engine.context import DEFAULT_SEED
@@ -75,6 +76,7 @@ class _Checker:
         self.plan, self.scope, self.process = plan, plan.scope, plan.process
         self.allowance = allowance
         self.wiring = Wiring(plan)
+        self.guides = guides(plan.process)
 
     def plan_for(self, inputs: Mapping[str, Spec], keys: Mapping[str, str]) -> Plan:
         self.plan.own_problems += self.process.problems
@@ -91,7 +93,8 @@ class _Checker:
             if name not in self.process.steps:
                 known = suggest(name, self.process.steps)
                 self.wiring.complain(f'there is no step "{name}" for `{setting}`. {known}', "steps")
-        order, cycles = graph.ordered(self.process)
+        makers = {name: Source.of(guide.wire).step for name, guide in self.guides.items()}
+        order, cycles = graph.ordered(self.process, makers)
         for name in order:
             self.plan.steps[name] = self.planned(self.process.steps[name])
         for cycle in cycles:
@@ -110,6 +113,8 @@ class _Checker:
         else:
             planned.ports = implied_ports(step, self.process)
         self.wiring.connect(planned)
+        if guide := self.guides.get(step.name):
+            self.wiring.guide(planned, guide)
         planned.outputs = {name: port.unknown for name, port in planned.ports.outputs.items()}
         if planned.operator and not step.bypass:
             self.inspect(planned)
@@ -188,7 +193,7 @@ class _Checker:
             planned.reads = planned.operator.files(ctx, "read")
             planned.writes = planned.operator.files(ctx, "write")
             if not self.scope.outline_only:
-                planned.outputs = planned.operator.check(ctx, planned.inputs)
+                planned.outputs = planned.guided(planned.inputs).check(ctx, planned.inputs)
         except OddflowError as error:
             planned.problems.append(planned.located(error.problem))
         if planned.problems and planned.sources:
@@ -209,7 +214,7 @@ class _Checker:
         )
         body = planned.body
         everything = (
-            (operator.key, operator.settings, self.scope.seed, planned.writes),
+            (operator.key, operator.settings, self.scope.seed, planned.writes, planned.reads_alone),
             self.scope.variables if uses_variables else None,
             sorted((port, self.plan.keys[source]) for port, source in planned.sources.items()),
             [version(file) for file in planned.reads],

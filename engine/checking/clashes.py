@@ -25,7 +25,7 @@ def check_file_clashes(plan: Plan, steps: Iterable[PlannedStep]) -> None:
                     "one would overwrite the other. Rename one."
                 )
             if message and step.path in checked:
-                step.problems.append(step.located(Problem(message, parameter="path")))
+                step.problems.append(step.located(Problem(message, parameter="path", code="clash")))
             taken[identity(file)] = _written_by(step)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from oddflow.engine.checking.guides import GUIDE, Guided
 from oddflow.engine.context import DEFAULT_SEED, Context
 from oddflow.engine.errors import (
     InvalidProcess,
@@ -14,8 +15,9 @@ from oddflow.engine.errors import (
     StepFailed,
     StepPath,
 )
+from oddflow.engine.model import Model, ModelSpec
 from oddflow.engine.operator import Operator
-from oddflow.engine.ports import Ports, Spec
+from oddflow.engine.ports import Ports, Spec, Value
 from oddflow.engine.process.document import INPUTS, Process, Step
 
 
@@ -85,6 +87,8 @@ class PlannedStep:
     problems: list[Problem] = field(default_factory=list)
     echoes: list[Problem] = field(default_factory=list)
     """Problems that a step upstream has reported already."""
+    reads_alone: bool = False
+    """It reads rows that only its guiding model's step sees."""
     key: str = ""
     """Changes whenever the step's results could."""
 
@@ -111,6 +115,21 @@ class PlannedStep:
         """This step, then those of its body."""
         yield self
         yield from self.body.walk() if self.body else ()
+
+    def guided(self, inputs: Mapping[str, Spec | Value]) -> Operator:
+        """The operator, told of any model that it reads rows for."""
+        assert self.operator
+        model = inputs.get(GUIDE)
+        spec = model.spec if isinstance(model, Model) else model
+        if isinstance(spec, ModelSpec) and isinstance(self.operator, Guided):
+            return self.operator.reading_for(spec, self.reads_alone)
+        return self.operator
+
+    def execute(self, ctx: Context, inputs: Mapping[str, Value]) -> dict[str, Value]:
+        """The step's outputs by name, for a whole table or for one batch."""
+        ports = {name: value for name, value in inputs.items() if name != GUIDE}
+        out = self.guided(inputs).execute(ctx, ports)
+        return out if isinstance(out, dict) else dict(out._asdict())
 
     def located(self, problem: Problem, *keys: str) -> Problem:
         """`problem` as this step's, on the line of `keys` or of its parameter."""

@@ -1,10 +1,12 @@
 """Checking wires: that they start somewhere, end at a port, and carry what it takes."""
 
+from contextlib import suppress
 from itertools import chain
 
+from oddflow.engine.checking.guides import GUIDE, Guide
 from oddflow.engine.checking.plan import Plan, PlannedStep, Source
 from oddflow.engine.errors import Fix, Problem, Rewire, closest, suggest
-from oddflow.engine.model import Model
+from oddflow.engine.model import Model, ModelSpec
 from oddflow.engine.ports import PORT_TYPES, Port, Ports, type_of
 from oddflow.engine.process.document import INPUTS, Process, Step
 from oddflow.engine.table import Table
@@ -58,6 +60,14 @@ class Wiring:
                 if name not in excused:
                     self._report_missing(planned, port)
                 planned.inputs[name] = port.unknown
+
+    def guide(self, planned: PlannedStep, guide: Guide) -> None:
+        """Give a step that reads the model of its rows. The wire's own step reports its faults."""
+        with suppress(_Astray):
+            source = self._origin(guide.wire)
+            if source and isinstance(spec := self.plan.spec(source), ModelSpec):
+                planned.sources[GUIDE], planned.inputs[GUIDE] = source, spec
+                planned.reads_alone = guide.alone
 
     def connect_outputs(self) -> None:
         for name, wire in self.process.outputs.items():
@@ -150,7 +160,9 @@ class Wiring:
         self._report(planned, port.name, message, *fixes)
 
     def _report(self, planned: PlannedStep, port: str, message: str, *fixes: Fix) -> None:
-        planned.problems.append(planned.located(Problem(message, fixes=fixes), "in", port))
+        planned.problems.append(
+            planned.located(Problem(message, fixes=fixes, code="wiring"), "in", port)
+        )
 
 
 def implied_ports(step: Step, process: Process) -> Ports:

@@ -1,6 +1,7 @@
 """The order of a process's steps, and its cycles."""
 
 import heapq
+from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from oddflow.engine.process.document import Process
@@ -14,10 +15,14 @@ def feeders(process: Process) -> dict[str, set[str]]:
     }
 
 
-def ordered(process: Process) -> tuple[list[str], list[list[str]]]:
+def ordered(
+    process: Process, also_after: Mapping[str, str] = {}
+) -> tuple[list[str], list[list[str]]]:
     """The steps, each after its feeders and otherwise as in the file; and each cycle's steps in
     the direction of its wires. Wires within a cycle do not count towards the order."""
     graph = feeders(process)
+    for name, earlier in also_after.items():
+        graph[name] |= {earlier} & graph.keys()
     try:
         return in_order(graph), []
     except CycleError:

@@ -24,6 +24,7 @@ from oddflow.engine.ports import Value, spec_of
 from oddflow.engine.process.document import INPUTS, Process
 from oddflow.engine.running import streaming
 from oddflow.engine.running.cache import Cache, StepResult
+from oddflow.engine.running.chains import find_chains
 from oddflow.engine.running.events import Event, Finished, Progressed, Remarked, Started
 from oddflow.engine.storage.safe_write import ensure_writable
 
@@ -75,17 +76,21 @@ class Runner:
             for unread in [source for source in values if readers[source] <= 0]:
                 del values[unread]
 
-        chains = [] if self.cache else streaming.chains(steps, kept)
-        streamed = {step.name for chain in chains for step in chain}
+        chains = [] if self.cache else find_chains(steps, kept)
+        late = {step.name for chain in chains for step in (*chain.steps, *chain.after)}
         for step in steps:
-            if step.name not in streamed:
+            if step.name not in late:
                 run_whole(step)
         for chain in chains:
-            if streaming.models_allow(chain, values):
-                streaming.stream(self, plan, chain, values)
+            if chain.models_allow(values):
+                values |= streaming.stream(self, plan, chain, values)
             else:
-                for step in chain:
+                for step in chain.steps:
                     run_whole(step)
+        after = {step.name for chain in chains for step in chain.after}
+        for step in steps:
+            if step.name in after:
+                run_whole(step)
         return {name: values[source] for name, source in plan.outputs.items() if source in values}
 
     @contextmanager
@@ -134,7 +139,6 @@ class Runner:
         return result
 
     def _execute(self, plan: Plan, step: PlannedStep, inputs: Mapping[str, Value]) -> StepResult:
-        assert step.operator
         remarks: list[Problem] = []
         said: set[str] = set()
 
@@ -148,8 +152,7 @@ class Runner:
 
         start = time.perf_counter()
         with replace(self, listener=overhear).attending(plan, step) as ctx:
-            out = step.operator.execute(ctx, inputs)
-        outputs = out if isinstance(out, dict) else out._asdict()
+            outputs = step.execute(ctx, inputs)
         return StepResult(outputs, time.perf_counter() - start, tuple(remarks))
 
     def _checkpoint(self) -> None:
@@ -167,8 +170,7 @@ class _BodyWork:
     def here(self, job: Job, runner: Runner) -> Outcome:
         def relay(event: Event) -> None:
             if isinstance(event, Remarked) and job.label:
-                problem = replace(event.problem, message=f"{job.label}: {event.problem.message}")
-                event = Remarked(event.step, problem)
+                event = Remarked(event.step, event.problem.about(job.label))
             runner.listener(event)
 
         scope = self.scope.with_settings(job.settings)

@@ -15,10 +15,11 @@ from oddflow.engine import registry
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.model import Model
 from oddflow.engine.record import Array, Record, decode, encode
+from oddflow.engine.storage.migrations import migrated
 from oddflow.engine.storage.safe_write import replacing
 
 SUFFIX = ".oddmodel"
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 2 * 2**30
 _MOST_JSON_BYTES = 64 * 2**20
 _MOST_INFLATION = 50
@@ -93,9 +94,9 @@ def _read(archive: zipfile.ZipFile) -> Model:
     with archive.open(_MANIFEST) as stream:
         # Without a size, zipfile inflates all that there is, whatever the header declared.
         manifest = json.loads(stream.read(archive.getinfo(_MANIFEST).file_size))
-    if manifest["oddmodel"] != VERSION:
+    if manifest["oddmodel"] not in range(1, VERSION + 1):
         raise OddflowError(
-            f"has format version {manifest['oddmodel']}, and this oddflow reads version "
+            f"has format version {manifest['oddmodel']}, and this oddflow reads up to version "
             f"{VERSION}. Upgrade oddflow."
         )
     arrays = {}
@@ -105,7 +106,9 @@ def _read(archive: zipfile.ZipFile) -> Model:
                 arrays[entry.filename] = _read_array(stream, entry.file_size)
     if manifest["checksum"] != _checksum(manifest["model"], arrays):
         raise ValueError("it was changed after it was stored")
-    model = decode(manifest["model"], arrays.__getitem__, _find_kind)
+    model = decode(
+        migrated(manifest["model"], manifest["oddmodel"]), arrays.__getitem__, _find_kind
+    )
     if not isinstance(model, Model):
         raise ValueError("it holds no model")
     return model

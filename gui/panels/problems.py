@@ -1,7 +1,6 @@
 """Problems with their one-click fixes: under a parameter, and all together in a list."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import get_args
 
@@ -33,7 +32,7 @@ def gravest_first(problems: Iterable[Problem]) -> list[Problem]:
 def seen_from(problem: Problem, step: StepPath) -> Problem:
     """A problem inside the body of `step` says where."""
     inside = "/".join(problem.step[len(step) :])
-    return replace(problem, message=f'in "{inside}": {problem.message}') if inside else problem
+    return problem.about(f'in "{inside}"') if inside else problem
 
 
 class ProblemNotes(QWidget):

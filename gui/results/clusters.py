@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from PySide6.QtWidgets import QWidget
 
+from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
 from oddflow.gui.kit import theme
 from oddflow.gui.results.arrangement import Arrangement, Sorting
@@ -20,6 +21,12 @@ _MOST_NAMED_BARS = 16
 
 
 class ClusterView(QWidget):
+    title = "Clusters"
+
+    @staticmethod
+    def shows(value: Value) -> bool:
+        return isinstance(value, CentroidModel | HostedModel)
+
     def __init__(self, model: CentroidModel | HostedModel) -> None:
         super().__init__()
         hosted = isinstance(model, HostedModel)

@@ -8,6 +8,7 @@ import polars as pl
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
+from oddflow.engine.ports import Value
 from oddflow.gui.kit import theme
 from oddflow.gui.results.grid import Grid
 from oddflow.gui.results.legend import Legend, Mark, guide_line, nth_bars, nth_line
@@ -22,6 +23,12 @@ _DEVIATIONS_SHOWN = 3.5
 
 class GaussianView(QWidget):
     """Values are in the units that the detector saw, since those are what should look normal."""
+
+    title = "Curves"
+
+    @staticmethod
+    def shows(value: Value) -> bool:
+        return isinstance(value, GaussianModel)
 
     def __init__(self, model: GaussianModel) -> None:
         super().__init__()
@@ -88,4 +95,5 @@ class GaussianView(QWidget):
         self.f1.line(model.curve_log_epsilons, model.curve_f1, nth_line(0))
         chosen = np.full(2, model.log_epsilon)
         self.f1.line(chosen, np.array([0.0, 1.0]), guide_line(chosen_mark.ink))
-        self.f1.dots(self.f1.x_axis.place(chosen[:1]), np.array([model.f1]), chosen_mark, 9)
+        if model.f1 is not None:  # it is unknown for a threshold that was set later
+            self.f1.dots(self.f1.x_axis.place(chosen[:1]), np.array([model.f1]), chosen_mark, 9)

@@ -35,11 +35,11 @@ class Ranked(NamedTuple):
     threshold: float
 
     @classmethod
-    def of(cls, table: Table, threshold: float | None) -> "Ranked | None":
+    def of(cls, table: Table) -> "Ranked | None":
         if (distribution := Distribution.of(table)) is None:
             return None
         ranked = cls(distribution, np.sort(distribution.scores), 0)
-        if threshold is None:
+        if (threshold := distribution.threshold) is None:
             if distribution.flagged is None:
                 spared = ranked.spared(cut_for_share(ranked.scores, _FIRST_SHARE))
             else:
@@ -106,11 +106,11 @@ class Histogram(QFrame):
         self._worker = Worker(self)
         self._worker.done.connect(self._show)
 
-    def count_scores(self, table: Table, threshold: float | None, edits_step: bool) -> None:
+    def count_scores(self, table: Table, edits_step: bool) -> None:
         """With `edits_step`, letting go of the line chooses its threshold."""
         self._edits_step = edits_step
         self.keep.setVisible(not edits_step)
-        self._worker.start(lambda: Ranked.of(table, threshold))
+        self._worker.start(lambda: Ranked.of(table))
 
     def clear(self) -> None:
         self._worker.abandon()
@@ -163,6 +163,11 @@ class Histogram(QFrame):
         self.line.setPen(colours.text, width=2)
         self.line.setHoverPen(colours.accent, width=2)
         self.line.setValue(float(self.plot.x_axis.place(self.threshold)))
+        for level in self.ranked.distribution.by_group.values():
+            dashed = pg.mkPen(colours.error, style=Qt.PenStyle.DashLine)
+            self.plot.view.addItem(
+                pg.InfiniteLine(float(self.plot.x_axis.place(level)), pen=dashed)
+            )
         self.plot.view.addItem(self._odd)
         self.plot.view.addItem(self.line)
         self._recount()
@@ -175,6 +180,10 @@ class Histogram(QFrame):
         self.count.say(f"{counted(above, 'row')} ({percent(above / rows)}) above {threshold}")
         to_the_right = rows - np.cumsum(counts)
         odd = np.clip(above - to_the_right, 0, counts)
+        by_group, flagged = self.ranked.distribution.by_group, self.ranked.distribution.flagged
+        if by_group and flagged is not None and self.threshold == self.ranked.threshold:
+            odd = flagged
+            self.count.say(f"{counted(int(odd.sum()), 'row')} above their group's dashed line")
         middles = _EDGES[:-1] + 0.5 / BINS
         self._odd.setOpts(x=middles, width=0.88 / BINS, height=self._heights(odd))
 

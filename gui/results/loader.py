@@ -1,7 +1,6 @@
 """Importing the result views, and with them pyqtgraph, without holding up the window."""
 
 import time
-from functools import partial
 from importlib import import_module
 
 from PySide6 import QtCore, QtGui, QtWidgets
@@ -39,4 +38,9 @@ class ViewLoader(QObject):
             getattr(module, name)
             if time.perf_counter() > deadline:
                 return self._next_slice.start()
-        return self._worker.start(partial(import_module, "oddflow.gui.results.viewer"))
+        return self._worker.start(_import_views)
+
+
+def _import_views() -> None:
+    import_module("oddflow.gui.results.viewer")
+    import_module("oddflow.gui.results.views").installed_views()

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from oddflow.engine.basis import Basis
 from oddflow.engine.model import Model, PreparationModel
+from oddflow.engine.ports import Value
 from oddflow.engine.preparation import Fitted
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.schema import Column
@@ -49,6 +50,12 @@ class _Branch(QTreeWidgetItem):
 
 class Fields(QWidget):
     """Selecting an array shows its values, up to a million of them."""
+
+    title = "Fields"
+
+    @staticmethod
+    def shows(value: Value) -> bool:
+        return isinstance(value, Model)
 
     def __init__(self, model: Model) -> None:
         super().__init__()

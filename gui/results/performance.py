@@ -8,6 +8,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent
 from PySide6.QtWidgets import QComboBox, QWidget
 
+from oddflow.engine.ports import Value
 from oddflow.gui.kit import theme
 from oddflow.gui.kit.widgets import panel, row
 from oddflow.gui.results.grid import Grid
@@ -19,6 +20,8 @@ from oddflow.operators.scoring.performance import Performance, title_of
 from oddflow.operators.scoring.wording import measured
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
+
+_MOST_COMPARED = 8
 
 
 class ConfusionMatrix(QWidget):
@@ -77,9 +80,15 @@ class ConfusionMatrix(QWidget):
 
 
 class PerformanceView(QWidget):
-    def __init__(self, per: Performance, names: Sequence[str]) -> None:
-        """`names` has one for each row of `per`, all different."""
+    title = "Performance"
+
+    @staticmethod
+    def shows(value: Value) -> bool:
+        return isinstance(value, Performance) and 0 < len(value) <= _MOST_COMPARED
+
+    def __init__(self, per: Performance) -> None:
         super().__init__()
+        names = _detector_names(per)
         self._rankings = list(per.curves.values())
         self.grid = Grid()
         self.grid.cells.figures = names
@@ -129,3 +138,11 @@ def _turned(per: Performance, names: Sequence[str]) -> pl.DataFrame:
     metrics = [c for c in per.frame if c.name != "detector" and c.is_not_null().any()]
     values = {name: [measured(c[at]) for c in metrics] for at, name in enumerate(names)}
     return pl.DataFrame({"Metric ": [title_of(metric.name) for metric in metrics]} | values)
+
+
+def _detector_names(per: Performance) -> list[str]:
+    """Numbers, where a later step has left the rows without names that differ."""
+    names: list[str] = per["detector"].cast(pl.String).to_list() if "detector" in per.schema else []
+    if len(set(names) - {None}) == len(per):
+        return names
+    return ["Value"] if len(per) == 1 else [str(number + 1) for number in range(len(per))]

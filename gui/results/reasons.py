@@ -1,6 +1,6 @@
 """Why the selected row scored as it did."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,32 +10,23 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.model import AnomalyModel
 from oddflow.engine.table import Table
 from oddflow.gui.kit import theme
 from oddflow.gui.kit.widgets import tooltip
 from oddflow.gui.kit.worker import Worker
-from oddflow.operators.scoring.reasons import Cause, LeadingReasons
+from oddflow.operators.scoring.reasons import Cause, causes
 from oddflow.operators.scoring.wording import contrasted, percent, readable, verbatim
 
 _MOST_REASONS = 5
-_LEAST_SHARE = 0.01
 _MARGIN, _GAP, _BAR = 8, 20, 6
 _SUBJECT_WIDTH = 170
 _CARD_WIDTHS = (190, 260)
 _PAINTING_MILLISECONDS = 30
 
 
-def causes_of(models: Sequence[AnomalyModel], table: Table, row: int) -> list[Cause]:
-    """By the first of `models` that gives the row its score."""
+def causes_of(table: Table, row: int) -> list[Cause]:
     with parallel.working():
-        for model in models:
-            try:
-                reasons = LeadingReasons.of(model, table, np.array([row]), _MOST_REASONS)
-            except OddflowError:
-                continue
-            return [cause for cause in reasons.of_row(0) if cause.share >= _LEAST_SHARE]
-    raise OddflowError("No model at or before this step gives this score, so there are no reasons.")
+        return causes(table, np.array([row]), _MOST_REASONS)[0]
 
 
 class ReasonStrip(QWidget):
@@ -56,7 +47,7 @@ class ReasonStrip(QWidget):
         self._painted = QTimer(self, singleShot=True, interval=_PAINTING_MILLISECONDS)
         self._painted.timeout.connect(self._start)
 
-    def explain(self, models: Sequence[AnomalyModel], table: Table, row: int | None) -> None:
+    def explain(self, table: Table, row: int | None) -> None:
         self._worker.abandon()
         self._painted.stop()
         self._subject = ("", "")
@@ -71,7 +62,7 @@ class ReasonStrip(QWidget):
             return self._set([], "This row has no score, most likely because a value is missing.")
         self._subject = name, f"scores {readable(scores[row])} because"
         self._set([], "")
-        self._job = partial(causes_of, models, table, row)
+        self._job = partial(causes_of, table, row)
         return self._painted.start()
 
     def sizeHint(self) -> QSize:

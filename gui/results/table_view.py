@@ -1,6 +1,6 @@
 """A table: its rows or statistics, its plots, and the selected row's reasons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,12 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 
 from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.points import Bools, Ints
+from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
 from oddflow.gui.kit import icons
 from oddflow.gui.kit.widgets import (
     button,
+    discard,
     label,
     panel,
     rule,
@@ -27,8 +29,8 @@ from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.arrangement import Arrangement, Sorting
 from oddflow.gui.results.grid import Grid
 from oddflow.gui.results.histogram import Histogram
-from oddflow.gui.results.origin import Origin
 from oddflow.gui.results.parts import Line, bar, side_by_side, stack, tabs
+from oddflow.gui.results.performance import PerformanceView
 from oddflow.gui.results.reasons import ReasonStrip
 from oddflow.gui.results.scatter import Scatter
 from oddflow.gui.results.statistics import Statistics
@@ -39,12 +41,18 @@ _FILTER_HELP = "Text to look for, or a condition such as: load > 80 and site == 
 
 
 class TableView(QWidget):
+    title = "Table"
     threshold_chosen = Signal(float)
+
+    @staticmethod
+    def shows(value: Value) -> bool:
+        return isinstance(value, Table) and not PerformanceView.shows(value)
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)  # a later change of parent would style every part again
         self._table = self._shown = Table(pl.DataFrame())
-        self._origin, self._arrangement = Origin(), Arrangement()
+        self._arrangement = Arrangement()
+        self._guests: list[QWidget] = []
         self._wanted: int | None = None
         self.grid, self.statistics = Grid(numbered=True), Statistics()
         self.histogram, self.scatter, self.reasons = Histogram(), Scatter(), ReasonStrip()
@@ -92,9 +100,9 @@ class TableView(QWidget):
         self.scatter.boxed.connect(self._box)
         self.histogram.chosen.connect(self.threshold_chosen)
 
-    def show_table(self, table: Table, origin: Origin, afresh: bool) -> None:
+    def show_table(self, table: Table, is_flag_step: bool, afresh: bool) -> None:
         """Unless `afresh`, this is a new result at the same port, so sorting and filter stay."""
-        self._table, self._origin = table, origin
+        self._table = table
         scores = table.schema.with_role("score")
         if afresh:
             self._clear_filters()
@@ -107,13 +115,22 @@ class TableView(QWidget):
         had_scores = self.plots.isTabVisible(0)
         self.plots.setTabVisible(0, bool(scores))
         if scores:
-            self.histogram.count_scores(table, origin.threshold, origin.is_flag_step)
-        if scores and (not had_scores or (afresh and origin.is_flag_step)):
+            self.histogram.count_scores(table, is_flag_step)
+        if scores and (not had_scores or (afresh and is_flag_step)):
             self.plots.setCurrentWidget(self.histogram)
         self.grid.fill(pl.DataFrame())
         # Waiting a moment for a short table's rows saves them from blinking at each rerun.
         quick = not afresh and len(table) <= _QUICKLY_SORTED_ROWS
         self._show_values(_UNNOTICED_SECONDS if quick else 0)
+
+    def show_beside(self, pages: Mapping[str, QWidget]) -> None:
+        """Other views of the table, in place of those of the one before."""
+        for guest in self._guests:
+            self.plots.removeTab(self.plots.indexOf(guest))
+            discard(guest)
+        self._guests = list(pages.values())
+        for title, page in pages.items():
+            self.plots.addTab(page, title)
 
     def listing(self) -> Callable[[], Table]:
         """A function to call off the GUI thread for the rows as they are listed."""
@@ -184,7 +201,7 @@ class TableView(QWidget):
     def _follow_selection(self) -> None:
         self.scatter.mark(self.grid.selected_rows())
         if self._table.schema.with_role("score"):
-            self.reasons.explain(self._origin.models, self._table, self.grid.current_row)
+            self.reasons.explain(self._table, self.grid.current_row)
 
     def _pick(self, row: int) -> None:
         if not self.grid.pick(row):

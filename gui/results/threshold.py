@@ -5,7 +5,7 @@ from oddflow.engine.editing import edit as edits
 from oddflow.engine.editing import placement
 from oddflow.engine.editing.step_ports import known_operator
 from oddflow.engine.errors import StepPath
-from oddflow.gui.results.origin import Origin, models_at
+from oddflow.engine.model import AnomalyModel
 from oddflow.gui.state.document import Document
 from oddflow.operators.evaluate.generate_outlier_flag import GenerateOutlierFlag
 
@@ -24,10 +24,13 @@ def set_threshold(document: Document, step: StepPath, port: str, threshold: floa
         return step
     *at, name = step
     wires = {"exa": f"{name}.{port}"}
-    if output := next((output for output, _ in models_at(document, step)), None):
-        wires["mod"] = f"{name}.{output}"
     planned = document.plan.find(step)
     assert planned is not None
+    models = (
+        p for p in planned.ports.outputs if isinstance(document.result(step, p), AnomalyModel)
+    )
+    if output := next(models, None):
+        wires["mod"] = f"{name}.{output}"
     x, y = placement.positions(planned.process)[name]
     beside = placement.free_place(planned.process, (x + placement.COLUMN_PITCH, y))
     text, added = edits.add_step(
@@ -38,12 +41,31 @@ def set_threshold(document: Document, step: StepPath, port: str, threshold: floa
     return (*at, added)
 
 
+def made_at(document: Document, step: StepPath, port: str) -> tuple[StepPath, str]:
+    """Where a table comes from, past the steps that only hand it on, as those that write do."""
+    planned = document.plan.find(step)
+    if planned and (source := planned.sources.get("exa")):
+        earlier = (*step[:-1], source.step), source.port
+        table = document.result(step, port)
+        if table is not None and table is document.result(*earlier):
+            return made_at(document, *earlier)
+    return step, port
+
+
+def is_flag_step(document: Document, step: StepPath) -> bool:
+    planned = document.plan.find(step)
+    return planned is not None and planned.operator_class is GenerateOutlierFlag
+
+
 def _flag_step_behind(document: Document, step: StepPath) -> StepPath | None:
     """`step` itself, or the one that made the model which `step` applies."""
-    while not (origin := Origin.of(document, step)).is_flag_step:
+    while not is_flag_step(document, step):
         planned = document.plan.find(step)
-        source = planned.sources.get("mod") if planned else None
-        if source is None or origin.threshold is None:
+        passes_model = (
+            planned and planned.operator_class and planned.operator_class.family == "models"
+        )
+        source = planned.sources.get("mod") if planned and passes_model else None
+        if source is None:
             return None
         step = (*step[:-1], source.step)
     return step

@@ -10,16 +10,13 @@ from oddflow.engine.errors import OddflowError, StepPath, counted
 from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
 from oddflow.gui.kit.widgets import discard
-from oddflow.gui.results.model_view import model_facts, model_view
-from oddflow.gui.results.origin import Origin, made_at
-from oddflow.gui.results.performance import PerformanceView
+from oddflow.gui.results.model_facts import model_facts
+from oddflow.gui.results.parts import tabs
 from oddflow.gui.results.table_view import TableView
-from oddflow.gui.results.threshold import set_threshold
+from oddflow.gui.results.threshold import is_flag_step, made_at, set_threshold
+from oddflow.gui.results.views import pages, views_of
 from oddflow.gui.state.document import Document
-from oddflow.operators.scoring.performance import Performance
 from oddflow.operators.scoring.wording import percent
-
-_MOST_COMPARED = 8
 
 
 class Viewer(QStackedWidget):
@@ -45,16 +42,17 @@ class Viewer(QStackedWidget):
             return self._summary
         self.release()
         self._value, self._place = value, (step, port)
-        if not isinstance(value, Table):
-            facts = model_facts(value)
-            self._show(model_view(value))
-        elif isinstance(value, Performance) and 0 < len(value) <= _MOST_COMPARED:
-            facts = []
-            self._show(PerformanceView(value, _detector_names(value)))
-        else:
+        views = views_of(value)
+        # The table view is slow to build, so it stays, and takes the others in among its plots.
+        others = pages((view for view in views if view.title != TableView.title), value)
+        if isinstance(value, Table) and len(others) < len(views):
             facts = _table_facts(value)
             maker, _ = made_at(self._document, *self._place)
-            self.tables.show_table(value, Origin.of(self._document, maker), afresh)
+            self.tables.show_table(value, is_flag_step(self._document, maker), afresh)
+            self.tables.show_beside(others)
+        else:
+            facts = [] if isinstance(value, Table) else model_facts(value)
+            self._show(tabs(others) if len(others) != 1 else next(iter(others.values())))
         self._summary = "  ·  ".join(facts)
         return self._summary
 
@@ -75,7 +73,7 @@ class Viewer(QStackedWidget):
 
     def _start_afresh(self) -> None:
         self._place = (), ""
-        self.tables.show_table(Table(pl.DataFrame()), Origin(), afresh=True)
+        self.tables.show_table(Table(pl.DataFrame()), False, afresh=True)
 
     def _show(self, view: QWidget) -> None:
         # In a narrow window it scrolls, rather than make the window wider.
@@ -99,11 +97,3 @@ def _table_facts(table: Table) -> list[str]:
     if (scores := table.result("score")) is not None and scores.null_count():
         facts.append(f"{scores.null_count():,} without a score")
     return facts
-
-
-def _detector_names(per: Performance) -> list[str]:
-    """Numbers, where a later step has left the rows without names that differ."""
-    names: list[str] = per["detector"].cast(pl.String).to_list() if "detector" in per.schema else []
-    if len(set(names) - {None}) == len(per):
-        return names
-    return ["Value"] if len(per) == 1 else [str(number + 1) for number in range(len(per))]

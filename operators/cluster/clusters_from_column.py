@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, counted, listed
+from oddflow.engine.errors import MOST_NAMES, OddflowError, Tally
 from oddflow.engine.model import NO_CLUSTER, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns
@@ -49,16 +49,15 @@ class ColumnClusters(CentroidModel, kind="clusters_from_column"):
         (column,) = self.basis.names
         values = as_text(self.basis.prepare(table, ctx)[column])
         labels = _places(values, self.names)
-        if blank := values.null_count():
-            ctx.notice(
-                f'{counted(blank, "row")} with no "{column}": in no cluster, and kept with an '
-                "empty result."
-            )
+        wording = '{count} with no "{subject}": in no cluster, and kept with an empty result.'
+        ctx.count("gaps", Tally(values.null_count(), wording, column))
         if len(unseen := values.filter(labels == len(self.names))):
-            ctx.notice(
-                f'{counted(len(unseen), "row")} with a "{column}" that training never saw '
-                f"({listed(unseen.unique(maintain_order=True), 3)}): counted as a small cluster."
+            names = tuple(unseen.unique(maintain_order=True).head(MOST_NAMES))
+            wording = (
+                '{count} with a "{subject}" that training never saw ({names}): counted as a small '
+                "cluster."
             )
+            ctx.count("unseen", Tally(len(unseen), wording, column, names))
         return labels
 
     def apply(self, table: Table, ctx: Context) -> Table:

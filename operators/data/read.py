@@ -1,26 +1,27 @@
 """Read a table from a file, or from many."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import polars as pl
-from pydantic import PrivateAttr, field_validator
+from pydantic import field_validator
 
-from oddflow.engine import schema
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, SetParameters, closest, listed, suggest
+from oddflow.engine.model import ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Count, File
 from oddflow.engine.ports import Specs
-from oddflow.engine.schema import Schema, UserRole
+from oddflow.engine.schema import Column, Role, Schema, UserRole
 from oddflow.engine.table import Table
 from oddflow.operators.files.options import NUMBER_FORMATS, Kind, Mark, Options
 from oddflow.operators.files.parts import FORMATS, find_parts
 from oddflow.operators.files.reading import Reading, schema_of
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_SETTLED_BY_TRAINING = ("encoding", "decimal", "date_format", "types", "missing_values")
 _READ_AS: dict[str, Kind] = {
     "number": "number",
     "boolean": "number",
@@ -56,7 +57,7 @@ class Read(Operator, key="read", family="data"):
     """How dates are written, such as %d/%m/%Y. The usual spellings need none."""
     formats: dict[str, str] = {}
     """How single columns are written, for files whose values may not show it: a date format, or
-    a number's, such as `#,#` or `#.###,#`. `oddflow apply` takes these from the model."""
+    a number's, such as `#,#` or `#.###,#`. Rows for Apply Model take these from the model."""
     header: bool | None = None
     """Whether a row names the columns. If false, they are column_1, column_2 and so on."""
     header_row: Count | None = None
@@ -68,15 +69,21 @@ class Read(Operator, key="read", family="data"):
     sample: Count | None = None
     """Draw this many rows at random, in the file's order, without holding the rest in memory."""
 
-    _expected: Mapping[str, Kind] = PrivateAttr(default_factory=dict)
+    _known: tuple[Column, ...] | None = None
+    """If the rows are for a model: its columns, which are none until it has been trained."""
 
     class Out(NamedTuple):
         exa: Annotated[Table, "The table."]
 
     def plan(self, ctx: Context) -> Specs:
-        found = schema_of(ctx.path(self.path), self._options())
+        try:
+            found = schema_of(ctx.path(self.path), self._options())
+        except OddflowError as error:
+            if self._known == () and error.parameter in _SETTLED_BY_TRAINING:
+                return {}
+            raise
         self._check_roles(found)
-        return {"exa": found.with_roles(self.roles)}
+        return {"exa": found.with_roles(self._roles(found))}
 
     def run(self, ctx: Context) -> Out:
         reading = self._reading(ctx)
@@ -94,12 +101,16 @@ class Read(Operator, key="read", family="data"):
             yield self.run(ctx).exa
         else:
             reading = self._reading(ctx)
-            yield from (self._table(frame, reading) for frame in reading.batches(ctx))
+            tables = (self._table(frame, reading) for frame in reading.batches(ctx))
+            first = next(tables, None)
+            yield self.run(ctx).exa if first is None else first
+            yield from tables
 
-    def expecting(self, kinds: Mapping[str, schema.Kind]) -> Self:
-        """A copy that reads these columns, where the file has them, as a model knows them."""
+    def reading_for(self, model: ModelSpec, alone: bool) -> Self:
+        """What the step sets itself comes first. Ids and labels get their roles only if no other
+        step could be surprised by that."""
         copy = self.model_copy()
-        copy._expected = {name: _READ_AS[kind] for name, kind in kinds.items() if kind in _READ_AS}
+        copy._known = tuple(c for c in model.columns if alone or c.role == "regular")
         return copy
 
     def files(self, ctx: Context, mode: Literal["read", "write"]) -> list[Path]:
@@ -134,11 +145,34 @@ class Read(Operator, key="read", family="data"):
         return Reading(ctx.path(self.path), self._options())
 
     def _table(self, frame: pl.DataFrame, reading: Reading) -> Table:
-        return Table(frame, self.roles).as_written(reading.formats, self.missing_values)
+        table, options = Table(frame), self._options()
+        encoding = None if options.encoding == "utf-8" else options.encoding
+        table = table.with_roles(self._roles(table.schema))
+        return table.as_written(reading.formats, tuple(options.missing_values), encoding)
+
+    def _roles(self, found: Schema) -> dict[str, Role]:
+        carried = (c for c in self._known or () if c.role != "regular" and found.find(c.name))
+        return {column.name: column.role for column in carried} | self.roles
 
     def _options(self) -> Options:
         given = {f.name: getattr(self, f.name) for f in fields(Options) if f.name != "expected"}
-        return Options(**given, expected=self._expected)
+        return Options(**given | self._as_in_training())
+
+    def _as_in_training(self) -> dict[str, Any]:
+        """A category or an id stays text though it holds only digits, and so on."""
+        if not self._known:
+            return {}
+        used = [column for column in self._known if column.role == "regular"]
+        typed = (c for c in self._known if c.role == "regular" or c.kind == "text")
+        spelled = (c for c in used if c.format and not (self.date_format and c.kind == "date"))
+        markers = {marker for column in used for marker in column.missing_values}
+        encodings = (c.encoding for c in used if "encoding" not in self.model_fields_set)
+        return {
+            "expected": {c.name: _READ_AS[c.kind] for c in typed if c.kind in _READ_AS},
+            "formats": {column.name: column.format for column in spelled} | self.formats,
+            "missing_values": sorted(markers.union(self.missing_values)),
+            "encoding": next(filter(None, encodings), self.encoding),
+        }
 
     def _check_roles(self, found: Schema) -> None:
         for name, role in self.roles.items():

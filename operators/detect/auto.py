@@ -2,33 +2,26 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from pydantic import model_validator
 
 from oddflow.engine import parallel
-from oddflow.engine.basis import Basis, require_rows
+from oddflow.engine.basis import Basis, Rows
+from oddflow.engine.categories import Categories
 from oddflow.engine.context import Context
-from oddflow.engine.detector import Scored, planned
-from oddflow.engine.errors import OddflowError, counted, listed, named
+from oddflow.engine.detector import Detector
+from oddflow.engine.errors import OddflowError, Tally, listed, named
 from oddflow.engine.explanation import Explanation, Reason
-from oddflow.engine.model import AnomalyModel, finite
-from oddflow.engine.operator import Operator
+from oddflow.engine.model import finite
 from oddflow.engine.parameters import Seed
 from oddflow.engine.points import Floats, Ints, Points
-from oddflow.engine.ports import Specs
 from oddflow.engine.record import Record, Shape
-from oddflow.engine.schema import Schema
+from oddflow.engine.schema import Kind
 from oddflow.engine.table import Table
-from oddflow.operators.detect.categories import (
-    Categories,
-    MixedModel,
-    categories_of,
-    check_mixed,
-    numbered,
-)
+from oddflow.operators.detect.categories import MixedModel, categories_of, numbered
 from oddflow.operators.maths.automatic.ensemble import BINS, SAMPLE_ROWS, VIEWS, Ensemble, map_tasks
 from oddflow.operators.maths.automatic.mixed import Features, centre_and_scale
 from oddflow.operators.maths.automatic.peer_groups import PeerGroups
@@ -111,16 +104,15 @@ class AutoModel(MixedModel, kind="detect_outlier_auto"):
             ctx.notice(f"{named('column', unused, 'is', 'are')} not used: training saw no values.")
         if gaps := {names[at]: rows for at, rows in points.gaps.items() if self.scale[at]}:
             rows = int(np.logical_or.reduce(list(gaps.values())).sum())
-            ctx.notice(
-                f"{counted(rows, 'row')} with a missing or infinite value in {listed(gaps)}: "
-                "scored on the values that are there."
+            wording = (
+                "{count} with a missing or infinite value in {names}: scored on the values that "
+                "are there."
             )
+            ctx.count("gaps", Tally(rows, wording, names=tuple(gaps)))
         return points
 
 
-class DetectOutlierAuto(
-    Operator, key="detect_outlier_auto", title="Detect Outlier (Automatic)", family="detect"
-):
+class DetectOutlierAuto(Detector, key="detect_outlier_auto", title="Detect Outlier (Automatic)"):
     """Score each row with nothing to set and nothing to prepare. Start here.
 
     It takes numbers of any scale, text, dates and gaps as they come. Three views are combined:
@@ -129,18 +121,13 @@ class DetectOutlierAuto(
     within its category. A usual row gets about 0, and few get over 2.
     """
 
+    takes: ClassVar[tuple[Kind, ...]] = ("text", "date")
+
     seed: Seed | None = None
     """Replaces the process's seed for this step."""
 
-    def plan(self, ctx: Context, exa: Schema) -> Specs:
-        check_mixed(ctx, exa, "text", "date")
-        return planned(exa, AnomalyModel, "score")
-
-    def run(
-        self, ctx: Context, exa: Annotated[Table, "The rows to learn from and score."]
-    ) -> Scored:
-        require_rows(exa)
-        basis = Basis.of(exa)
+    def fit(self, ctx: Context, rows: Rows) -> AutoModel:
+        exa, basis = rows.table, rows.basis
         categories = categories_of(exa, basis, _MOST_CATEGORIES)
         points = numbered(exa, basis, categories).points(basis.names)
         centre, scale = np.array(parallel.each(centre_and_scale, points.columns), float).T
@@ -164,7 +151,7 @@ class DetectOutlierAuto(
             )
         parallel.checkpoint()
         ensemble = Ensemble.fit(features.of(sample), rng)
-        model = AutoModel(
+        return AutoModel(
             basis=basis,
             categories=categories,
             usual=centre,
@@ -180,7 +167,6 @@ class DetectOutlierAuto(
             view_centres=ensemble.scale.centre,
             view_spreads=ensemble.scale.spread,
         )
-        return Scored(model.apply(exa, ctx), model)
 
 
 def _features(

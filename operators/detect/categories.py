@@ -1,7 +1,6 @@
 """The base of the models that take text and dates as they come, by numbering them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -9,52 +8,16 @@ import polars as pl
 from pydantic import model_validator
 
 from oddflow.engine.basis import Basis, with_own_values
+from oddflow.engine.categories import UNSEEN, Categories
 from oddflow.engine.context import Context
-from oddflow.engine.errors import counted
+from oddflow.engine.errors import Tally
 from oddflow.engine.explanation import Explanation
-from oddflow.engine.features import check_numeric
 from oddflow.engine.model import AnomalyModel
-from oddflow.engine.points import Floats, Ints
-from oddflow.engine.record import Record, Shape
-from oddflow.engine.schema import Kind, Schema
+from oddflow.engine.points import Floats
+from oddflow.engine.record import Shape
 from oddflow.engine.table import Table
 
-UNSEEN = -1
 _DAY_MILLISECONDS = 86_400_000
-
-
-class Categories(Record, kind="categories"):
-    """The values of a text column, commonest first."""
-
-    name: str
-    values: Annotated[tuple[str, ...], Shape("values")]
-    counts: Annotated[Ints, Shape("values", least=1)]
-    rows: int
-    """Those that had a value, which may be among the rare ones left out."""
-
-    @model_validator(mode="after")
-    def _check_counts(self) -> Self:
-        ordered = (np.diff(self.counts) <= 0).all() and self.counts.sum(dtype=float) <= self.rows
-        if not ordered or len(set(self.values)) < len(self.values):
-            raise ValueError(f'the values of "{self.name}" do not fit their counts')
-        return self
-
-    @classmethod
-    def of(cls, column: pl.Series, most: int) -> Self:
-        tally = column.cast(pl.String).drop_nulls().alias("value").value_counts()
-        tally = tally.top_k(most, by=["count", "value"], reverse=[False, True])
-        tally = tally.sort("count", "value", descending=[True, False])
-        return cls(
-            name=column.name,
-            values=tuple(tally["value"]),
-            counts=tally["count"].to_numpy(),
-            rows=column.count(),
-        )
-
-    def places(self, column: pl.Series) -> pl.Series:
-        """Each row's place in `values`, or `UNSEEN`. Gaps stay."""
-        places = column.cast(pl.String).cast(pl.Enum(self.values), strict=False).to_physical()
-        return places.cast(pl.Float64).fill_null(UNSEEN).set(column.is_null(), None)
 
 
 class MixedModel(AnomalyModel):
@@ -76,10 +39,11 @@ class MixedModel(AnomalyModel):
         for known in self.categories:
             unseen = int((numbers[known.name] == UNSEEN).sum())
             if unseen and known.counts.sum() == known.rows:
-                ctx.notice(
-                    f'{counted(unseen, "row")} with a value of "{known.name}" that training never '
-                    "saw: scored as rarer than any that it did."
+                wording = (
+                    '{count} with a value of "{subject}" that training never saw: scored as rarer '
+                    "than any that it did."
                 )
+                ctx.count("unseen", Tally(unseen, wording, known.name))
         return numbers
 
     def restated(self, explanation: Explanation, table: Table, ctx: Context) -> Explanation:
@@ -102,11 +66,6 @@ class MixedModel(AnomalyModel):
                 usual = usual.new_from_index(0, len(value))
             restated[column.name] = reason._replace(value=value, usual=usual)
         return with_own_values(self.basis.trace_back(restated), table)
-
-
-def check_mixed(ctx: Context, exa: Schema, *taken: Kind) -> None:
-    """For `plan`: the checks on numeric columns, with the `taken` kinds passing for numbers."""
-    check_numeric(ctx, exa.with_columns(replace(c, kind="number") for c in exa if c.kind in taken))
 
 
 def categories_of(table: Table, basis: Basis, most: int) -> tuple[Categories, ...]:

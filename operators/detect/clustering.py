@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from oddflow.engine import parallel
+from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
-from oddflow.engine.detector import planned, training_rows
+from oddflow.engine.detector import Detector, TrainingRows
 from oddflow.engine.errors import OddflowError, SetParameters, counted
-from oddflow.engine.features import check_magnitudes, check_numeric
+from oddflow.engine.features import check_magnitudes
 from oddflow.engine.model import ClusterModel, ModelSpec
-from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Count, Probability, Seed, Share, When
 from oddflow.engine.points import Bools, Ints, Points
 from oddflow.engine.ports import Specs
@@ -35,7 +35,7 @@ MCD = When(covariance_estimation="mcd")
 
 
 class DetectOutlierClustering(
-    Operator, key="detect_outlier_clustering", title="Detect Outlier (Clustering)", family="detect"
+    Detector, key="detect_outlier_clustering", title="Detect Outlier (Clustering)"
 ):
     """Score each row by how far it lies from a large cluster.
 
@@ -110,23 +110,25 @@ class DetectOutlierClustering(
         clu: Annotated[ClusterModel, "The cluster model, unchanged."]
 
     def plan(self, ctx: Context, exa: Schema, mod: ModelSpec | None) -> Specs:
-        check_numeric(ctx, exa)
-        return {**planned(exa, HostedModel, "score"), "clu": mod or ModelSpec(ClusterModel)}
+        return {**super().plan(ctx, exa), "clu": mod or ModelSpec(ClusterModel)}
 
-    def run(
-        self,
-        ctx: Context,
-        exa: Annotated[Table, "The rows to learn from and score."],
-        mod: Annotated[ClusterModel, "Their clusters, such as the `clu` of k-Means."],
-    ) -> Out:
+    @property
+    def measures_distance(self) -> bool:  # type: ignore[override]
+        return self.algorithm != "cmgos"
+
+    def run(self, ctx: Context, exa: TrainingRows, **inputs: Any) -> Out:  # type: ignore[override]
         threads = self.number_of_threads if self.parallelize_evaluation_process else 1
         with parallel.at_most(threads or parallel.PROCESSORS):
-            rows = training_rows(ctx, exa, measures_distance=self.algorithm != "cmgos")
-            check_magnitudes(rows)
-            model = self._fit(ctx, Members.of(exa, rows.basis, mod, ctx), mod)
-            return self.Out(model.apply(exa, ctx), model, mod)
+            return self.Out(*self.detect(ctx, exa, **inputs), clu=inputs["mod"])
 
-    def _fit(self, ctx: Context, members: Members, clusters: ClusterModel) -> HostedModel:
+    def fit(
+        self,
+        ctx: Context,
+        rows: Rows,
+        mod: Annotated[ClusterModel, "Their clusters, such as the `clu` of k-Means."],
+    ) -> HostedModel:
+        check_magnitudes(rows)
+        clusters, members = mod, Members.of(rows.table, rows.basis, mod, ctx)
         points, labels, k = members.rows.points, members.labels, len(clusters.names)
         if not points.n or labels.min() == k:
             raise OddflowError(

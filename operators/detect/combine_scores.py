@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from oddflow.engine.context import Context
-from oddflow.engine.detector import Scored
+from oddflow.engine.detector import Scored, trained
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation
 from oddflow.engine.model import AnomalyModel, ModelSpec
@@ -85,7 +85,7 @@ class CombineScores(Operator, key="combine_scores", family="detect"):
         model = CombinedModel(
             members=members, centre=centre, spread=spread, aggregation=self.aggregation_method
         )
-        return Scored(model.with_scores(exa, model.combined(scores), ctx), model)
+        return trained(ctx, exa, model, model.combined(scores))
 
 
 def _scores(members: Sequence[AnomalyModel], table: Table, ctx: Context) -> Floats:

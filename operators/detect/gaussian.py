@@ -1,22 +1,21 @@
 """The Gaussian Detector, as taught in Andrew Ng's Machine Learning course."""
 
 import math
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
-from oddflow.engine.detector import planned, training_rows
-from oddflow.engine.errors import InsertBefore, OddflowError, SetParameters, counted, listed
-from oddflow.engine.features import check_magnitudes, check_numeric, usual_values
+from oddflow.engine.detector import Detector, Fit
+from oddflow.engine.errors import InsertBefore, SetParameters, counted, listed
+from oddflow.engine.features import check_magnitudes, usual_values
 from oddflow.engine.labels import OutlierLabel, label_column, read_labels
-from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Share, When
 from oddflow.engine.points import Floats
 from oddflow.engine.ports import Specs
-from oddflow.engine.schema import Schema
+from oddflow.engine.schema import ResultRole, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.detect.gaussian_models import GaussianModel, MultivariateGaussianModel
 from oddflow.operators.maths.floats import FLOOR
@@ -28,19 +27,22 @@ from oddflow.operators.maths.ranking.thresholds import (
 )
 from oddflow.operators.maths.statistics.gaussian import histograms, quantile_skewness
 from oddflow.operators.maths.statistics.mahalanobis import covariance, variances
+from oddflow.operators.scoring.scores import require_both_classes, without_gaps
 
 _HISTOGRAM_BINS = 30
 _CURVE_POINTS = 500
 _BAD_SKEWNESS = 0.3  # A normal column has 0, and an exponential one 0.56.
 
 
-class GaussianDetector(Operator, key="gaussian_detector", family="detect"):
+class GaussianDetector(Detector, key="gaussian_detector"):
     """Flag rows that are improbable under a normal curve.
 
     The score is minus the logarithm of a row's density, and a row is an outlier when its density
     is below epsilon. Give epsilon, or wire labelled rows to `val` to choose it by F1. With
     neither, it is set so that a share of the training rows falls below it.
     """
+
+    adds: ClassVar[tuple[ResultRole, ...]] = ("score", "outlier")
 
     multivariate: bool = False
     """Model the correlations between columns too."""
@@ -54,12 +56,8 @@ class GaussianDetector(Operator, key="gaussian_detector", family="detect"):
     outlier_label: OutlierLabel = None
     """The label in `val` that means anomaly. By default 1 or true, else the rarer of two."""
 
-    class Out(NamedTuple):
-        exa: Annotated[Table, "The input, scored and flagged."]
-        mod: Annotated[GaussianModel, "Scores and flags new rows in Apply Model."]
-
     def plan(self, ctx: Context, exa: Schema, val: Schema | None) -> Specs:
-        check_numeric(ctx, exa)
+        specs = super().plan(ctx, exa)
         if val is not None:
             label_column(val, port="val")
             if "contamination" in self.model_fields_set & set(self.settings):
@@ -68,26 +66,22 @@ class GaussianDetector(Operator, key="gaussian_detector", family="detect"):
                     SetParameters("Remove contamination", {"contamination": None}),
                     parameter="contamination",
                 )
-        return planned(exa, GaussianModel, "score", "outlier")
+        return specs
 
-    def run(
+    def fit(
         self,
         ctx: Context,
-        exa: Annotated[Table, "The rows to learn from, which should be mostly normal."],
+        rows: Rows,
         val: Annotated[Table | None, "Labelled rows of both classes, to choose epsilon on."],
-    ) -> Out:
-        model = self._fit(ctx, training_rows(ctx, exa))
-        scores = model.score(exa, ctx)
+    ) -> Fit:
+        model = self._fit(ctx, rows)
+        scores = model.score(rows.table, ctx)
         if val is not None:
-            threshold = self._validated(ctx, model, val)
-        elif self.epsilon is not None:
-            threshold = {"log_epsilon": math.log(self.epsilon)}
-        else:
-            gaps = np.isnan(scores)
-            cut = cut_for_share(scores[~gaps] if gaps.any() else scores, self.contamination)
-            threshold = {"log_epsilon": -cut}
-        model = type(model)(**dict(model) | threshold)
-        return self.Out(model.with_scores(exa, scores, ctx), model)
+            return Fit(self._validated(ctx, model, val), scores)
+        if self.epsilon is not None:
+            return Fit(model.with_threshold(-math.log(self.epsilon)), scores)
+        cut = cut_for_share(without_gaps(scores), self.contamination)
+        return Fit(model.with_threshold(cut), scores)
 
     def _fit(self, ctx: Context, rows: Rows) -> GaussianModel:
         check_magnitudes(rows)
@@ -115,29 +109,25 @@ class GaussianDetector(Operator, key="gaussian_detector", family="detect"):
             )
         return MultivariateGaussianModel(**shared, covariance=spread)
 
-    def _validated(self, ctx: Context, model: GaussianModel, val: Table) -> dict[str, Any]:
-        """Epsilon with its F1 on `val`, and the F1 of the other candidates."""
+    def _validated(self, ctx: Context, model: GaussianModel, val: Table) -> GaussianModel:
+        """`model` with epsilon, its F1 on `val`, and the F1 of the other candidates."""
         labels, scores = read_labels(ctx, val, self.outlier_label), model.score(val, ctx)
         usable = labels.known & ~np.isnan(scores)
         scores, anomalous = scores[usable], labels.anomalous[usable]
-        if anomalous.all() or not anomalous.any():
-            lacking = "normal rows" if anomalous.any() else "anomalies"
-            raise OddflowError(
-                f"the table at `val` has no {lacking}, and F1 needs both classes. "
-                "Check its labels and `outlier_label`, or unplug it."
-            )
+        require_both_classes(anomalous, "val")
         search = grid_cuts if self.settings.get("epsilon_search") == "grid" else exact_cuts
         curve = f1_curve(scores, anomalous, search(scores)).thinned(_CURVE_POINTS)
         chosen = curve
         if self.epsilon is not None:
             ctx.notice("`epsilon` is given, so the rows at `val` only measure its F1.")
             chosen = f1_curve(scores, anomalous, np.array([-math.log(self.epsilon)]))
-        return {
-            "log_epsilon": -chosen.best_cut,
+        found: dict[str, Any] = {
+            "threshold": chosen.best_cut,
             "f1": chosen.best_f1,
             "curve_log_epsilons": -curve.cuts[::-1],
             "curve_f1": curve.f1[::-1],
         }
+        return type(model)(**dict(model) | found)
 
 
 def _hint_at_skew(ctx: Context, rows: Rows, sample: Floats) -> None:

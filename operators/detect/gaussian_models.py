@@ -1,15 +1,14 @@
 """The models of the Gaussian Detector. A row's score is minus the logarithm of its density."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 
 from oddflow.engine.explanation import Reasons
 from oddflow.engine.model import PointModel
-from oddflow.engine.points import Bools, Floats, Points
+from oddflow.engine.points import Floats, Points
 from oddflow.engine.record import Shape
-from oddflow.engine.schema import ResultRole
 from oddflow.operators.maths.statistics.gaussian import independent_surprise, joint_surprise
 from oddflow.operators.maths.statistics.mahalanobis import Ellipsoid, z_scores
 
@@ -23,8 +22,6 @@ class GaussianModel(PointModel, kind="gaussian_detector"):
     histogram_edges: Annotated[Floats, Shape("d", "edges")]
     histogram_densities: Annotated[Floats, Shape("d", "bins")]
     """Of a sample of the training rows, on the scale of the fitted curves."""
-    log_epsilon: float = 0
-    """A row is an outlier when its log density is below this."""
     f1: float | None = None
     """On the validation rows, if there were any."""
     curve_log_epsilons: Annotated[Floats, Shape("curve")] = np.empty(0)
@@ -38,16 +35,12 @@ class GaussianModel(PointModel, kind="gaussian_detector"):
             return float(np.exp(self.log_epsilon))
 
     @property
-    def adds(self) -> tuple[ResultRole, ...] | None:
-        return ("score", "outlier")
+    def log_epsilon(self) -> float:
+        """The threshold in the course's terms: a row whose log density is below it is odd."""
+        return -(self.threshold or 0.0)
 
-    @property
-    def threshold(self) -> float:
-        """The score above which a row is an outlier."""
-        return -self.log_epsilon
-
-    def flags(self, scores: Floats) -> Bools:
-        return scores > self.threshold
+    def with_threshold(self, threshold: float | None) -> Self:
+        return self.model_copy(update={"threshold": threshold, "f1": None})
 
     def score_points(self, points: Points) -> Floats:
         return independent_surprise(points, self.means, self.variances)

@@ -1,7 +1,7 @@
 """Detect Outlier (HBOS)."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -9,18 +9,16 @@ from pydantic import Field, field_validator, model_validator
 from oddflow.engine import parallel
 from oddflow.engine.basis import Basis, Rows
 from oddflow.engine.context import Context
-from oddflow.engine.detector import Scored, planned, training_rows
+from oddflow.engine.detector import Detector, Fit, training_rows
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation, Reasons
 from oddflow.engine.features import give_role, usual_values
-from oddflow.engine.model import AnomalyModel, finite
-from oddflow.engine.operator import Operator
+from oddflow.engine.model import finite
 from oddflow.engine.points import Floats, Ints, Points
-from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
-from oddflow.engine.schema import Schema
+from oddflow.engine.schema import Kind
 from oddflow.engine.table import Table
-from oddflow.operators.detect.categories import MixedModel, categories_of, check_mixed, numbered
+from oddflow.operators.detect.categories import MixedModel, categories_of, numbered
 from oddflow.operators.maths.statistics.combining import total
 from oddflow.operators.maths.statistics.histograms import Histograms, equal_count_bins
 from oddflow.operators.maths.statistics.spread import checked_ranges
@@ -77,14 +75,14 @@ class HbosModel(MixedModel, kind="detect_outlier_hbos"):
         return Basis.of(numbers).rows(numbers, ctx)
 
 
-class DetectOutlierHbos(
-    Operator, key="detect_outlier_hbos", title="Detect Outlier (HBOS)", family="detect"
-):
+class DetectOutlierHbos(Detector, key="detect_outlier_hbos", title="Detect Outlier (HBOS)"):
     """Score each row by how rare its values are, one column at a time.
 
     Each column gets a histogram, and a text column one bin for each value. The scale of the
     columns does not matter. It is very fast, but blind to relations between columns.
     """
+
+    takes: ClassVar[tuple[Kind, ...]] = ("text",)
 
     number_of_bins: Annotated[int, Field(ge=-1, le=_MOST_BINS)] = -1
     """Bins for each numeric column; -1 means the square root of the number of rows."""
@@ -102,14 +100,8 @@ class DetectOutlierHbos(
             raise ValueError("`number_of_bins` cannot be 0. Give at least 1, or -1 for automatic.")
         return bins
 
-    def plan(self, ctx: Context, exa: Schema) -> Specs:
-        check_mixed(ctx, exa, "text")
-        return planned(exa, AnomalyModel, "score")
-
-    def run(
-        self, ctx: Context, exa: Annotated[Table, "The rows to learn from and score."]
-    ) -> Scored:
-        basis = Basis.of(exa)
+    def fit(self, ctx: Context, rows: Rows) -> HbosModel | Fit:
+        exa, basis = rows.table, rows.basis
         categories = categories_of(exa, basis, _MOST_BINS)
         for name in (known.name for known in categories if known.counts.sum() < known.rows):
             raise OddflowError(
@@ -133,9 +125,8 @@ class DetectOutlierHbos(
             log_scale=self.log_scale,
         )
         if not bins.counted:
-            return Scored(model.apply(exa, ctx), model)
-        scores = rows.spread(model.scores_from(bins.counted_totals(self.ranked)))
-        return Scored(model.with_scores(exa, scores, ctx), model)
+            return model
+        return Fit(model, rows.spread(model.scores_from(bins.counted_totals(self.ranked))))
 
     def _histograms(self, points: Points, names: list[str], values: dict[int, int]) -> Histograms:
         """`values` gives each text column's number of categories, by its place."""

@@ -1,32 +1,29 @@
 """Detect Outlier (LOCI)."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
+from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
-from oddflow.engine.detector import training_rows
+from oddflow.engine.detector import Detector, Fit, TrainingRows
 from oddflow.engine.errors import OddflowError, counted
-from oddflow.engine.features import check_numeric
-from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Count
-from oddflow.engine.ports import Specs
-from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.clusters.centres import Measure
 from oddflow.operators.maths.neighbours.locations import distinct_rows
 from oddflow.operators.maths.neighbours.loci import MOST_LOCATIONS, MOST_ROWS, loci
 
 
-class DetectOutlierLoci(
-    Operator, key="detect_outlier_loci", title="Detect Outlier (LOCI)", family="detect"
-):
+class DetectOutlierLoci(Detector, key="detect_outlier_loci", title="Detect Outlier (LOCI)"):
     """Score each row by how few neighbours it has, at whichever radius shows that best.
 
     The Local Correlation Integral needs no k. Its score is in standard deviations, and above 3
     is an outlier. It takes at most 2,500 distinct rows and gives no model.
     """
+
+    measures_distance: ClassVar[bool] = True
 
     measure: Measure = "euclidean"
     """How the distance between two rows is measured."""
@@ -38,12 +35,10 @@ class DetectOutlierLoci(
     class Out(NamedTuple):
         exa: Annotated[Table, "The input with a score for each row; higher is odder."]
 
-    def plan(self, ctx: Context, exa: Schema) -> Specs:
-        check_numeric(ctx, exa)
-        return {"exa": exa.with_result("score")}
+    def run(self, ctx: Context, exa: TrainingRows, **inputs: Any) -> Out:  # type: ignore[override]
+        return self.Out(self.detect(ctx, exa)[0])
 
-    def run(self, ctx: Context, exa: Annotated[Table, "The rows to score."]) -> Out:
-        rows = training_rows(ctx, exa, measures_distance=True)
+    def fit(self, ctx: Context, rows: Rows) -> Fit:
         (locations, counts, _), location = distinct_rows(rows.points)
         if len(locations) > MOST_LOCATIONS or rows.points.n > MOST_ROWS:
             raise OddflowError(
@@ -64,4 +59,4 @@ class DetectOutlierLoci(
                 )
             n_min = min(self.n_min, rows.points.n + 1)
             scores = loci(locations, counts, self.measure, self.alpha, n_min)
-        return self.Out(exa.with_result("score", rows.spread(scores[location]), ctx))
+        return Fit(None, rows.spread(scores[location]))

@@ -1,6 +1,6 @@
 """Detect Outlier (Time Series)."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -8,11 +8,10 @@ from pydantic import Field
 from oddflow.engine import parallel
 from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
-from oddflow.engine.detector import training_rows
+from oddflow.engine.detector import Detector, Fit
 from oddflow.engine.errors import OddflowError, Rewire, SetParameters, counted
-from oddflow.engine.features import check_magnitudes, check_numeric
+from oddflow.engine.features import check_magnitudes
 from oddflow.engine.model import finite
-from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Count, When
 from oddflow.engine.points import Floats, Points
 from oddflow.engine.ports import Specs
@@ -23,10 +22,9 @@ from oddflow.operators.maths.statistics.combining import Aggregation, aggregate
 
 
 class DetectOutlierTimeSeries(
-    Operator,
+    Detector,
     key="detect_outlier_time_series",
     title="Detect Outlier (Time Series)",
-    family="detect",
 ):
     """Score each row against the rows just before it.
 
@@ -53,7 +51,7 @@ class DetectOutlierTimeSeries(
         exa: Annotated[Table, "The input with a score for each row that has a full window."]
 
     def plan(self, ctx: Context, exa: Schema, ref: Schema | None) -> Specs:
-        check_numeric(ctx, exa)
+        specs = super().plan(ctx, exa)
         if self.method == "standard_deviation" and self.test_size == 1:
             ctx.error(
                 "a test window of one row has no deviation. Raise `test_size`.",
@@ -67,15 +65,19 @@ class DetectOutlierTimeSeries(
                 Rewire("Unplug ref", {"ref": None}),
                 parameter="method",
             )
-        return {"exa": exa.with_result("score")}
+        return specs
 
-    def run(
+    def run(  # type: ignore[override]
+        self, ctx: Context, exa: Annotated[Table, "The series, oldest row first."], **inputs: Any
+    ) -> Out:
+        return self.Out(self.detect(ctx, exa, **inputs)[0])
+
+    def fit(
         self,
         ctx: Context,
-        exa: Annotated[Table, "The series, oldest row first."],
+        rows: Rows,
         ref: Annotated[Table | None, "Ordinary rows to compare every window with instead."],
-    ) -> Out:
-        rows = training_rows(ctx, exa)
+    ) -> Fit:
         check_magnitudes(rows)
         reference = None if ref is None else _reference(rows.basis.rows(ref, ctx))
         needed = self.test_size + (self.training_size if reference is None else 0)
@@ -85,7 +87,7 @@ class DetectOutlierTimeSeries(
                 "Lower `training_size` or `test_size`.",
                 parameter="training_size",
             )
-        times = rows.keep(np.arange(float(len(exa))))
+        times = rows.keep(np.arange(float(len(rows.table))))
 
         def score_column(index: int) -> Floats:
             held_against = None if reference is None else reference.columns[index]
@@ -98,7 +100,7 @@ class DetectOutlierTimeSeries(
         if leading := rows.points.n - len(scores):
             ctx.notice(f"{counted(leading, 'row')} before the first full window: no score.")
         scores = np.concatenate([np.full(leading, np.nan), scores])
-        return self.Out(exa.with_result("score", rows.spread(scores), ctx))
+        return Fit(None, rows.spread(scores))
 
     def _scores(self, series: Floats, times: Floats, reference: Floats | None) -> Floats:
         training, test = self.training_size, self.test_size

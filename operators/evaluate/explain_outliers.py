@@ -1,6 +1,6 @@
 """Explain Outliers."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import polars as pl
 
@@ -11,12 +11,19 @@ from oddflow.engine.parameters import Count
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Role, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.flag_models import refuse_bare_threshold
-from oddflow.operators.scoring.reasons import LeadingReasons
+from oddflow.operators.columns import redefined
+from oddflow.operators.scoring.bare_threshold import refuse_bare_threshold
+from oddflow.operators.scoring.reasons import reason_columns
 from oddflow.operators.scoring.scores import planned_scores, read_scores, scored_by, worst_rows
 
 _REASONS = 3
 _LEADING_ROLES: tuple[Role, ...] = ("id", "score", "outlier")
+
+
+class _TopRows(NamedTuple):
+    table: Table
+    rows: int
+    """How many they are the top of."""
 
 
 class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
@@ -27,6 +34,8 @@ class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
     found usual, and the column's share of the score. The reasons come from the detector's own
     mathematics, so a broken correlation is caught though each value alone looks ordinary.
     """
+
+    applies_model: ClassVar[bool] = True
 
     top: Count = 20
     """How many rows to list."""
@@ -49,7 +58,7 @@ class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
     ) -> Out:
         scored = scored_by(mod, exa, ctx)
         rows = worst_rows(read_scores(scored), self.top)
-        reasons = LeadingReasons.of(mod, scored, rows, _REASONS).frame(_REASONS)
+        reasons = reason_columns(scored, rows, _REASONS)
         top = scored.take(rows).in_original_units()
         added = [
             column.alias(top.free_name(column.name, ctx))
@@ -60,3 +69,17 @@ class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
         order = list(dict.fromkeys([number, *leading, *names, *top.columns]))
         top = top.with_columns(added).with_roles(dict.fromkeys([number, *names], "ignore"))
         return self.Out(top.select(order))
+
+    # In a stream, each batch's top rows compete with the best so far.
+
+    def part(self, ctx: Context, exa: Table, mod: AnomalyModel) -> _TopRows:
+        return _TopRows(self.run(ctx, exa, mod).exa.without_model(), len(exa))
+
+    def merged(self, earlier: _TopRows, later: _TopRows) -> _TopRows:
+        number = later.table[later.table.columns[0]] + earlier.rows
+        both = earlier.table.append(redefined(later.table, number))
+        top = both.take(worst_rows(read_scores(both), self.top))
+        return _TopRows(top, earlier.rows + later.rows)
+
+    def whole(self, ctx: Context, summary: _TopRows, mod: AnomalyModel) -> Out:
+        return self.Out(summary.table)

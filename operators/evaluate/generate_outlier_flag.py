@@ -1,5 +1,6 @@
 """Generate Outlier Flag."""
 
+from dataclasses import replace
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -7,16 +8,15 @@ from pydantic import Field
 
 from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, Rewire, SetParameters, counted
+from oddflow.engine.errors import OddflowError, Rewire, SetParameters, Tally, counted
 from oddflow.engine.labels import OutlierLabel, label_column, read_labels
-from oddflow.engine.model import AnomalyModel, ModelSpec, with_flags
+from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns, Count, Probability, Share, When
 from oddflow.engine.points import Floats
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.flag_models import BareThreshold, FlaggingDetector, FlagModel
 from oddflow.operators.maths.ranking.calibration import (
     cut_for_false_alarms,
     cut_for_z_score,
@@ -28,6 +28,7 @@ from oddflow.operators.maths.ranking.thresholds import (
     exact_cuts,
     f1_curve,
 )
+from oddflow.operators.scoring.bare_threshold import BareThreshold
 from oddflow.operators.scoring.scores import (
     find_score,
     read_scores,
@@ -68,7 +69,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
 
     class Out(NamedTuple):
         exa: Annotated[Table, "The input with a flag for each row."]
-        mod: Annotated[FlagModel, "Flags new rows in Apply Model."]
+        mod: Annotated[AnomalyModel, "Flags new rows in Apply Model."]
 
     def plan(self, ctx: Context, exa: Schema, mod: ModelSpec | None, val: Schema | None) -> Specs:
         detector = mod if mod and not issubclass(mod.type, BareThreshold) else None
@@ -93,7 +94,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
             )
         spec = ModelSpec(BareThreshold, ("outlier",))
         if detector:
-            spec = ModelSpec(FlaggingDetector, ("score", "outlier"), detector.needs)
+            spec = replace(detector, adds=("score", "outlier"))
         return {"exa": exa.with_result("outlier"), "mod": spec}
 
     def run(
@@ -103,8 +104,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
         mod: Annotated[AnomalyModel | None, "The detector that scores them."],
         val: Annotated[Table | None, "Held-out rows to set the threshold on, in place of `exa`."],
     ) -> Out:
-        if isinstance(mod, FlagModel):
-            mod = mod.detector if isinstance(mod, FlaggingDetector) else None
+        mod = None if isinstance(mod, BareThreshold) else mod
         exa = self._scored(ctx, exa, mod, "exa")
         scores = read_scores(exa)
         if self.method == "manual":
@@ -113,16 +113,14 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
             threshold = self._threshold(ctx, exa, "exa")
         else:
             threshold = self._threshold(ctx, self._scored(ctx, val, mod, "val"), "val")
-        if unscored := np.count_nonzero(np.isnan(scores)):
-            ctx.notice(f"{counted(int(unscored), 'row')} with no score: kept with an empty flag.")
-        model: FlagModel
+        wording = "{count} with no score: kept with an empty flag."
+        ctx.count("unscored", Tally(int(np.isnan(scores).sum()), wording))
+        flagged = BareThreshold(threshold=threshold).apply(exa, ctx)
         if mod is not None:
-            model = FlaggingDetector(detector=mod, threshold=threshold)
-        else:
-            (score,) = exa.schema.with_role("score")
-            own = None if score.added_as == "score" else Basis.of(exa, [score.name])
-            model = BareThreshold(column=own, threshold=threshold)
-        return self.Out(with_flags(exa, model.flags(scores), ctx), model)
+            return self.Out(flagged, mod.with_threshold(threshold))
+        (score,) = exa.schema.with_role("score")
+        own = None if score.added_as == "score" else Basis.of(exa, [score.name])
+        return self.Out(flagged, BareThreshold(column=own, threshold=threshold))
 
     def _scored(self, ctx: Context, table: Table, mod: AnomalyModel | None, port: str) -> Table:
         if self.score_column and table.schema.find(self.score_column):
@@ -131,8 +129,8 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
             return table
         if table.schema.with_role("score"):
             return scored_by(mod, table, ctx, port)
-        # Not `apply`, which would add the flags of a detector that has a threshold of its own.
-        return table.with_result("score", mod.score(table, ctx), ctx)
+        # Without the flags of any threshold that the detector has now.
+        return mod.with_results(table, Assessment(mod.score(table, ctx)), ctx)
 
     def _threshold(self, ctx: Context, table: Table, port: str) -> float:
         scores = read_scores(table)

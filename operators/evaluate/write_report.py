@@ -1,7 +1,7 @@
 """Write Report."""
 
 from pathlib import PurePath
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ from oddflow.engine.schema import Schema
 from oddflow.engine.storage.safe_write import replacing
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.evaluate import Evaluate
-from oddflow.operators.evaluate.flag_models import refuse_bare_threshold
+from oddflow.operators.scoring.bare_threshold import refuse_bare_threshold
 from oddflow.operators.scoring.performance import Performance
 from oddflow.operators.scoring.report import render_report
 from oddflow.operators.scoring.scores import find_score, planned_scores, scored_by
@@ -30,6 +30,8 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
     where there are labels, and the process that made it. It holds no script, loads nothing from
     the network, and prints well.
     """
+
+    applies_model: ClassVar[bool] = True
 
     path: Annotated[str, File("write", _SUFFIXES)]
     """The `.html` file to write."""
@@ -55,7 +57,7 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
         self,
         ctx: Context,
         exa: Annotated[Table, "The scored rows. With a detector at `mod` they may be unscored."],
-        mod: Annotated[AnomalyModel | None, "The detector that scores them, for the reasons."],
+        mod: Annotated[AnomalyModel | None, "The detector, to score rows that have no score."],
         per: Annotated[Performance | None, "Metrics to show. By default those of the labels."],
     ) -> Out:
         scored = exa if mod is None else scored_by(mod, exa, ctx)
@@ -64,7 +66,7 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
                 per = Evaluate().execute(ctx, {"exa": scored}).per
             except OddflowError as error:
                 ctx.notice(f"the report has no metrics, as Evaluate says: {error}")
-        page = render_report(self.heading, scored, mod, per, self.top, ctx.process_text)
+        page = render_report(self.heading, scored, per, self.top, ctx.process_text)
         with replacing(ctx.path(self.path)) as partial:
             partial.write_text(page, encoding="utf-8", errors="replace")
         return self.Out(scored)

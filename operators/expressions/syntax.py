@@ -82,6 +82,13 @@ class Expression:
     def row_wise(self) -> bool:
         return not any(FUNCTIONS[called(call)].window for call in self.calls)
 
+    @property
+    def look_back(self) -> int | None:
+        """The most earlier rows that a row's value can depend on; None if it looks ahead."""
+        windows = [call.args[1:] for call in self.calls if FUNCTIONS[called(call)].window]
+        rows = [ast.literal_eval(given[0]) if given else 1 for given in windows]
+        return sum(rows) if min(rows, default=0) >= 0 else None
+
     def error(self, node: ast.expr, message: str) -> ExpressionError:
         piece = self._written(node)
         piece = piece if len(piece) <= 40 else f"{piece[:37]}..."

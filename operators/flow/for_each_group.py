@@ -9,15 +9,15 @@ import polars as pl
 from oddflow.engine.basis import Basis
 from oddflow.engine.checking.composite import Composite, Job
 from oddflow.engine.context import Context
-from oddflow.engine.detector import Scored, planned
-from oddflow.engine.errors import OddflowError, counted, listed
-from oddflow.engine.explanation import Explanation, Reason
-from oddflow.engine.model import AnomalyModel, ModelSpec, with_flags
+from oddflow.engine.detector import Scored, planned, trained
+from oddflow.engine.errors import MOST_NAMES, OddflowError, Tally, listed
+from oddflow.engine.explanation import Explanation, gathered
+from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
 from oddflow.engine.parameters import ColumnName
-from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.points import Floats, Ints
 from oddflow.engine.ports import Ports, Spec, Specs
 from oddflow.engine.record import Shape
-from oddflow.engine.schema import ResultRole, Schema
+from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.columns import as_text
 
@@ -92,7 +92,7 @@ class ForEachGroup(Composite, key="for_each_group", title="For Each Group"):
             groups=tuple(members),
             members=tuple(members.values()),
         )
-        return Scored(model.apply(exa, ctx), model)
+        return trained(ctx, exa, model)
 
 
 class _Part(NamedTuple):
@@ -109,33 +109,27 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
     members: Annotated[tuple[AnomalyModel, ...], Shape("groups")]
 
     @property
-    def adds(self) -> tuple[ResultRole, ...] | None:
-        return self.members[0].adds
+    def thresholds_by_group(self) -> dict[str, float]:
+        """Each group's own, unless one has been set for all."""
+        return super().thresholds_by_group or {
+            f"{group}/{inner}".removesuffix("/"): threshold
+            for group, member in zip(self.groups, self.members, strict=True)
+            for inner, threshold in member.thresholds_by_group.items()
+        }
 
     def score(self, table: Table, ctx: Context) -> Floats:
-        scores, _ = self._scores_and_flags(table, ctx)
-        return scores
+        return self.assess(table, ctx).scores
 
-    def apply(self, table: Table, ctx: Context) -> Table:
-        scores, flags = self._scores_and_flags(table, ctx)
-        scored = table.with_result("score", scores, ctx)
-        return with_flags(scored, flags, ctx) if "outlier" in (self.adds or ()) else scored
+    def assess(self, table: Table, ctx: Context) -> Assessment:
+        scores, thresholds = np.full((2, len(table)), np.nan)
+        for member, rows, part, part_ctx in self._parts(table, ctx):
+            scores[rows], thresholds[rows] = member.assess(part, part_ctx)
+        by_group = self.threshold is None and self.members[0].thresholds_by_group
+        return Assessment(scores, thresholds if by_group else self.threshold)
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
-        pieces: dict[str, list[tuple[Ints, Reason]]] = {}
-        for member, rows, part, part_ctx in self._parts(table, ctx):
-            for name, reason in member.explain(part, part_ctx).items():
-                pieces.setdefault(name, []).append((rows, reason))
-        return {name: _gathered(parts, len(table)) for name, parts in pieces.items()}
-
-    def _scores_and_flags(self, table: Table, ctx: Context) -> tuple[Floats, Bools]:
-        """Each group has its own threshold, so flags cannot be cut from the scores afterwards."""
-        scores, flags = np.full(len(table), np.nan), np.zeros(len(table), np.bool_)
-        for member, rows, part, part_ctx in self._parts(table, ctx):
-            scores[rows] = member.score(part, part_ctx)
-            if (flagged := member.flags(scores[rows])) is not None:
-                flags[rows] = flagged
-        return scores, flags
+        parts = self._parts(table, ctx)
+        return gathered(((p.rows, p.member.explain(p.table, p.ctx)) for p in parts), len(table))
 
     def _parts(self, table: Table, ctx: Context) -> Iterator[_Part]:
         table = self.basis.prepare(table, ctx)
@@ -143,13 +137,18 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
         members = dict(zip(self.groups, self.members, strict=True))
         groups = _groups(table[column])
         known = {name: rows for name, rows in groups.items() if name in members}
-        if strays := len(table) - sum(map(len, known.values())):
-            unseen = [name for name in groups if name not in members]
-            which = f" ({listed(unseen, 3)})" if unseen else ""
-            ctx.notice(
-                f'{counted(strays, "row")} with a "{column}" that is missing or has no '
-                f"detector{which}: kept with an empty score."
-            )
+        unseen = tuple(name for name in groups if name not in members)[:MOST_NAMES]
+        wording = (
+            '{count} with a "{subject}" that has no detector ({names}): kept with an empty score.'
+        )
+        ctx.count(
+            "unseen",
+            Tally(
+                sum(len(groups[name]) for name in groups.keys() - known), wording, column, unseen
+            ),
+        )
+        wording = '{count} with no "{subject}": kept with an empty score.'
+        ctx.count("gaps", Tally(len(table) - sum(map(len, groups.values())), wording, column))
         for name, rows in known.items():
             yield _Part(members[name], rows, table.take(rows), ctx.about(f'group "{name}"'))
 
@@ -167,17 +166,3 @@ def _shared_columns(exa: Table, group: str, members: list[AnomalyModel]) -> list
     shared = (f for member in members for f in member.preparation if f.fit in before)
     written = {name for fitted in shared for name in fitted.transform.writes}
     return [group, *(name for name in exa.columns if name in written and name != group)]
-
-
-def _gathered(parts: list[tuple[Ints, Reason]], length: int) -> Reason:
-    rows = np.concatenate([rows for rows, _ in parts])
-    term = np.zeros(length)
-    term[rows] = np.concatenate([reason.term for _, reason in parts])
-    places = pl.Series(dtype=pl.Int64).extend_constant(None, length).scatter(rows, range(len(rows)))
-
-    def in_row_order(pieces: list[pl.Series]) -> pl.Series:
-        stacked = pl.concat([piece.to_frame("x") for piece in pieces], how="vertical_relaxed")
-        return stacked.to_series().gather(places)
-
-    values, usuals = [r.value for _, r in parts], [r.usual for _, r in parts]
-    return Reason(term, in_row_order(values), in_row_order(usuals))

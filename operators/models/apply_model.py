@@ -3,11 +3,11 @@
 from typing import Annotated, ClassVar, NamedTuple
 
 from oddflow.engine.context import Context
-from oddflow.engine.matching import absent_columns
-from oddflow.engine.model import Model, ModelSpec
+from oddflow.engine.model import AnomalyModel, Model, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import UNKNOWN, Schema
+from oddflow.engine.scorer import BoundScorer, check_columns
 from oddflow.engine.table import Table
 
 
@@ -19,6 +19,7 @@ class ApplyModel(Operator, key="apply_model", family="models"):
     """
 
     row_wise: ClassVar[bool] = True
+    applies_model: ClassVar[bool] = True
 
     prepare: bool = True
     """Switch off if the table was prepared elsewhere, such as a file of values already scaled."""
@@ -28,9 +29,8 @@ class ApplyModel(Operator, key="apply_model", family="models"):
         mod: Annotated[Model, "The model, unchanged."]
 
     def plan(self, ctx: Context, exa: Schema, mod: ModelSpec) -> Specs:
-        is_raw = exa.complete and self.prepare and not any(column.derived for column in exa)
-        if is_raw and (absent := [n for n in mod.needs if not exa.find(n)]):
-            ctx.error(str(absent_columns(absent, exa.drop(mod.needs).names)))
+        if self.prepare:
+            check_columns(mod, exa)
         for role in mod.adds or ():
             exa = exa.with_result(role)
         return {"exa": UNKNOWN if mod.adds is None else exa, "mod": mod}
@@ -43,4 +43,6 @@ class ApplyModel(Operator, key="apply_model", family="models"):
     ) -> Out:
         if not self.prepare:
             exa = exa.with_history(mod.preparation)
+        if isinstance(mod, AnomalyModel):
+            return self.Out(BoundScorer.of_step(ctx, mod, exa.schema)(exa, ctx), mod)
         return self.Out(mod.apply(exa, ctx), mod)

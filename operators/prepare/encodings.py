@@ -10,7 +10,7 @@ from pydantic import Field
 
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
-from oddflow.engine.errors import counted, listed
+from oddflow.engine.errors import MOST_NAMES, Tally
 from oddflow.engine.explanation import Explanation, Reason
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.record import Record, Shape
@@ -57,17 +57,13 @@ class Encoding(ColumnWise):
         for (column, known), places in zip(columns, found, strict=True):
             blank = known.values.index(_BLANK) if _BLANK in known.values else None
             if blank is not None and (blanks := int(np.count_nonzero(places == blank))):
-                ctx.notice(
-                    f'{counted(blanks, "row")} with a blank "{column.name}": encoded as a '
-                    "category of its own."
-                )
+                wording = '{count} with a blank "{subject}": encoded as a category of its own.'
+                ctx.count("blank_category", Tally(blanks, wording, column.name))
             unseen = _spelled(column.filter(places == len(known.values)))
             if len(unseen):
-                examples = listed(map(_label, unseen.unique(maintain_order=True)), 3)
-                ctx.notice(
-                    f'{counted(len(unseen), "row")} with a category of "{column.name}" unseen in '
-                    f"training ({examples}): {rule}."
-                )
+                values = tuple(map(_label, unseen.unique(maintain_order=True).head(MOST_NAMES)))
+                wording = '{count} with a category of "{subject}" unseen in training ({names}): '
+                ctx.count("unseen", Tally(len(unseen), f"{wording}{rule}.", column.name, values))
         return found
 
 

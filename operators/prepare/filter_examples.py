@@ -1,11 +1,11 @@
 """Filter Examples."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import polars as pl
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, counted
+from oddflow.engine.errors import OddflowError, Tally
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
@@ -16,6 +16,8 @@ from oddflow.operators.expressions.syntax import Expression, ExpressionError
 
 class FilterExamples(Operator, key="filter_examples"):
     """Keep the rows for which a condition holds, such as `0 < speed < 90 and site != "test"`."""
+
+    keeps_values: ClassVar[bool] = True
 
     condition: str
     """An expression that is true or false for each row. Where a gap leaves it undecided, the row
@@ -44,11 +46,11 @@ class FilterExamples(Operator, key="filter_examples"):
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
         shown = exa.shown(self.original_values)
         holds = self._holds(shown, shown.schema)
-        if undecided := holds.null_count():
-            ctx.notice(
-                f"{counted(undecided, 'row')} with a gap that leaves the condition undecided: "
-                "counted as unmatched. `missing(...)` can test for gaps."
-            )
+        wording = (
+            "{count} with a gap that leaves the condition undecided: counted as unmatched. "
+            "`missing(...)` can test for gaps."
+        )
+        ctx.count("undecided", Tally(holds.null_count(), wording))
         holds = holds.fill_null(False)
         return self.Out(exa.take(holds), exa.take(~holds))
 

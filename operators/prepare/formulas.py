@@ -8,10 +8,11 @@ import polars as pl
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation
+from oddflow.engine.memory import Memory
 from oddflow.engine.preparation import Transform
 from oddflow.engine.record import Record
 from oddflow.engine.table import Table
-from oddflow.operators.columns import redefined
+from oddflow.operators.columns import key_frame, redefined
 from oddflow.operators.expressions.evaluation import Evaluation, Inputs
 from oddflow.operators.expressions.syntax import Expression, ExpressionError
 from oddflow.operators.files.cells.dates import proved_format
@@ -45,6 +46,22 @@ class Formula(Record, kind="generate_attributes.formula"):
         except ExpressionError as error:
             raise mistake_in(self.name, error) from error
 
+    def continued(self, table: Table, memory: Memory | None) -> pl.Series:
+        """`values`, with windows that reach back into the batches before."""
+        rows = Expression(self.text).look_back
+        if not (memory and rows and self.reads):
+            return self.values(table)
+        now, earlier = table.select(list(dict.fromkeys(self.reads))).frame, memory.recall(self.name)
+        both = Table(now if earlier is None else pl.concat([earlier, now], how="vertical_relaxed"))
+        keys = key_frame(both, [*self.per, *self.order_by])
+        groups, order = keys.columns[: len(self.per)], keys.columns[len(self.per) :]
+        is_recent = pl.int_range(pl.len()) >= pl.len().cast(pl.Int64) - rows
+        if groups or order:
+            is_recent = is_recent.over(groups or None, order_by=order or None, nulls_last=True)
+        recent = (keys if keys.width else both.frame).select(is_recent).to_series()
+        memory.keep(self.name, both.frame.filter(recent))
+        return self.values(both).tail(len(table))
+
 
 class Formulas(Transform, kind="generate_attributes"):
     """Worked out in order, so that each can use those before it."""
@@ -72,6 +89,11 @@ class Formulas(Transform, kind="generate_attributes"):
         return all(Expression(formula.text).row_wise for formula in self.formulas)
 
     @property
+    def streams(self) -> bool:
+        """With `order_by`, a later batch could hold earlier rows."""
+        return not any(f.order_by or Expression(f.text).look_back is None for f in self.formulas)
+
+    @property
     def learns_units(self) -> bool:
         return False
 
@@ -85,7 +107,8 @@ class Formulas(Transform, kind="generate_attributes"):
 
     def transform(self, table: Table, ctx: Context) -> Table:
         for formula in self.formulas:
-            values = formula.values(table.in_original_units() if self.original_values else table)
+            shown = table.in_original_units() if self.original_values else table
+            values = formula.continued(shown, ctx.memory)
             # After x = log(x), a scored table still shows x. A new label or score is final.
             prepares = formula.name in formula.reads and formula.name not in table.roles
             if prepares and not self.original_values:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from oddflow.engine.basis import Basis, Rows, require_rows
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, SetParameters, counted
+from oddflow.engine.errors import OddflowError, SetParameters, Tally, counted
 from oddflow.engine.explanation import Explanation, Reason
 from oddflow.engine.features import check_magnitudes, hint_at_values
 from oddflow.engine.model import ModelSpec, PreparationModel
@@ -115,10 +115,11 @@ class Projection(Transform, kind="pca"):
         if points.gaps:
             gaps = np.logical_or.reduce(list(points.gaps.values()))
             coordinates[:, gaps] = np.nan
-            ctx.notice(
-                f"{counted(int(gaps.sum()), 'row')} with a missing or infinite value: kept with "
-                "empty components. Replace Missing Values can fill them."
+            wording = (
+                "{count} with a missing or infinite value: kept with empty components. Replace "
+                "Missing Values can fill them."
             )
+            ctx.count("gaps", Tally(int(gaps.sum()), wording))
         made = [
             pl.Series(name, values, nan_to_null=bool(points.gaps))
             for name, values in zip(self.names, coordinates, strict=True)

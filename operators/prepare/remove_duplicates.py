@@ -1,6 +1,6 @@
 """Remove Duplicates."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import polars as pl
 
@@ -15,6 +15,8 @@ from oddflow.operators.columns import ShownColumns, key_frame
 
 class RemoveDuplicates(Operator, key="remove_duplicates"):
     """Keep one of each set of rows that are the same. A gap equals another gap."""
+
+    keeps_values: ClassVar[bool] = True
 
     columns: ShownColumns = ()
     """The columns to compare. By default the regular ones, so ids and labels do not count."""

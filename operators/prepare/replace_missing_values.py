@@ -7,7 +7,7 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
-from oddflow.engine.errors import counted, listed, named
+from oddflow.engine.errors import Tally, named
 from oddflow.engine.frames import kind_of
 from oddflow.engine.model import ModelSpec, PreparationModel
 from oddflow.engine.operator import Operator
@@ -112,7 +112,9 @@ class Filling(ColumnWise, kind="replace_missing_values"):
     def transform(self, table: Table, ctx: Context) -> Table:
         columns = parallel.each(lambda name: gaps_emptied(table[name]), self.columns)
         if gaps := {column.name: column.null_count() for column in columns if column.has_nulls()}:
-            ctx.notice(f"{counted(sum(gaps.values()), 'gap')} in {listed(gaps)}: filled.")
+            filled = sum(gaps.values())
+            wording = "{count} in {names}: filled."
+            ctx.count("filled", Tally(filled, wording, names=tuple(gaps), noun="gap"))
         pairs = zip(columns, self.fillers, strict=True)
         return table.with_columns(parallel.each(lambda pair: _filled(*pair), pairs))
 

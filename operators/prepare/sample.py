@@ -1,6 +1,6 @@
 """Sample."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _DEFAULT_ROWS = 1000
 
 class Sample(Operator, key="sample"):
     """Draw rows at random, each at most once. They keep their order."""
+
+    keeps_values: ClassVar[bool] = True
 
     rows: Count | None = None
     """How many rows to draw. With neither this nor `share`, 1,000."""

@@ -17,6 +17,7 @@ from oddflow.operators.columns import ShownColumns, fully_matching
 class SelectAttributes(Operator, key="select_attributes"):
     """Keep some columns, or drop some. Those that stay keep their order."""
 
+    keeps_values: ClassVar[bool] = True
     row_wise: ClassVar[bool] = True
 
     keep: ShownColumns = ()

@@ -1,6 +1,6 @@
 """Sort."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import polars as pl
 
@@ -17,6 +17,8 @@ class Sort(Operator, key="sort"):
 
     Text that holds only whole numbers, as ids often do, goes by their value: 9 before 10.
     """
+
+    keeps_values: ClassVar[bool] = True
 
     by: ShownColumns
     """The columns to order by. Each breaks the ties of those before it."""

@@ -5,15 +5,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oddflow.engine.context import silent
-from oddflow.engine.model import AnomalyModel
+from oddflow.engine.errors import OddflowError
+from oddflow.engine.explanation import Explanation
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
-from oddflow.operators.scoring.scores import Excerpt
+from oddflow.operators.maths.statistics.combining import shares
+from oddflow.operators.scoring.bare_threshold import BareThreshold
+
+_LEAST_SHARE = 0.01
 
 
 class Cause(NamedTuple):
-    """One column's part in one row's score."""
+    """One cell's part in its row's score."""
 
     column: str
     value: object
@@ -21,63 +24,64 @@ class Cause(NamedTuple):
     share: float
 
 
-class LeadingReasons(NamedTuple):
-    """Each row's weightiest columns, in the user's own names and units."""
+def has_reasons(scored: Table) -> bool:
+    model = scored.origin and scored.origin.model
+    return model is not None and not isinstance(model, BareThreshold)
 
-    names: list[str]
-    values: list[pl.Series]
-    usuals: list[pl.Series]
-    """Like `values`, one for each name, with an item for each row."""
-    columns: Ints
-    """(reasons, rows): places in `names`, weightiest first."""
-    shares: Floats
-    """(reasons, rows): 0 where a row has no further reason."""
 
-    @classmethod
-    def of(cls, model: AnomalyModel, scored: Table, rows: Ints, most: int) -> "LeadingReasons":
-        """Raises if `model` did not give `scored` its scores."""
-        excerpt = Excerpt.of(model, scored, rows)
-        explanation = model.explain(excerpt.table, silent())
-        terms = np.nan_to_num([reason.term[excerpt.rows] for reason in explanation.values()])
-        # Against the largest first, as the sum of the terms may overflow.
-        largest = terms.max(axis=0)
-        terms /= np.where(largest > 0, largest, 1)
-        terms /= np.maximum(terms.sum(axis=0), 1)
-        columns = np.argsort(-terms, axis=0, kind="stable")[:most]
-        return cls(
-            list(explanation),
-            [reason.value.gather(excerpt.rows) for reason in explanation.values()],
-            [reason.usual.gather(excerpt.rows) for reason in explanation.values()],
-            columns,
-            np.take_along_axis(terms, columns, axis=0),
+def causes(scored: Table, rows: Ints, most: int) -> list[list[Cause]]:
+    """For each of `rows`, the cells that weigh most in its score."""
+    explanation = _explanation(scored, rows)
+    named = list(explanation.items())
+
+    def cause(row: int, place: int, share: float) -> Cause:
+        name, reason = named[place]
+        return Cause(name, reason.value[row], reason.usual[row], share)
+
+    places, parts = _leading(explanation, len(rows), most)
+    return [
+        [cause(row, *pair) for pair in zip(own, its, strict=True) if pair[1] >= _LEAST_SHARE]
+        for row, (own, its) in enumerate(zip(places.T.tolist(), parts.T.tolist(), strict=True))
+    ]
+
+
+def reason_columns(scored: Table, rows: Ints, most: int) -> pl.DataFrame:
+    """`causes` as a table: for each its column, value, usual value and share. Values are numbers
+    if every column of the model is, and otherwise text."""
+    explanation = _explanation(scored, rows)
+    both = [r.value for r in explanation.values()], [r.usual for r in explanation.values()]
+    numeric = all(column.dtype.is_numeric() for columns in both for column in columns)
+    dtype = pl.Float64 if numeric else pl.String
+    values, usuals = (
+        pl.concat([pl.Series(dtype=dtype), *(column.cast(dtype) for column in columns)])
+        for columns in both
+    )
+    result: dict[str, pl.Series] = {}
+    leading = zip(*_leading(explanation, len(rows), most), strict=True)
+    for number, (columns, parts) in enumerate(leading, 1):
+        unused = np.flatnonzero(parts == 0)
+        places = pl.Series(columns).scatter(unused, None)
+        cells = places * len(rows) + pl.Series(np.arange(len(rows)))
+        result[f"reason_{number}"] = pl.Series(list(explanation), dtype=pl.String).gather(places)
+        result[f"value_{number}"] = values.gather(cells)
+        result[f"usual_{number}"] = usuals.gather(cells)
+        result[f"share_{number}"] = pl.Series(parts).scatter(unused, None)
+    return pl.DataFrame(result)
+
+
+def _explanation(scored: Table, rows: Ints) -> Explanation:
+    if not (scored.origin and has_reasons(scored)):
+        raise OddflowError(
+            "These scores have no reasons: no model gave them, or their rows have changed since."
         )
+    return scored.origin.explain(rows)
 
-    def of_row(self, row: int) -> list[Cause]:
-        return [
-            Cause(self.names[at], self.values[at][row], self.usuals[at][row], share)
-            for at, share in zip(self.columns[:, row], self.shares[:, row].tolist(), strict=True)
-            if share > 0
-        ]
 
-    def frame(self, reasons: int) -> pl.DataFrame:
-        """For each reason its column, value, usual value and share. Values are numbers if every
-        column of the model is, and otherwise text."""
-        numeric = all(column.dtype.is_numeric() for column in (*self.values, *self.usuals))
-        values, usuals = (
-            pl.concat([column.cast(pl.Float64 if numeric else pl.String) for column in columns])
-            for columns in (self.values, self.usuals)
-        )
-        rows = self.shares.shape[1]
-        lacking = ((0, reasons - len(self.shares)), (0, 0))
-        result: dict[str, pl.Series] = {}
-        for number, (columns, shares) in enumerate(
-            zip(np.pad(self.columns, lacking), np.pad(self.shares, lacking), strict=True), 1
-        ):
-            unused = np.flatnonzero(shares == 0)
-            places = pl.Series(columns).scatter(unused, None)
-            cells = places * rows + pl.Series(np.arange(rows))
-            result[f"reason_{number}"] = pl.Series(self.names).gather(places)
-            result[f"value_{number}"] = values.gather(cells)
-            result[f"usual_{number}"] = usuals.gather(cells)
-            result[f"share_{number}"] = pl.Series(shares).scatter(unused, None)
-        return pl.DataFrame(result)
+def _leading(explanation: Explanation, rows: int, most: int) -> tuple[Ints, Floats]:
+    """Two (most, rows) arrays: places in `explanation`, weightiest first, and their shares. A
+    share is 0 where a row has no further reason."""
+    parts = shares(
+        np.nan_to_num([*(r.term for r in explanation.values()), *np.zeros((most, rows))])
+    )
+    places = np.argsort(-parts, axis=0, kind="stable")[:most]
+    return places, np.take_along_axis(parts, places, axis=0)

@@ -9,19 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddflow.engine.errors import counted
-from oddflow.engine.model import AnomalyModel
 from oddflow.engine.points import Floats
 from oddflow.engine.table import Table
-from oddflow.operators.evaluate.flag_models import FlagModel
 from oddflow.operators.maths.ranking.metrics import Ranking
 from oddflow.operators.scoring.distribution import Distribution, bar_height, count_ticks
 from oddflow.operators.scoring.performance import Performance, title_of
-from oddflow.operators.scoring.reasons import Cause, LeadingReasons
+from oddflow.operators.scoring.reasons import Cause, causes, has_reasons
 from oddflow.operators.scoring.scores import read_scores, worst_rows
 from oddflow.operators.scoring.wording import contrasted, measured, percent, readable, verbatim
 
 _REASONS = 3
-_LEAST_SHARE = 0.01
 _MOST_COLUMNS = 40
 _MOST_METRIC_ROWS = 8
 _MOST_PROCESS_TEXT = 50_000
@@ -43,7 +40,6 @@ class TopRow(NamedTuple):
 def render_report(
     title: str,
     scored: Table,
-    model: AnomalyModel | None,
     per: Performance | None,
     top: int,
     process_text: str,
@@ -59,9 +55,8 @@ def render_report(
     )
     filters = (contrasted, counted, measured, percent, readable, title_of, verbatim)
     environment.filters |= {function.__name__: function for function in filters}
-    distribution = Distribution.of(
-        scored, model.threshold if isinstance(model, FlagModel) else None
-    )
+    distribution = Distribution.of(scored)
+    model = scored.origin.model if scored.origin and has_reasons(scored) else None
     regular = scored.in_original_units().schema.with_role("regular")
     return environment.get_template("report.html.jinja").render(
         title=title,
@@ -70,7 +65,7 @@ def render_report(
         columns=len(regular if model is None else model.raw_columns),
         has_model=model is not None,
         histogram=distribution and _histogram(distribution),
-        top_rows=_top_rows(scored, model, top),
+        top_rows=_top_rows(scored, top),
         metrics={} if per is None else _metrics(per),
         curves={} if per is None else _curves(per.curves),
         # A database address may hold a password, and a report is made to be passed on.
@@ -81,8 +76,8 @@ def render_report(
 
 def _histogram(distribution: Distribution) -> dict[str, Any]:
     """Places and heights run from 0 to 1."""
-    scores, axis, counts, flagged, threshold, first_outlier = distribution
-    cut = first_outlier if threshold is None else threshold
+    scores, axis, counts, flagged, threshold, by_group, first_outlier = distribution
+    cut = min(by_group.values()) if by_group else first_outlier if threshold is None else threshold
     tallest = bar_height(counts).max()
     odd = np.zeros_like(counts) if flagged is None else flagged
     return {
@@ -97,15 +92,16 @@ def _histogram(distribution: Distribution) -> dict[str, Any]:
         "y_ticks": [(bar_height(n) / tallest, f"{n:,}") for n in count_ticks(counts.max())],
         "is_even": axis.knee is None,
         "threshold": threshold,
+        "groups": [(name, level, axis.place(level)) for name, level in by_group.items()],
         "first_outlier": first_outlier,
         "cut": None if cut is None else axis.place(cut),
     }
 
 
-def _top_rows(scored: Table, model: AnomalyModel | None, count: int) -> list[TopRow]:
+def _top_rows(scored: Table, count: int) -> list[TopRow]:
     scores = read_scores(scored)
     rows = worst_rows(scores, count)
-    reasons = None if model is None else LeadingReasons.of(model, scored, rows, _REASONS)
+    reasons = causes(scored, rows, _REASONS) if has_reasons(scored) else None
     top = scored.take(rows).in_original_units()
     ids = [column.name for column in top.schema.with_role("id")][:_MOST_COLUMNS]
     # A label, a cluster or an ignored date says more than the twentieth attribute.
@@ -118,7 +114,7 @@ def _top_rows(scored: Table, model: AnomalyModel | None, count: int) -> list[Top
             ids={name: top[name][at] for name in ids},
             score=float(scores[row]),
             flagged=flags is not None and bool(flags[at]),
-            causes=[c for c in reasons.of_row(at) if c.share >= _LEAST_SHARE] if reasons else [],
+            causes=reasons[at] if reasons else [],
             cells={name: top[name][at] for name in others[:_MOST_COLUMNS]},
             cells_left_out=len(others[_MOST_COLUMNS:]),
         )

@@ -1,10 +1,7 @@
 """Finding a table's scores, and making sure that they are a given model's."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +9,9 @@ from oddflow.engine.context import Context, silent
 from oddflow.engine.errors import InsertBefore, OddflowError
 from oddflow.engine.model import AnomalyModel, ModelSpec
 from oddflow.engine.points import LARGEST, Bools, Floats, Ints
-from oddflow.engine.preparation import prepared
 from oddflow.engine.schema import CONTENTS, NUMERIC, Column, Schema
+from oddflow.engine.scorer import BoundScorer
 from oddflow.engine.table import Table
-
-_CHECKED_ROWS = 64
 
 
 def find_score(schema: Schema, name: str | None = None, port: str = "exa") -> Column | None:
@@ -76,13 +71,22 @@ def worst_rows(scores: Floats, count: int) -> Ints:
 
 
 def scored_by(model: AnomalyModel, table: Table, ctx: Context, port: str = "exa") -> Table:
-    """`table` with the scores of `model`. Those that it has already are checked on a sample."""
+    """`table` with the scores of `model`, and with it as their origin."""
     if not table.schema.with_role("score"):
-        return model.apply(table, ctx)
-    scores = read_scores(table)
-    spaced = np.arange(0, len(table), len(table) // _CHECKED_ROWS + 1)
-    Excerpt.of(model, table, np.union1d(spaced, worst_rows(scores, _CHECKED_ROWS)), port)
-    return table
+        return BoundScorer.of_step(ctx, model, table.schema)(table, ctx)
+    origin = table.origin
+    if origin and origin.model and model.scores_like(origin.model):
+        return table
+    # Scores that were read from a file, or whose rows were rewritten, have to prove themselves.
+    again = model.apply(table, silent())
+    if not np.allclose(read_scores(again), read_scores(table), 1e-6, 1e-12, equal_nan=True):
+        raise OddflowError(
+            f"the scores at `{port}` were not made by the model at `mod`, or the rows have changed "
+            f"since. Take both from one step, or wire unscored rows to `{port}`.",
+            code="other_model",
+        )
+    assert again.origin
+    return table.with_origin(again.origin.as_new() if origin and origin.is_new else again.origin)
 
 
 def planned_scores(model: ModelSpec, schema: Schema) -> Schema:
@@ -92,46 +96,3 @@ def planned_scores(model: ModelSpec, schema: Schema) -> Schema:
     if model.adds is None or not schema.complete:
         return replace(schema, complete=False)
     return reduce(Schema.with_result, model.adds, schema)
-
-
-class Excerpt(NamedTuple):
-    """As little of a scored table as a model needs to give some of its rows their scores."""
-
-    table: Table
-    rows: Ints
-    """Where those rows stand in `table`."""
-
-    @classmethod
-    def of(cls, model: AnomalyModel, table: Table, rows: Ints, port: str = "exa") -> "Excerpt":
-        """Raises if the model does not give the rows the scores that they have."""
-        scores = read_scores(table)[rows]
-        for excerpt, found in cls._tries(model, table, rows):
-            if np.allclose(found, scores, rtol=1e-6, atol=1e-12, equal_nan=True):
-                return excerpt
-        raise OddflowError(
-            f"the scores at `{port}` were not made by the model at `mod`, or the rows have changed "
-            f"since. Take both from one step, or wire unscored rows to `{port}`."
-        )
-
-    @classmethod
-    def _tries(
-        cls, model: AnomalyModel, table: Table, rows: Ints
-    ) -> Iterator[tuple["Excerpt", Floats]]:
-        def scored(excerpt: Excerpt) -> tuple[Excerpt, Floats]:
-            return excerpt, model.score(excerpt.table, silent())[excerpt.rows]
-
-        if model.row_wise:
-            yield scored(cls(table.take(rows), np.arange(len(rows))))
-            return
-        # Past its windows a row usually stands alone, but not for a time-series detector.
-        with suppress(OddflowError):
-            yield scored(cls(_past_windows(model, table).take(rows), np.arange(len(rows))))
-        yield scored(cls(table, rows))
-
-
-def _past_windows(model: AnomalyModel, table: Table) -> Table:
-    for basis in model.bases:
-        steps = basis.preparation
-        if windows := [at for at, fitted in enumerate(steps) if not fitted.transform.row_wise]:
-            table = prepared(table, steps[: windows[-1] + 1], (), silent())
-    return table

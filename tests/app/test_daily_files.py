@@ -110,15 +110,18 @@ DAILY = """
         ),
     ],
 )
-def test_a_process_that_reads_otherwise_than_training_stops_with_the_way_out(
+def test_a_process_reads_as_apply_does_and_rows_read_otherwise_stop_with_the_way_out(
     apply, process, cli, training, today, way_out, setting
 ):
     expected = apply(today.replace(",", ";") + "\n", **training)
     Path("today.csv").write_text(f"When,load\n{today}\n")
-    refused = cli("run", process(DAILY % ""))
-    assert refused.code == 1 and way_out in refused.err
-    assert cli("run", process(DAILY % f", {setting}")).code == 0
-    assert pl.read_parquet("daily.parquet").row(0) == expected
+    for settings in ("", f", {setting}"):
+        assert cli("run", process(DAILY % settings)).code == 0
+        assert pl.read_parquet("daily.parquet").row(0) == expected
+    rows = oddflow.operator("read", path="today.csv")().exa
+    (model,) = Path().glob("*.oddmodel")
+    with pytest.raises(oddflow.OddflowError, match=way_out):
+        oddflow.Scorer(model)(rows)
 
 
 def test_a_filler_that_equals_a_code_for_missing_is_not_taken_for_one(process):

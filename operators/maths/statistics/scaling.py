@@ -65,6 +65,7 @@ def _summary(values: Floats) -> Summary:
     if 1e-100 < unit < 1e100:
         unit = 1.0
     else:
+        unit = math.ldexp(0.5, math.frexp(unit)[1])  # a power of two, so dividing loses nothing
         values = values / unit  # their squares would leave float64
     mean = float(values.sum()) / len(values)
     centred = values - mean

@@ -67,8 +67,8 @@ def test_a_replaced_array_is_refused(model, array, says):
 
 
 def test_a_newer_version_asks_for_an_upgrade(model):
-    rewrite(lambda e: {"model.json": json.dumps(json.loads(e["model.json"]) | {"oddmodel": 2})})
-    with pytest.raises(OddflowError, match=r"version 2.*Upgrade"):
+    rewrite(lambda e: {"model.json": json.dumps(json.loads(e["model.json"]) | {"oddmodel": 99})})
+    with pytest.raises(OddflowError, match=r"version 99.*Upgrade"):
         load()
 
 

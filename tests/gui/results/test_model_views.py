@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel
 from sklearn.metrics import roc_auc_score
 
+from oddflow import Table
 from oddflow.engine.model import Model
 from oddflow.gui.kit import theme
-from oddflow.gui.results.model_view import model_view
+from oddflow.gui.results import views
+from oddflow.gui.results.model_fields import Fields
 
 CLUSTERS = """\
   groups: {op: k_means, in: {exa: scaled.exa}, k: 3}
@@ -67,7 +70,7 @@ def test_a_plugins_model_shows_its_fields(qtbot, bench):
         def apply(self, table, ctx):
             return table
 
-    view = model_view(Plugged(note="<b>hi</b>", weights=np.eye(3), nested=({"depth": 4},)))
+    view = Fields(Plugged(note="<b>hi</b>", weights=np.eye(3), nested=({"depth": 4},)))
     qtbot.addWidget(view)
     view.show()
     assert view.tree.topLevelItem(0).text(1) == "<b>hi</b>"
@@ -87,3 +90,21 @@ def test_every_port_can_be_shown_and_follows_the_theme(make_bench):
             bench.settle()
             picture = bench.panel.viewer.grab().toImage().scaled(1, 1, mode=Qt.SmoothTransformation)
             assert picture.pixelColor(0, 0).lightness() < 90, (step.name, port)
+
+
+def test_a_plugins_view_gets_a_tab_beside_ours(bench, monkeypatch):
+    class RowCount(QLabel):
+        title = "Count"
+
+        @staticmethod
+        def shows(value):
+            return isinstance(value, Table)
+
+        def __init__(self, table):
+            super().__init__(f"{len(table)} rows")
+
+    installed = [*views.installed_views(), RowCount]
+    monkeypatch.setattr(views, "installed_views", lambda: installed)
+    plots = bench.show("detect").plots
+    bench.open_tab(plots, "Count")
+    assert plots.currentWidget().text() == "300 rows"

@@ -7,7 +7,6 @@ from PySide6.QtTest import QTest
 from oddflow import Table
 from oddflow.engine.running.events import Started
 from oddflow.gui.results.cloud import EVERYTHING, Cloud
-from oddflow.gui.results.origin import Origin
 from oddflow.operators.scoring.distribution import BINS
 
 
@@ -55,8 +54,8 @@ def test_on_a_detector_dragging_only_explores_until_the_threshold_is_kept(bench)
     bench.click(histogram.keep)
     (added,) = bench.panel.step
     assert flags(bench, added) == above
-    assert bench.document.result((added,), "mod").detector == bench.document.result(
-        ("detect",), "mod"
+    assert bench.document.result((added,), "mod").scores_like(
+        bench.document.result(("detect",), "mod")
     )
 
 
@@ -135,7 +134,7 @@ def test_a_crowd_is_thinned_keeping_lone_points_with_the_oddest_last():
 def test_awkward_scores_can_be_plotted_and_cut(bench, scores):
     view = bench.show("read")
     table = Table({"s": pl.Series(scores, dtype=pl.Float64)}, {"s": "score"})
-    view.show_table(table, Origin(), afresh=True)
+    view.show_table(table, False, afresh=True)
     bench.settle()
     for _ in scores:
         QTest.keyClick(view.histogram, Qt.Key.Key_Right)
@@ -180,3 +179,8 @@ def test_a_threshold_chosen_on_written_rows_goes_to_the_step_that_flagged_them(m
     bench.settle()
     assert flags(bench) == 31
     assert len(bench.document.process.steps) == 5
+
+
+def test_the_histogram_marks_a_gaussians_threshold(bench):
+    histogram = bench.show("detect").histogram
+    assert histogram.threshold == -bench.document.result(("detect",), "mod").log_epsilon

@@ -91,7 +91,7 @@ def test_scores_without_a_model_get_no_reasons_from_another(make_bench):
     )
     view = bench.show("own")
     assert view.reasons.causes == []
-    assert "No model" in view.reasons.message
+    assert "no model" in view.reasons.message
 
 
 def test_statistics_describe_each_column(bench, engines):

@@ -6,6 +6,8 @@ import oddflow
 from oddflow.engine import parallel
 from oddflow.engine.context import Context
 from oddflow.engine.errors import Cancelled
+from oddflow.engine.model import ModelSpec
+from oddflow.engine.schema import Column
 from oddflow.operators.files import reading
 from oddflow.operators.files.formats import text
 
@@ -56,13 +58,17 @@ def test_a_separator_is_one_character_or_a_name(tmp_path):
         reader(tmp_path, "", separator="||")
 
 
+def knowing(read, kinds):
+    return read.reading_for(ModelSpec(columns=tuple(Column(*pair) for pair in kinds.items())), True)
+
+
 def test_what_a_model_knows_of_its_columns_replaces_the_guess(tmp_path):
     read = reader(tmp_path, "Kind,amount,hour\n1,NA,08\n2,,09\n")
     kinds = {" kind": "text", "amount": "number", "hour": "number", "absent": "date"}
-    assert read.expecting(kinds)().exa.frame.rows() == [("1", None, 8), ("2", None, 9)]
+    assert knowing(read, kinds)().exa.frame.rows() == [("1", None, 8), ("2", None, 9)]
     assert read().exa.frame.rows() == [(1, "NA", "08"), (2, None, "09")]
     with pytest.raises(oddflow.OddflowError, match='line 2, column "v": "ERR"'):
-        reader(tmp_path, "t,v\nx,ERR\n").expecting({"v": "number"})()
+        knowing(reader(tmp_path, "t,v\nx,ERR\n"), {"v": "number"})()
 
 
 def test_batches_are_bounded_and_report_progress(long_file, monkeypatch):

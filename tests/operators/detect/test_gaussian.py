@@ -109,7 +109,9 @@ def test_a_given_epsilon_outranks_the_validation_rows():
     assert (model.log_epsilon, model.f1) == (0, 0.4)
 
 
-@pytest.mark.parametrize(("label", "lacking"), [(0, "no anomalies"), (1, "no normal rows")])
+@pytest.mark.parametrize(
+    ("label", "lacking"), [(0, "no scored anomalies"), (1, "no scored normal rows")]
+)
 def test_validation_needs_both_classes(label, lacking):
     rows = correlated(30, 2)
     with pytest.raises(oddflow.OddflowError, match=lacking):

@@ -122,7 +122,7 @@ def test_one_stored_model_prepares_scores_flags_and_explains(engines, detected, 
 
 def test_a_second_threshold_replaces_the_first_in_the_model(detected):
     first = flag()(exa=detected.exa, mod=detected.mod)
-    assert flag(method="top_n")(exa=first.exa, mod=first.mod).mod.detector == detected.mod
+    assert flag(method="top_n")(exa=first.exa, mod=first.mod).mod.scores_like(detected.mod)
 
 
 def test_a_detector_that_did_not_make_the_scores_is_refused(detected):

@@ -59,12 +59,13 @@ def test_the_line_is_the_models_threshold_even_past_every_score(threshold, outli
     assert 0 < float(re.search(r'class="cut" d="M(\S+)', page.source)[1]) <= 800
 
 
-def test_without_the_threshold_that_gave_the_flags_the_line_marks_the_lowest_outlier():
+def test_the_line_is_the_threshold_that_gave_the_flags_or_else_marks_the_lowest_outlier():
     flagged = flagged_at(3).exa
     for inputs in ({}, {"mod": flagged_at(5000).mod}):
-        page = report({"exa": flagged, **inputs})
-        assert f"1 outlier, the lowest at {flagged['score'].max():.4g}" in page.text
-        assert "Threshold" not in page.text
+        assert "Threshold 3: 1 outlier" in report({"exa": flagged, **inputs}).text
+    page = report({"exa": oddflow.Table(flagged.frame, flagged.roles)})
+    assert f"1 outlier, the lowest at {flagged['score'].max():.4g}" in page.text
+    assert "Threshold" not in page.text
 
 
 def test_only_the_columns_that_the_model_uses_are_counted():
@@ -143,3 +144,26 @@ def test_a_wide_row_shows_its_label_first_and_folds_most_attributes_away():
     scored = operator("gaussian_detector")(exa=Table(wide, {"kind": "label"})).exa
     page = report({"exa": scored}, top=1)
     assert re.search(r"kind 0 column_0 .* The other columns .* column_19", page.text)
+
+
+def test_the_report_draws_the_threshold_of_a_gaussian_and_of_each_group(process, readings):
+    found = oddflow.run(
+        process("""
+        steps:
+          rows: {op: read, path: readings.csv, roles: {serial: id, site: ignore, failed: ignore}}
+          plain: {op: gaussian_detector, in: {exa: rows.exa}, epsilon: 1e-5}
+          each:
+            op: for_each_group
+            in: {exa: rows.exa}
+            column: site
+            body:
+              inputs: {exa: exa}
+              steps: {detect: {op: gaussian_detector, in: {exa: inputs.exa}}}
+              outputs: {mod: detect.mod}
+        outputs: {plain: plain.exa, grouped: each.exa, model: each.mod}
+    """)
+    )
+    assert "Threshold 11.51:" in report({"exa": found["plain"]}).text
+    text = report({"exa": found["grouped"]}).text
+    for site, member in zip(found["model"].groups, found["model"].members, strict=True):
+        assert f"{site}: {-member.log_epsilon:.4g}" in text

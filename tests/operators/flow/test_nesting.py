@@ -183,7 +183,8 @@ def test_a_stored_group_model_explains_rows_and_never_calls_an_unseen_group_norm
     applied = operator("apply_model")(exa=readings, mod=model).exa
     assert applied["score"].to_list() == [None, None, *trained["score"][2:]]
     assert applied["outlier"][:2].to_list() == [None, None]
-    assert '2 rows with a "site" that is missing or has no detector' in caplog.text
+    assert '1 row with a "site" that has no detector ("west")' in caplog.text
+    assert '1 row with no "site"' in caplog.text
     top = operator("explain_outliers", top=1)(exa=readings, mod=model).exa
     assert (top["row"][0], top["reason_1"][0], float(top["value_1"][0])) == (11, "flow", 9.5)
 

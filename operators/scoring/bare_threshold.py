@@ -1,13 +1,14 @@
-"""The models of Generate Outlier Flag."""
+"""A threshold without a detector, for scores that came from elsewhere."""
 
-from typing import ClassVar
+from dataclasses import replace
 
 from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation
 from oddflow.engine.model import AnomalyModel, ModelSpec, with_flags
-from oddflow.engine.points import Bools, Floats
+from oddflow.engine.origin import Batch, Origin
+from oddflow.engine.points import Floats
 from oddflow.engine.schema import ResultRole
 from oddflow.engine.table import Table
 from oddflow.operators.scoring.scores import read_scores
@@ -18,37 +19,7 @@ _NO_DETECTOR = (
 )
 
 
-class FlagModel(AnomalyModel):
-    noun: ClassVar[str] = "an anomaly model with a threshold"
-
-    threshold: float
-    """A row is an outlier when its score is above this."""
-
-    def flags(self, scores: Floats) -> Bools:
-        return scores > self.threshold
-
-
-class FlaggingDetector(FlagModel, kind="generate_outlier_flag"):
-    """A detector, with its preparation and clusters, and a threshold for its scores."""
-
-    detector: AnomalyModel
-
-    @property
-    def adds(self) -> tuple[ResultRole, ...] | None:
-        return ("score", "outlier")
-
-    @property
-    def row_wise(self) -> bool:
-        return self.detector.row_wise
-
-    def score(self, table: Table, ctx: Context) -> Floats:
-        return self.detector.score(table, ctx)
-
-    def explain(self, table: Table, ctx: Context) -> Explanation:
-        return self.detector.explain(table, ctx)
-
-
-class BareThreshold(FlagModel, kind="generate_outlier_flag.bare"):
+class BareThreshold(AnomalyModel, kind="generate_outlier_flag.bare"):
     """A threshold for the scores that a table already has."""
 
     column: Basis | None = None
@@ -74,7 +45,11 @@ class BareThreshold(FlagModel, kind="generate_outlier_flag.bare"):
     def apply(self, table: Table, ctx: Context) -> Table:
         if self.column:
             table = self.column.prepare(table, ctx).with_roles({self.column.names[0]: "score"})
-        return with_flags(table, self.flags(self.score(table, ctx)), ctx)
+        flagged = with_flags(table, self.assess(table, ctx), ctx)
+        origin = table.origin or Origin(self, (Batch(len(table), table=table),))
+        return flagged.with_origin(
+            replace(origin, model=origin.model and origin.model.with_threshold(self.threshold))
+        )
 
 
 def refuse_bare_threshold(mod: ModelSpec) -> None:

@@ -1,37 +1,22 @@
-"""Choosing the view for a model, and the line that sums it up."""
+"""The line that sums up a model."""
 
 import math
 
-from PySide6.QtWidgets import QWidget
-
 from oddflow.engine.errors import counted
-from oddflow.engine.model import Model
-from oddflow.gui.results.clusters import ClusterView
-from oddflow.gui.results.gaussian import GaussianView
-from oddflow.gui.results.model_fields import Fields
-from oddflow.gui.results.parts import tabs
+from oddflow.engine.model import AnomalyModel, Model
 from oddflow.operators.cluster.centroids import CentroidModel
 from oddflow.operators.cluster.k_means import KMeansModel
 from oddflow.operators.detect.clustering_models import HostedModel
 from oddflow.operators.detect.gaussian_models import GaussianModel
-from oddflow.operators.evaluate.flag_models import FlaggingDetector, FlagModel
 from oddflow.operators.scoring.wording import readable
-
-
-def model_view(model: Model) -> QWidget:
-    inner = model.detector if isinstance(model, FlaggingDetector) else model
-    pages: dict[str, QWidget] = {}
-    if isinstance(inner, GaussianModel):
-        pages["Curves"] = GaussianView(inner)
-    elif isinstance(inner, CentroidModel | HostedModel):
-        pages["Clusters"] = ClusterView(inner)
-    return tabs(pages | {"Fields": Fields(model)}) if pages else Fields(model)
 
 
 def model_facts(model: Model) -> list[str]:
     facts = []
-    if isinstance(model, FlagModel):
+    if isinstance(model, AnomalyModel) and model.threshold is not None:
         facts.append(f"threshold {readable(model.threshold, 6)}")
+    elif isinstance(model, AnomalyModel) and model.thresholds_by_group:
+        facts.append("a threshold for each group")
     if isinstance(model, GaussianModel):
         facts.append(f"epsilon {_power_of_e(model.log_epsilon)}")
         facts += [] if model.f1 is None else [f"F1 {model.f1:.3f}"]

@@ -1,0 +1,68 @@
+"""Synthetic data."""
+
+from datetime import date
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+import oddflow
+from oddflow import operator
+
+RNG = np.random.default_rng(0)
+ROWS = pl.DataFrame({"host": RNG.choice(["a", "b", "c"], 90), "load": RNG.normal(50, 4, 90)})
+
+
+def test_a_dict_gives_a_dict_and_a_frame_gives_a_table(workdir):
+    model = operator("gaussian_detector", epsilon=1e-4)(exa=ROWS.select("load")).mod
+    operator("store_model", path="m.oddmodel")(mod=model)
+    scorer = oddflow.Scorer("m.oddmodel")
+    expected = -norm.logpdf(90, ROWS["load"].mean(), ROWS["load"].std(ddof=0))
+    assert scorer({"Load": 90, "note": "x"}) == {"score": pytest.approx(expected), "outlier": True}
+    assert scorer({"load": None}) == {"score": None, "outlier": None}
+    assert scorer(pl.DataFrame({"load": [50, 90]}))["outlier"].to_list() == [False, True]
+    assert (scorer.counts.rows, scorer.counts.unscored, scorer.counts.outliers) == (4, 1, 2)
+    with pytest.raises(oddflow.OddflowError, match='needs column "load"'):
+        scorer({"lode": 1})
+
+
+def test_a_date_may_come_as_text():
+    days = pl.date_range(date(2026, 1, 1), date(2026, 3, 31), eager=True)
+    scorer = oddflow.Scorer(operator("detect_outlier_auto")(exa=ROWS.with_columns(day=days)).mod)
+    row = {"host": "a", "load": 50}
+    assert scorer(row | {"day": "2040-02-03"}) == scorer(row | {"day": date(2040, 2, 3)})
+
+
+@given(cuts=st.lists(st.integers(1, 89), max_size=12))
+def test_windows_reach_back_into_earlier_calls_however_the_rows_are_cut(cuts):
+    formulas = {"level": "rolling_mean(lag(load), 4)", "step": "diff(level, 2)"}
+    table = oddflow.Table(ROWS, {"host": "id"})
+    derived = operator("generate_attributes", attributes=formulas, per=["host"])(exa=table).exa
+    found = operator("gaussian_detector")(exa=derived)
+    scorer, edges = oddflow.Scorer(found.mod), [0, *sorted(set(cuts)), 90]
+    pieces = [scorer(ROWS[a:b])["score"] for a, b in pairwise(edges)]
+    np.testing.assert_allclose(pl.concat(pieces), found.exa["score"], rtol=1e-10)
+
+
+def test_apply_and_a_process_read_in_the_encoding_and_types_of_training(process, cli):
+    lines = [f"{n:03},{'Köln' if n % 2 else '07'},{n % 7}" for n in range(60)]
+    Path("old.csv").write_text("\n".join(["nr,Straße,load", *lines]), encoding="cp1252")
+    Path("new.csv").write_text("nr,Straße,load\n007,07,3\n", encoding="cp1252")
+    training = """
+        steps:
+          new: {op: read, path: new.csv}
+          old: {op: read, path: old.csv, encoding: cp1252, roles: {nr: id}}
+          detect: {op: detect_outlier_hbos, in: {exa: old.exa}}
+          store: {op: store_model, in: {mod: detect.mod}, path: m.oddmodel}
+          scored: {op: apply_model, in: {exa: new.exa, mod: detect.mod}}
+        outputs: {scored: scored.exa}
+    """
+    in_process = oddflow.run(process(training))["scored"].to_polars()
+    assert cli("apply", "m.oddmodel", "new.csv", "-o", "out.parquet").code == 0
+    assert in_process.row(0)[:3] == ("007", "07", 3)
+    assert pl.read_parquet("out.parquet").equals(in_process)
