@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
-import oddflow
 from oddflow import processes
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.process.document import load
@@ -249,4 +249,4 @@ class Menus(QObject):
             "Finds the odd rows in a table. A saved process runs without this window, with "
             "`oddflow run`."
         )
-        dialogs.ask(self._window, f"oddflow {oddflow.__version__}", words, severity="notice")
+        dialogs.ask(self._window, f"oddflow {version('oddflow')}", words, severity="notice")

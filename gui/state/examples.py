@@ -3,9 +3,9 @@ installation, and saving one takes its data along."""
 
 import filecmp
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
-import oddflow
 from oddflow.engine.checking.check import check
 from oddflow.engine.checking.plan import Plan
 from oddflow.engine.errors import OddflowError
@@ -15,7 +15,7 @@ from oddflow.gui.kit import home
 
 
 def copies_folder() -> Path:
-    return home.folder() / "examples" / str(oddflow.__version__)
+    return home.folder() / "examples" / str(version("oddflow"))
 
 
 def usual_folder(process_folder: Path) -> Path:
