@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 import polars as pl
@@ -15,10 +15,11 @@ from oddflow.engine.explanation import Explanation, Reason, Reasons
 from oddflow.engine.points import Bools, Points
 from oddflow.engine.preparation import Fitted, behind, prepared, raw_columns
 from oddflow.engine.record import Record
-from oddflow.engine.schema import Column
+from oddflow.engine.schema import Column, UserRole
 from oddflow.engine.table import Table
 
 Scalar = TypeVar("Scalar", bound=np.generic)
+_CARRIED = set(get_args(UserRole)) - {"regular"}
 
 
 class Basis(Record, kind="basis"):
@@ -27,7 +28,7 @@ class Basis(Record, kind="basis"):
     columns: tuple[Column, ...]
     preparation: tuple[Fitted, ...] = ()
     carried: tuple[Column, ...] = ()
-    """The ids, labels and ignored columns of the training table."""
+    """The ids, labels, times, groups and ignored columns of the training table."""
 
     @classmethod
     def of(cls, table: Table, names: Sequence[str] | None = None) -> "Basis":
@@ -37,9 +38,7 @@ class Basis(Record, kind="basis"):
         return cls(
             columns=tuple(table.schema[name].bare for name in names),
             preparation=behind(table.history, names),
-            carried=tuple(
-                c for c in table.schema if c.role in ("id", "label", "ignore") and not c.added_as
-            ),
+            carried=tuple(c for c in table.schema if c.role in _CARRIED and not c.added_as),
         )
 
     @property

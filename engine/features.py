@@ -23,7 +23,10 @@ def check_numeric(ctx: Context, exa: Schema, port: str = "exa") -> None:
         role = role_by_name(column.name)
         if column.kind not in NUMERIC:
             may_be_id = column.kind == "text" and not role and not exa.with_role("id")
-            _refuse(ctx, column, ["ignore", "id"] if may_be_id else [role or "ignore"], port)
+            roles: list[UserRole] = ["ignore", "id"] if may_be_id else [role or "ignore"]
+            if column.kind == "date" and not exa.with_role("time"):
+                roles.append("time")
+            _refuse(ctx, column, roles, port)
         elif role:
             ctx.hint(
                 f'column "{column.name}" looks like {"an id" if role == "id" else "a label"} but '

@@ -10,7 +10,7 @@ from typing import Literal
 from oddflow.engine.errors import OddflowError, listed, suggest
 
 Kind = Literal["number", "boolean", "text", "date", "other"]
-UserRole = Literal["regular", "id", "label", "ignore"]
+UserRole = Literal["regular", "id", "label", "time", "group", "ignore"]
 ResultRole = Literal["cluster", "score", "outlier"]
 Role = Literal[UserRole, ResultRole]
 

@@ -40,7 +40,7 @@ class Read(Operator, key="read", family="data"):
     path: Annotated[str, File("read", tuple(FORMATS))]
     """A file, or a folder or pattern (`parts/*.parquet`) of files that make one table."""
     roles: dict[str, UserRole] = {}
-    """The columns that are not for calculating with. An id is kept as text, as written."""
+    """The columns that are not for calculating with. An id or a group is kept as written."""
     types: dict[str, Kind] = {}
     """The columns whose type should not be guessed."""
     missing_values: tuple[str, ...] = ()

@@ -38,8 +38,10 @@ class Options:
         return hash(repr(self))
 
     def declared_kinds(self, names: Collection[str]) -> dict[str, Kind]:
-        """The kinds that need no guessing: `types` over the id role over a model's hopes."""
-        ids: dict[str, Kind] = dict.fromkeys(self.with_role("id", names), "text")
+        """The kinds that need no guessing: `types` over ids and groups over a model's hopes."""
+        ids: dict[str, Kind] = dict.fromkeys(
+            self.with_role("id", names) | self.with_role("group", names), "text"
+        )
         return among({**self.expected, **ids, **self.types}, names)
 
     def date_formats(self, names: Collection[str]) -> dict[str, str | None]:

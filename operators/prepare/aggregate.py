@@ -110,7 +110,7 @@ class Aggregate(Operator, key="aggregate"):
 
     def _schema(self, source: Schema) -> Schema:
         def role(key: Column) -> Role:
-            return "label" if key.role == "label" else "id"
+            return key.role if key.role in ("label", "time", "group") else "id"
 
         keys = tuple(Column(key.name, key.kind, role(key)) for key in meant(source, self.by))
         results = [Column("rows", "number")] * self.count_rows + [

@@ -11,7 +11,7 @@ from oddflow.engine.table import Table
 
 
 class SetRole(Operator, key="set_role"):
-    """Mark columns as id, label or ignored. Only regular columns enter a calculation."""
+    """Mark columns as id, label, time, group or ignored. Only regular ones enter a calculation."""
 
     keeps_values: ClassVar[bool] = True
     row_wise: ClassVar[bool] = True
