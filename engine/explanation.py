@@ -18,15 +18,46 @@ class Reasons(NamedTuple):
     """The value that would not have stood out."""
 
 
+class Condition(NamedTuple):
+    """What the rows that a value was compared with hold in one of the user's columns."""
+
+    column: str
+    value: str | None = None
+    """This category, as text. With neither a value nor a bound, a blank."""
+    low: float | None = None
+    """Or a number that is at least this, and at most `high`. Either end may be open."""
+    high: float | None = None
+
+
+PEERS = pl.List(
+    pl.Struct({"column": pl.String, "value": pl.String, "low": pl.Float64, "high": pl.Float64})
+)
+"""The type of a series with each row's `Condition`s."""
+
+
 class Reason(NamedTuple):
     """One column's part in the scores of a table's rows."""
 
     term: Floats
     value: pl.Series
     usual: pl.Series
+    comparison: pl.Series | None = None
+    """What each value was compared with, in the user's names and units, as a clause to follow
+    "where": `city Berlin has DE in 44 of 45 rows`. Empty for a row where `usual` says it all."""
+    peers: pl.Series | None = None
+    """The same rows as data, of type `PEERS`."""
 
     def take(self, rows: Ints) -> "Reason":
-        return Reason(self.term[rows], self.value.gather(rows), self.usual.gather(rows))
+        return Reason(self.term[rows], *(part.gather(rows) for part in self.series))
+
+    @property
+    def series(self) -> tuple[pl.Series, pl.Series, pl.Series, pl.Series]:
+        """All but the term, with gaps for what the detector did not give."""
+
+        def given(part: pl.Series | None, dtype: pl.DataType) -> pl.Series:
+            return pl.Series(dtype=dtype).clear(len(self.term)) if part is None else part
+
+        return self.value, self.usual, given(self.comparison, pl.String()), given(self.peers, PEERS)
 
 
 Explanation = dict[str, Reason]
@@ -48,12 +79,12 @@ def _gathered(parts: list[tuple[Ints, Reason]], length: int) -> Reason:
     term[rows] = np.concatenate([reason.term for _, reason in parts])
     places = pl.Series(dtype=pl.Int64).extend_constant(None, length).scatter(rows, range(len(rows)))
 
-    def in_row_order(pieces: list[pl.Series]) -> pl.Series:
+    def in_row_order(pieces: Iterable[pl.Series]) -> pl.Series:
         stacked = pl.concat([piece.to_frame("x") for piece in pieces], how="vertical_relaxed")
         return stacked.to_series().gather(places)
 
-    values, usuals = [r.value for _, r in parts], [r.usual for _, r in parts]
-    return Reason(term, in_row_order(values), in_row_order(usuals))
+    series = zip(*(reason.series for _, reason in parts), strict=True)
+    return Reason(term, *map(in_row_order, series))
 
 
 def reasons_by_substitution(

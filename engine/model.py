@@ -20,6 +20,7 @@ from oddflow.engine.profile import Profile
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.schema import Column, ResultRole, loose
 from oddflow.engine.table import Table
+from oddflow.engine.tail import end_of_tail
 
 NO_CLUSTER = -1
 
@@ -190,6 +191,14 @@ class AnomalyModel(Model):
 
     def with_threshold(self, threshold: float | None) -> Self:
         return self.model_copy(update={"threshold": threshold})
+
+    def automatic_threshold(self, scores: Floats) -> float:
+        """The score above which a row stands out, so that a clean table gets no flag.
+
+        `scores` are this model's, at least one and without gaps. Override this where the
+        detector's own mathematics says how high a normal row can score.
+        """
+        return end_of_tail(scores)
 
     def scores_like(self, other: "AnomalyModel") -> bool:
         """Whether the two differ in their threshold at most."""

@@ -15,7 +15,7 @@ from oddflow.gui.kit import theme
 from oddflow.gui.kit.widgets import tooltip
 from oddflow.gui.kit.worker import Worker
 from oddflow.operators.scoring.reasons import Cause, causes
-from oddflow.operators.scoring.wording import contrasted, percent, readable, verbatim
+from oddflow.operators.scoring.wording import percent, readable, verbatim
 
 _MOST_REASONS = 5
 _MARGIN, _GAP, _BAR = 8, 20, 6
@@ -129,5 +129,4 @@ class ReasonStrip(QWidget):
 
 
 def _comparison(cause: Cause) -> str:
-    value, usual = contrasted(cause.value, cause.usual)
-    return f"is {value}, usually {usual}" if usual else f"is {value}"
+    return f"is {cause.contrast}"

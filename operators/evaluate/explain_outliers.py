@@ -31,8 +31,9 @@ class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
 
     `row` is the row's number in the input, from 1. `reason_1` to `reason_3` name the columns that
     drive its score. Beside each stand the row's value, the value that the detector would have
-    found usual, and the column's share of the score. The reasons come from the detector's own
-    mathematics, so a broken correlation is caught though each value alone looks ordinary.
+    found usual, and the column's share of the score. `why` says the same in words. The reasons
+    come from the detector's own mathematics, so a broken correlation is caught though each value
+    alone looks ordinary.
     """
 
     applies_model: ClassVar[bool] = True

@@ -37,7 +37,9 @@ from oddflow.operators.scoring.scores import (
     without_gaps,
 )
 
-Method = Literal["contamination", "top_n", "manual", "z_score", "best_f1", "false_alarm_rate"]
+Method = Literal[
+    "automatic", "contamination", "top_n", "manual", "z_score", "best_f1", "false_alarm_rate"
+]
 
 
 class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluate"):
@@ -49,9 +51,9 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
     """
 
     method: Method = "contamination"
-    """Flag a share of the rows, a number of them, those above a score, or those far above the
-    mean score; or take the threshold with the best F1 on labels, or one that normal rows seldom
-    pass."""
+    """Flag what stands out, which in a clean table is nothing. Or flag a share of the rows, a
+    number of them, those above a score, or those far above the mean score; or take the threshold
+    with the best F1 on labels, or one that normal rows seldom pass."""
     contamination_threshold: Annotated[Share, When(method="contamination")] = 0.05
     """The share of the rows to flag. Rows tied at the cut are all flagged or all spared."""
     top_n: Annotated[Count, When(method="top_n")] = 10
@@ -73,6 +75,12 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
 
     def plan(self, ctx: Context, exa: Schema, mod: ModelSpec | None, val: Schema | None) -> Specs:
         detector = mod if mod and not issubclass(mod.type, BareThreshold) else None
+        if self.method == "automatic" and not detector:
+            raise OddflowError(
+                "the automatic method asks the detector what stands out. Wire the detector's "
+                "`mod` into this step, or choose another method.",
+                parameter="method",
+            )
         if self.score_column:
             exa = exa.with_roles({self.score_column: "score"})
         elif detector and exa.complete and not exa.with_role("score"):
@@ -110,9 +118,9 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
         if self.method == "manual":
             threshold = self.manual_threshold
         elif val is None:
-            threshold = self._threshold(ctx, exa, "exa")
+            threshold = self._threshold(ctx, exa, mod, "exa")
         else:
-            threshold = self._threshold(ctx, self._scored(ctx, val, mod, "val"), "val")
+            threshold = self._threshold(ctx, self._scored(ctx, val, mod, "val"), mod, "val")
         wording = "{count} with no score: kept with an empty flag."
         ctx.count("unscored", Tally(int(np.isnan(scores).sum()), wording))
         flagged = BareThreshold(threshold=threshold).apply(exa, ctx)
@@ -132,7 +140,7 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
         # Without the flags of any threshold that the detector has now.
         return mod.with_results(table, Assessment(mod.score(table, ctx)), ctx)
 
-    def _threshold(self, ctx: Context, table: Table, port: str) -> float:
+    def _threshold(self, ctx: Context, table: Table, mod: AnomalyModel | None, port: str) -> float:
         scores = read_scores(table)
         if self.method == "best_f1":
             return self._for_best_f1(ctx, table, scores, port)
@@ -144,6 +152,9 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
                 f"no row at `{port}` has a score to set the threshold by. Check the steps before "
                 "this, or use the manual method."
             )
+        if self.method == "automatic":
+            assert mod is not None
+            return mod.automatic_threshold(scores)
         if self.method == "z_score":
             return cut_for_z_score(scores, self.zscore_threshold)
         if self.method == "top_n":

@@ -1,18 +1,21 @@
 """The leading reasons for a few rows' scores, for Explain Outliers, the report and the editor."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.explanation import Explanation
+from oddflow.engine.explanation import Condition, Explanation
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
 from oddflow.operators.maths.statistics.combining import shares
 from oddflow.operators.scoring.bare_threshold import BareThreshold
+from oddflow.operators.scoring.wording import contrasted, verbatim
 
 _LEAST_SHARE = 0.01
+_LEAST_TOLD_SHARE = 0.2
 
 
 class Cause(NamedTuple):
@@ -22,6 +25,29 @@ class Cause(NamedTuple):
     value: object
     usual: object
     share: float
+    comparison: str | None = None
+    """What the value was compared with, as a clause to follow "where"."""
+    peers: tuple[Condition, ...] = ()
+    """The rows that it was compared with meet all of these. With none, they are all the rows."""
+
+    @property
+    def phrase(self) -> str:
+        """`fare 120, usually 5`, or `country IT, where city Berlin has DE in 44 of 45 rows`."""
+        return f"{verbatim(self.column)} {self.contrast}"
+
+    @property
+    def contrast(self) -> str:
+        """The phrase without the column's name, for a layout that shows the name apart."""
+        value, usual = contrasted(self.value, self.usual)
+        if self.comparison:
+            return f"{value}, where {self.comparison}"
+        return value if usual in ("", value) else f"{value}, usually {usual}"
+
+
+def in_words(causes: Sequence[Cause]) -> str:
+    """A row's leading cause, and any others that weigh enough to mention, on one line."""
+    told = [*causes[:1], *(cause for cause in causes[1:] if cause.share >= _LEAST_TOLD_SHARE)]
+    return "; ".join(cause.phrase for cause in told)
 
 
 def has_reasons(scored: Table) -> bool:
@@ -31,14 +57,19 @@ def has_reasons(scored: Table) -> bool:
 
 def causes(scored: Table, rows: Ints, most: int) -> list[list[Cause]]:
     """For each of `rows`, the cells that weigh most in its score."""
-    explanation = _explanation(scored, rows)
-    named = list(explanation.items())
+    return _causes(_explanation(scored, rows), len(rows), most)
+
+
+def _causes(explanation: Explanation, rows: int, most: int) -> list[list[Cause]]:
+    named = [(name, reason.series) for name, reason in explanation.items()]
 
     def cause(row: int, place: int, share: float) -> Cause:
-        name, reason = named[place]
-        return Cause(name, reason.value[row], reason.usual[row], share)
+        name, series = named[place]
+        value, usual, comparison, peers = (part[row] for part in series)
+        conditions = () if peers is None else tuple(Condition(**each) for each in peers)
+        return Cause(name, value, usual, share, comparison, conditions)
 
-    places, parts = _leading(explanation, len(rows), most)
+    places, parts = _leading(explanation, rows, most)
     return [
         [cause(row, *pair) for pair in zip(own, its, strict=True) if pair[1] >= _LEAST_SHARE]
         for row, (own, its) in enumerate(zip(places.T.tolist(), parts.T.tolist(), strict=True))
@@ -47,7 +78,7 @@ def causes(scored: Table, rows: Ints, most: int) -> list[list[Cause]]:
 
 def reason_columns(scored: Table, rows: Ints, most: int) -> pl.DataFrame:
     """`causes` as a table: for each its column, value, usual value and share. Values are numbers
-    if every column of the model is, and otherwise text."""
+    if every column of the model is, and otherwise text. Last, `why` says it in words."""
     explanation = _explanation(scored, rows)
     both = [r.value for r in explanation.values()], [r.usual for r in explanation.values()]
     numeric = all(column.dtype.is_numeric() for columns in both for column in columns)
@@ -66,7 +97,8 @@ def reason_columns(scored: Table, rows: Ints, most: int) -> pl.DataFrame:
         result[f"value_{number}"] = values.gather(cells)
         result[f"usual_{number}"] = usuals.gather(cells)
         result[f"share_{number}"] = pl.Series(parts).scatter(unused, None)
-    return pl.DataFrame(result)
+    words = [in_words(own) or None for own in _causes(explanation, len(rows), most)]
+    return pl.DataFrame(result | {"why": pl.Series(words, dtype=pl.String)})
 
 
 def _explanation(scored: Table, rows: Ints) -> Explanation:

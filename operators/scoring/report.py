@@ -16,7 +16,7 @@ from oddflow.operators.scoring.distribution import Distribution, bar_height, cou
 from oddflow.operators.scoring.performance import Performance, title_of
 from oddflow.operators.scoring.reasons import Cause, causes, has_reasons
 from oddflow.operators.scoring.scores import read_scores, worst_rows
-from oddflow.operators.scoring.wording import contrasted, measured, percent, readable, verbatim
+from oddflow.operators.scoring.wording import measured, percent, readable, verbatim
 
 _REASONS = 3
 _MOST_COLUMNS = 40
@@ -53,7 +53,7 @@ def render_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (contrasted, counted, measured, percent, readable, title_of, verbatim)
+    filters = (counted, measured, percent, readable, title_of, verbatim)
     environment.filters |= {function.__name__: function for function in filters}
     distribution = Distribution.of(scored)
     model = scored.origin.model if scored.origin and has_reasons(scored) else None

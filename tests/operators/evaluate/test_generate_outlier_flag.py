@@ -151,3 +151,24 @@ def test_a_table_with_no_scores_can_be_cut_only_by_hand():
     assert flag(method="manual")(exa=empty).exa.columns == ["s", "outlier"]
     with pytest.raises(OddflowError, match="no row"):
         flag()(exa=empty)
+
+
+@pytest.mark.parametrize("key", ["knn", "lof", "univariate", "isolation_forest"])
+@pytest.mark.parametrize("draw", ["normal", "exponential", "uniform"])
+def test_the_automatic_method_flags_nothing_in_a_clean_table(key, draw):
+    values = getattr(np.random.default_rng(0), draw)(size=(1000, 3))
+    found = operator(f"detect_outlier_{key}")(exa=pl.DataFrame(values))
+    assert not flag(method="automatic")(exa=found.exa, mod=found.mod).exa["outlier"].any()
+
+
+def test_the_automatic_method_flags_the_rows_that_stand_out():
+    values = np.random.default_rng(0).normal(size=(1000, 3))
+    values[[5, 6, 7], [0, 1, 2]] = 12, -15, 14
+    found = operator("detect_outlier_knn")(exa=pl.DataFrame(values))
+    exa = flag(method="automatic")(exa=found.exa, mod=found.mod).exa
+    assert exa["outlier"].arg_true().to_list() == [5, 6, 7]
+
+
+def test_the_automatic_method_needs_the_detector():
+    with pytest.raises(OddflowError, match="Wire the detector's `mod`"):
+        flag(method="automatic")(exa=scored(SCORES))
