@@ -1,0 +1,51 @@
+"""Synthetic payments."""
+
+import numpy as np
+import polars as pl
+
+from oddflow import Table, operator
+from oddflow.operators.scoring.findings import findings, identifying_columns
+
+
+def flagged(frame, rows):
+    found = operator("detect_outlier_auto")(exa=frame)
+    flag = operator("generate_outlier_flag", method="top_n", top_n=rows)
+    return flag(exa=found.exa, mod=found.mod).exa
+
+
+def payments():
+    amounts = np.random.default_rng(0).normal(50, 5, 3000).round(2)
+    return pl.DataFrame({"currency": ["GBP"] * 3000, "amount": amounts})
+
+
+def test_many_rows_of_one_kind_are_one_finding_and_do_not_bury_another():
+    frame = payments()
+    for row, currency in enumerate(["USD"] * 9 + ["EUR"] * 4 + ["CZK"], 100):
+        frame[row, "currency"] = currency
+    frame[7, "amount"] = 43_000
+    found = {str(finding): sorted(finding.rows) for finding in findings(flagged(frame, 15))}
+    assert found == {
+        "High amount in 1 row: 43,000": [7],
+        "Unusual currency in 14 rows: USD (9), EUR (4), CZK": list(range(100, 114)),
+    }
+
+
+def test_a_value_that_dwarfs_the_other_high_ones_is_a_finding_of_its_own():
+    frame = payments()
+    frame[[1, 2, 3, 4, 5, 6], "amount"] = [900, 43_000, 1200, 2000, 0, -50]
+    assert {str(finding) for finding in findings(flagged(frame, 6))} == {
+        "High amount in 1 row: 43,000",
+        "High amount in 3 rows: 900 to 2,000",
+        "Zero amount in 1 row",
+        "Negative amount in 1 row: -50",
+    }
+
+
+def test_without_an_id_a_row_is_known_by_its_date_and_its_most_varied_name():
+    frame = payments().with_columns(
+        shop=pl.format("shop {}", pl.int_range(3000) % 70),
+        day=pl.date(2026, 1, 1),
+        note=pl.format("a note that runs on and on, as notes do, about row {}", pl.int_range(3000)),
+    )
+    assert identifying_columns(Table(frame)) == ["day", "shop"]
+    assert identifying_columns(Table(frame, {"note": "id"})) == ["note"]
