@@ -158,14 +158,15 @@ class Operator(BaseModel):
                 ctx.report(mistake.problem)
         else:
             try:
-                planned = self.plan(ctx, **{name: inputs.get(name) for name in self.ports.inputs})
+                ports = self.ports.taking(inputs).inputs
+                planned = self.plan(ctx, **{name: inputs.get(name) for name in ports})
             except OddflowError as error:
                 ctx.report(error.problem)
         return {name: planned.get(name, port.unknown) for name, port in self.ports.outputs.items()}
 
     def execute(self, ctx: Context, inputs: Mapping[str, Any]) -> Any:
         """Check what really arrived, then `run`."""
-        ports = self.ports.inputs
+        ports = self.ports.taking(inputs).inputs
         for name in inputs:
             if name not in ports:
                 raise OddflowError(

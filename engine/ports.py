@@ -1,8 +1,10 @@
 """Typed ports, read from an operator's annotations."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import count
 from os import PathLike
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
@@ -27,6 +29,8 @@ class Port:
     type: PortType
     help: str = ""
     optional: bool = False
+    repeats: bool = False
+    """It is the first of any number: after `exa_2` come `exa_3`, `exa_4` and so on."""
 
     def accepts(self, given: PortType) -> bool:
         """A model whose kind is not yet known is let through, and looked at again in the run."""
@@ -72,13 +76,38 @@ class Ports:
         outputs = {name: _port(name, annotation) for name, annotation in fields.items()}
         return cls(input_ports(run, after=2), outputs)
 
+    def taking(self, wired: Iterable[str]) -> "Ports":
+        """An input that repeats gives way to those of its kind that are `wired`, and one spare."""
+        first = next((port for port in self.inputs.values() if port.repeats), None)
+        if first is None:
+            return self
+        stem, start = _numbered(first.name)
+        used = {n for own, n in map(_numbered, wired) if own == stem and n >= start}
+        spare = next(number for number in count(start) if number not in used)
+        names = (f"{stem}_{number}" for number in sorted({*used, spare}))
+        more = {name: replace(first, name=name, repeats=name == first.name) for name in names}
+        return Ports({**self.inputs, **more}, self.outputs)
+
 
 def input_ports(method: Callable[..., Any], after: int) -> dict[str, Port]:
-    """A port for each named argument of `method`, past the first few."""
+    """A port for each named argument of `method`, past the first few. If `**more` is `Annotated`,
+    it stands for any number of optional inputs, which number on from the last named one."""
     arguments = list(inspect.signature(method).parameters.values())[after:]
     names = [a.name for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
     hints = get_type_hints(method, include_extras=True) if names else {}
-    return {name: _port(name, hints[name]) for name in names}
+    ports = {name: _port(name, hints[name]) for name in names}
+    more = next((hints.get(a.name) for a in arguments if a.kind is a.VAR_KEYWORD), None)
+    if get_origin(more) is Annotated:
+        stem, number = _numbered(names[-1])
+        name = f"{stem}_{number + 1}"
+        ports[name] = replace(_port(name, more), optional=True, repeats=True)
+    return ports
+
+
+def _numbered(name: str) -> tuple[str, int]:
+    """`exa_2` is the second of its kind, and `exa` the first."""
+    found = re.fullmatch(r"(.+)_([1-9][0-9]{0,5})", name)
+    return (found[1], int(found[2])) if found else (name, 1)
 
 
 def type_of(spec: Spec) -> PortType:

@@ -107,7 +107,7 @@ class _Checker:
         self.wiring.follow(planned)
         self.declare(planned)
         if planned.operator_class and not issubclass(planned.operator_class, Composite):
-            planned.ports = planned.operator_class.declared_ports()
+            planned.ports = planned.operator_class.declared_ports().taking(step.wires)
         elif planned.operator:
             planned.ports = planned.operator.ports
         else:
@@ -236,7 +236,7 @@ def _outermost(process: Process) -> Scope:
 def _source_names(planned: PlannedStep) -> list[str]:
     """A name for each input in use, or none if the same table arrives twice."""
     assert planned.operator_class
-    ports = planned.operator_class.declared_ports().inputs
+    ports = planned.operator_class.declared_ports().taking(planned.step.wires).inputs
     used = [name for name, port in ports.items() if name in planned.sources or not port.optional]
     sources = [planned.sources.get(name, Source(INPUTS, name)) for name in used]
     short = [source.port if source.step == INPUTS else source.step for source in sources]

@@ -58,7 +58,10 @@ def _step(operator: type[Operator]) -> Json:
     if issubclass(operator, Composite):
         keys |= {"in": _each(_WIRE), "body": {"$ref": "#/$defs/body"}}
     else:
-        keys["in"] = _closed(dict.fromkeys(operator.declared_ports().inputs, _WIRE))
+        inputs = operator.declared_ports().inputs
+        stems = (name.rpartition("_")[0] for name, port in inputs.items() if port.repeats)
+        more = {f"^{stem}_[0-9]+$": _WIRE for stem in stems}
+        keys["in"] = _closed(dict.fromkeys(inputs, _WIRE)) | {"patternProperties": more}
     for name, rule in parameters.items():
         notes = {key: rule.pop(key) for key in ("title", "description", "default") if key in rule}
         keys[name] = {**notes, "anyOf": [rule, _VARIABLE]}

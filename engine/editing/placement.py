@@ -104,6 +104,16 @@ def making_room(process: Process, at: Point, consumer: str) -> dict[str, Point]:
     return {name: (x + shift, y) for name, (x, y) in placed.items() if x > edge}
 
 
+def after(process: Process, name: str) -> tuple[Point, dict[str, Point]]:
+    """A place in line after the box `name`, and new places for the boxes that must give way."""
+    placed = positions(process)
+    x, y = placed[name]
+    wanted = x + COLUMN_PITCH, y
+    if free_place(process, wanted) == wanted:
+        return wanted, {}
+    return wanted, {n: (at[0] + COLUMN_PITCH, at[1]) for n, at in placed.items() if at[0] > x + GAP}
+
+
 def in_place_of(process: Process, old: str, new: dict[str, Point]) -> dict[str, Point]:
     """Places for all boxes when the `new` ones replace `old`. The rest give way, right or down."""
     others = positions(process)

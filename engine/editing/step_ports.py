@@ -25,7 +25,7 @@ def declared_ports(key: object) -> Ports:
 def ports_of(step: Step, process: Process) -> Ports:
     declared = declared_ports(step.op)
     if declared.inputs or declared.outputs:
-        return declared
+        return declared.taking(step.wires)
     implied, body = implied_ports(step, process), step.body or Process()
     inputs = {name: Port(name, PORT_TYPES.get(kind, Table)) for name, kind in body.inputs.items()}
     outputs = {name: Port(name, Table) for name in body.outputs}

@@ -70,11 +70,9 @@ class CombineScores(Operator, key="combine_scores", family="detect"):
         exa: Annotated[Table, "The training rows, best as they were before any preparation."],
         mod_1: Annotated[AnomalyModel, "A detector's model."],
         mod_2: Annotated[AnomalyModel, "A second detector's model."],
-        mod_3: Annotated[AnomalyModel | None, "A third detector's model."],
-        mod_4: Annotated[AnomalyModel | None, "A fourth detector's model."],
-        mod_5: Annotated[AnomalyModel | None, "A fifth detector's model."],
+        **more: Annotated[AnomalyModel | None, "A third model. Add `mod_4` and so on for more."],
     ) -> Scored:
-        members = tuple(mod for mod in (mod_1, mod_2, mod_3, mod_4, mod_5) if mod is not None)
+        members = tuple(mod for mod in (mod_1, mod_2, *more.values()) if mod is not None)
         scores = _scores(members, exa, ctx)
         complete = ~np.isnan(scores).any(axis=0)
         if not complete.any():

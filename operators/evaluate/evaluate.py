@@ -31,7 +31,9 @@ _NAME = pl.Schema({"detector": pl.String})
 _PER = pl.Schema(_NAME | dict.fromkeys(_RATES, pl.Float64()) | dict.fromkeys(_COUNTS, pl.Int64()))
 _ROC = pl.Schema(_NAME | dict.fromkeys(_POINTS, pl.Float64()))
 
-Rival = Annotated[Table | None, "The same rows scored by another detector, to compare."]
+Rival = Annotated[
+    Table | None, "The same rows scored by another detector. Add `exa_3` and so on for more."
+]
 
 
 class Evaluate(Operator, key="evaluate", family="evaluate"):
@@ -76,12 +78,9 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
         self,
         ctx: Context,
         exa: Annotated[Table, "Scored rows with labels."],
-        exa_2: Rival,
-        exa_3: Rival,
-        exa_4: Rival,
+        **rivals: Rival,
     ) -> Out:
-        inputs = zip(self.ports.inputs, (exa, exa_2, exa_3, exa_4), strict=True)
-        wired = {port: table for port, table in inputs if table is not None}
+        wired = {"exa": exa} | {port: table for port, table in rivals.items() if table is not None}
         names = self.names or [f"detector {number}" for number in range(1, len(wired) + 1)]
         metrics, curves, drawn = [], [], {}
         for name, (port, table) in zip(names, wired.items(), strict=True):

@@ -37,10 +37,9 @@ class Append(Operator, key="append"):
         ctx: Context,
         exa: Annotated[Table, "The first rows."],
         exa_2: Annotated[Table, "The rows to put below them."],
-        exa_3: Annotated[Table | None, "More rows."],
-        exa_4: Annotated[Table | None, "Yet more rows."],
+        **more: Annotated[Table | None, "More rows. Add `exa_4` and so on for yet more."],
     ) -> Out:
-        given = zip(self.ports.inputs, (exa, exa_2, exa_3, exa_4), strict=True)
+        given = {"exa": exa, "exa_2": exa_2, **more}.items()
         tables = {port: table for port, table in given if table is not None}
         if len({tuple(fitted.fit for fitted in table.history) for table in tables.values()}) > 1:
             tables = dict(zip(tables, _reconciled(ctx, list(tables.values())), strict=True))

@@ -13,7 +13,6 @@ RANDOM = "random numbers differ from RapidMiner's, so the same seed gives anothe
 _STATISTICS = {"average": "mean", "minimum": "min", "maximum": "max", "standard_deviation": "std"}
 _STATISTICS |= {name: name for name in ("sum", "median", "mode", "count")}
 _STATISTICS |= {"count (ignoring missings)": "count"}
-_APPEND_PORTS = ("exa", "exa_2", "exa_3", "exa_4")
 
 
 def sort(t: Translation) -> None:
@@ -73,11 +72,9 @@ def append(t: Translation) -> None:
     tables = list(t.take_all().values())
     if not tables:
         raise Unsupported("no table is connected to it.")
-    while len(tables) > 1:
-        wires = dict(zip(_APPEND_PORTS, tables, strict=False))
-        rest = tables[len(wires) :]
-        tables = [t.add("append", {}, "part" if rest else "", **wires)["exa"], *rest]
-    t.outputs["exa"] = tables[0]
+    first, *others = tables
+    more = {f"exa_{number}": table for number, table in enumerate(others, 2)}
+    t.outputs["exa"] = t.add("append", {}, exa=first, **more)["exa"] if more else first
 
 
 def join(t: Translation) -> None:

@@ -158,3 +158,25 @@ def test_in_a_process_detectors_are_named_after_the_steps_wired_in(process, read
     results = oddflow.run(file)
     assert results["per"].detector == ["bell", "near"]
     assert results["twice"].detector == ["detector 1", "detector 2"]
+
+
+def test_any_number_of_detectors_are_compared_combined_and_appended(process, readings):
+    sizes = range(2, 13)
+    steps = "".join(
+        f"\n          k{k}: {{op: detect_outlier_knn, in: {{exa: rows.exa}}, k: {k}}}"
+        for k in sizes
+    )
+    tables = ", ".join(f"exa_{k}: k{k}.exa" for k in reversed(sizes))
+    models = ", ".join(f"mod_{k - 1}: k{k}.mod" for k in sizes)
+    file = process(f"""
+        steps:
+          rows: {{op: read, path: readings.csv, roles: {{serial: id, site: ignore, failed: label}}}}
+          joint: {{op: combine_scores, in: {{exa: rows.exa, {models}}}}}
+          judge: {{op: evaluate, in: {{exa: joint.exa, {tables}}}}}
+          all: {{op: append, in: {{exa: joint.exa, {tables}}}}}{steps}
+        outputs: {{per: judge.per, mod: joint.mod, all: all.exa, one: joint.exa}}
+    """)
+    results = oddflow.run(file)
+    assert results["per"].detector == ["joint", *(f"k{k}" for k in sizes)]
+    assert len(results["mod"].members) == 11
+    assert len(results["all"]) == 12 * len(results["one"])
