@@ -45,6 +45,8 @@ class Read(Operator, key="read", family="data"):
     """The columns whose type should not be guessed."""
     missing_values: tuple[str, ...] = ()
     """Values that mean "missing" in any column, such as -999. Among numbers, n/a needs none."""
+    unreadable: Literal["stop", "empty"] = "stop"
+    """What to do about a cell such as 12x5 among numbers: stop, or leave it blank and count it."""
     sheet: str | int | None = None
     """The name of the sheet, or its place from 1. By default, the one that holds a table."""
     encoding: str = "utf-8"
@@ -155,7 +157,7 @@ class Read(Operator, key="read", family="data"):
         return {column.name: column.role for column in carried} | self.roles
 
     def _options(self) -> Options:
-        given = {f.name: getattr(self, f.name) for f in fields(Options) if f.name != "expected"}
+        given = {f.name: getattr(self, f.name) for f in fields(Options) if hasattr(self, f.name)}
         return Options(**given | self._as_in_training())
 
     def _as_in_training(self) -> dict[str, Any]:
@@ -167,11 +169,13 @@ class Read(Operator, key="read", family="data"):
         spelled = (c for c in used if c.format and not (self.date_format and c.kind == "date"))
         markers = {marker for column in used for marker in column.missing_values}
         encodings = (c.encoding for c in used if "encoding" not in self.model_fields_set)
+        inherited = next(filter(None, encodings), None)
         return {
             "expected": {c.name: _READ_AS[c.kind] for c in typed if c.kind in _READ_AS},
             "formats": {column.name: column.format for column in spelled} | self.formats,
             "missing_values": sorted(markers.union(self.missing_values)),
-            "encoding": next(filter(None, encodings), self.encoding),
+            "encoding": inherited or self.encoding,
+            "encoding_is_inherited": inherited is not None,
         }
 
     def _check_roles(self, found: Schema) -> None:

@@ -26,6 +26,7 @@ class Options:
     header_row: int | None = None
     skip_rows: Collection[int] = ()
     keep_totals: bool = False
+    unreadable: Literal["stop", "empty"] = "stop"
     sheet: str | int | None = None
     missing_values: Collection[str] = ()
     types: Mapping[str, Kind] = field(default_factory=dict)
@@ -33,6 +34,8 @@ class Options:
     formats: Mapping[str, str] = field(default_factory=dict)
     roles: Mapping[str, str] = field(default_factory=dict)
     expected: Mapping[str, Kind] = field(default_factory=dict)
+    encoding_is_inherited: bool = False
+    """It is that of a model's training file, and nobody has said that this file shares it."""
 
     def __hash__(self) -> int:
         return hash(repr(self))

@@ -14,9 +14,11 @@ import polars as pl
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, SetParameters, counted, listed
+from oddflow.engine.points import Ints
 from oddflow.engine.schema import Schema
 from oddflow.engine.storage.file_identity import version
 from oddflow.engine.table import Table
+from oddflow.operators.files import unreadable
 from oddflow.operators.files.cells.cell_stream import CellStream
 from oddflow.operators.files.cells.source import CellSource
 from oddflow.operators.files.formats.delimited import Delimited
@@ -25,6 +27,7 @@ from oddflow.operators.files.formats.json_lines import JsonLines
 from oddflow.operators.files.formats.parquet import ParquetStream
 from oddflow.operators.files.options import Options
 from oddflow.operators.files.parts import find_parts, format_of
+from oddflow.operators.files.snapshot import changed
 from oddflow.operators.files.stream import Stream
 
 BATCH_ROWS = 131_072
@@ -43,6 +46,7 @@ class Reading:
     """The table that a file, a folder or a pattern holds."""
 
     def __init__(self, path: Path, options: Options) -> None:
+        self._path = path
         parts, self._passed_over = find_parts(path)
         form = format_of(parts[0])
         self._stream: Stream = (
@@ -79,24 +83,27 @@ class Reading:
     def sample(self, ctx: Context, rows: int) -> pl.DataFrame:
         """Each row has the same chance: all draw a number, and the smallest numbers stay."""
         seen = 0
+        places: list[Ints] = []
 
         def gather(frames: Frames) -> list[pl.DataFrame]:
             nonlocal seen
             random = np.random.default_rng(ctx.seed)
             kept: list[pl.DataFrame] = []
-            draws = [np.empty(0)]
+            draws, places[:] = [np.empty(0)], []
             cut_off, seen = 1.0, 0
 
             def thin() -> float:
                 everything = np.concatenate(draws)
                 stay = np.sort(np.argsort(everything)[:rows])
                 kept[:], draws[:] = [_stacked(kept)[stay]], [everything[stay]]
+                places[:] = [np.concatenate(places)[stay]]
                 return float(draws[0].max())
 
             for frame, _ in _reported(frames, ctx):
                 drawn = random.random(frame.height)
                 kept.append(frame.filter(drawn < cut_off))
                 draws.append(drawn[drawn < cut_off])
+                places.append(seen + np.flatnonzero(drawn < cut_off))
                 seen += frame.height
                 if sum(map(len, draws)) > 2 * rows:
                     cut_off = thin()
@@ -104,6 +111,9 @@ class Reading:
             return kept
 
         frame = self._until_sound(gather)[0]
+        if found := self._stream.unreadable:
+            row = pl.col("row").replace_strict(places[0], np.arange(frame.height), default=None)
+            found[:] = [pl.concat(found).with_columns(row)]
         self._tell(ctx)
         if frame.height < seen:
             ctx.notice(f"drew {frame.height:,} of {counted(seen, 'row')} at random.")
@@ -126,7 +136,10 @@ class Reading:
         small = [(frame, 1.0) for frame in self._until_sound(look)]
         held: list[pl.DataFrame] = []
         rows, size = 0, 0.0
+        schema = None
         for frame, _ in _reported(small or self._stream.frames(), ctx):
+            if frame.schema != (schema := schema or frame.schema):
+                raise changed(self._path)  # it grew by rows that the first pass never saw
             for piece in frame.iter_slices(BATCH_ROWS // 2):
                 held.append(piece)
                 rows, size = rows + piece.height, size + piece.estimated_size()
@@ -151,6 +164,8 @@ class Reading:
             ctx.notice(f"passed over what is not a table file: {names}.")
         for notice in self._stream.notices:
             ctx.notice(notice)
+        if self._stream.unreadable:
+            ctx.count(unreadable.CODE, unreadable.tally(self._stream.unreadable))
 
 
 def schema_of(path: Path, options: Options) -> Schema:

@@ -7,7 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from oddflow.engine.errors import OddflowError, listed
+from oddflow.operators.files.cells.source import POLARS_FAILURES
 from oddflow.operators.files.options import Options, matches
+from oddflow.operators.files.snapshot import Snapshot
 
 
 class Stream(ABC):
@@ -18,6 +20,12 @@ class Stream(ABC):
         self.options = options
         self.notices: list[str] = []
         """What the last whole pass skipped or assumed."""
+        self.unreadable: list[pl.DataFrame] = []
+        """The cells that it left blank, as `unreadable.cells_at` lists them."""
+        self._snapshots = [Snapshot(part) for part in parts]
+        self._part = self._snapshots[0]
+        self._blanked: list[pl.DataFrame] = []
+        """The unreadable cells of the frame to come, whose first row is row 0."""
         self.stale = False
         """A late value showed that this pass had read earlier rows in the wrong way."""
 
@@ -36,17 +44,33 @@ class Stream(ABC):
         """How the columns read so far are written, where there is more than one way."""
         return {}
 
-    @abstractmethod
     def frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
         """One pass: frames, the first of them small, each with the share of the input read."""
+        self.unreadable, self._blanked, rows = [], [], 0
+        try:
+            for frame, done in self._frames():
+                self._part.verify()
+                self.unreadable += [
+                    c.with_columns(pl.col("row") + rows) for c in self._blanked if c.height
+                ]
+                self._blanked, rows = [], rows + frame.height
+                yield frame, done
+        except (OddflowError, *POLARS_FAILURES):
+            self._part.verify()  # a broken line may only be where the file was cut off
+            raise
+        for snapshot in self._snapshots:
+            snapshot.verify()
+
+    @abstractmethod
+    def _frames(self) -> Iterator[tuple[pl.DataFrame, float]]: ...
 
     def _shares(self) -> Iterator[tuple[Path, float, float]]:
         """Each part, with the share of the input before it and its own share."""
-        sizes = [part.stat().st_size + 1 for part in self.parts]
-        before, total = 0, sum(sizes)
-        for part, size in zip(self.parts, sizes, strict=True):
-            yield part, before / total, size / total
-            before += size
+        before, total = 0, sum(snapshot.size + 1 for snapshot in self._snapshots)
+        for part in self._snapshots:
+            self._part = part
+            yield part.file, before / total, (part.size + 1) / total
+            before += part.size + 1
 
 
 def lined_up(part: Path, names: Sequence[str], first: Path, known: Sequence[str]) -> dict[str, str]:

@@ -66,3 +66,8 @@ def test_apply_and_a_process_read_in_the_encoding_and_types_of_training(process,
     assert cli("apply", "m.oddmodel", "new.csv", "-o", "out.parquet").code == 0
     assert in_process.row(0)[:3] == ("007", "07", 3)
     assert pl.read_parquet("out.parquet").equals(in_process)
+
+    Path("new.csv").write_text("nr,Straße,load\n007,Köln,3\n", encoding="utf-8")
+    assert "looks like UTF-8" in cli("apply", "m.oddmodel", "new.csv", "-o", "out.parquet").err
+    assert cli("apply", "m.oddmodel", "new.csv", "-o", "out.parquet", "--encoding=utf-8").code == 0
+    assert pl.read_parquet("out.parquet")["Straße"].to_list() == ["Köln"]

@@ -16,6 +16,7 @@ from oddflow.operators.files.cells.totals import Totals
 from oddflow.operators.files.cells.typist import Typist
 from oddflow.operators.files.options import Options
 from oddflow.operators.files.stream import Stream, disagreement, lined_up
+from oddflow.operators.files.unreadable import cells_at
 
 _MOST_NOTICES = 20
 # A no-break space, or an é stored as two characters, would split a category in a way none can see.
@@ -45,7 +46,7 @@ class CellStream(Stream):
     def formats(self) -> dict[str, str]:
         return self._typist.formats
 
-    def frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
+    def _frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
         self.stale, self._missing, self._first = False, Counter(), None
         notices: list[str] = []
         started = False
@@ -139,6 +140,9 @@ class CellStream(Stream):
             if markers and column.dtype == pl.String and name not in ids:
                 cells[name] = column.set(column.is_in(markers).fill_null(False), None)
         columns = self._typist.typed(source, cells, block.lines)
+        for name, rows in self._typist.blanked.items():
+            self._blanked.append(cells_at(source.path.name, name, cells[name], rows, block.lines))
+            self._missing[name] -= len(rows)
         sums = {}
         for name, values in columns.items():
             if values.dtype.is_numeric():
@@ -152,7 +156,7 @@ class CellStream(Stream):
     def _about_missing(self) -> list[str]:
         counts = [f'{count:,} in "{name}"' for name, count in (+self._missing).most_common()]
         more = f" and others in {counted(len(counts) - 8, 'column')}" if len(counts) > 8 else ""
-        total = counted(self._missing.total(), "missing value")
+        total = counted((+self._missing).total(), "missing value")
         return [f"read {total}: {', '.join(counts[:8])}{more}."] if counts else []
 
 

@@ -20,11 +20,11 @@ _GUESS_FROM = 2000
 
 
 class Misfit(Exception):
-    """A cell is not of its column's kind."""
+    """Some cells are not of their column's kind."""
 
-    def __init__(self, rule: "Rule", row: int) -> None:
+    def __init__(self, rule: "Rule", rows: pl.Series) -> None:
         self.rule = rule
-        self.row = row
+        self.rows = rows
 
 
 class Rule(ABC):
@@ -142,7 +142,7 @@ class Numbers(Rule):
         plain = numbers.plain(cells, rule.decimal or ".")
         values = plain.cast(pl.Float64, strict=False)
         if values.null_count() > plain.null_count():
-            raise Misfit(rule, (values.is_null() & plain.is_not_null()).arg_true()[0])
+            raise Misfit(rule, (values.is_null() & plain.is_not_null()).arg_true())
         if rule.decimal and plain is not cells and not rule.grouped:
             rule = replace(rule, grouped=numbers.are_grouped(cells, rule.decimal))
         if rule.doubt or not rule.whole:
@@ -182,17 +182,17 @@ class Dates(Rule):
         if is_first and numbers.castable(cells) and cells.cast(pl.Float64).is_finite().any():
             return SerialDates().read(cells)
         parsed = dates.parse(cells, self.order, self.date_format)
-        if parsed.bad_row is not None:
-            raise Misfit(self, parsed.bad_row)
+        if len(parsed.bad_rows):
+            raise Misfit(self, parsed.bad_rows)
         if parsed.doubt and self.dtype:
-            raise Misfit(self, cells.index_of(parsed.doubt) or 0)
+            raise Misfit(self, (cells == parsed.doubt).arg_true())
         if not parsed.order and (doubt := self.doubt or parsed.doubt):
             return replace(self, doubt=doubt), cells
         if parsed.values.null_count() == len(cells):
             return self, parsed.values.cast(self.dtype or pl.Date)
         dtype = dates.common_type(self.dtype or parsed.values.dtype, parsed.values.dtype)
         if dtype is None:
-            raise Misfit(self, parsed.values.is_not_null().arg_true()[0])
+            raise Misfit(self, parsed.values.is_not_null().arg_true())
         return Dates(self.date_format, parsed.order, dtype), parsed.values.cast(dtype)
 
 
@@ -206,7 +206,7 @@ class SerialDates(Dates):
         cells = numbers.without_markers(cells.cast(pl.String))
         values = dates.from_serials(cells.cast(pl.Float64, strict=False))
         if values.null_count() > cells.null_count():
-            raise Misfit(self, (values.is_null() & cells.is_not_null()).arg_true()[0])
+            raise Misfit(self, (values.is_null() & cells.is_not_null()).arg_true())
         return self, values
 
 

@@ -16,6 +16,7 @@ Order = Literal["day", "month"]
 FORMATS: dict[Order, str] = {"day": "%d/%m/%Y", "month": "%m/%d/%Y"}
 
 _SERIAL_OF_1970 = 25_569
+_MOST_UNREAD = 1000  # of these in a row, none in a new spelling, end the search for one
 _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
@@ -39,9 +40,9 @@ class Parsed:
     """What came of reading cells as dates."""
 
     values: pl.Series
-    """Dates, times, or times in UTC. Meaningless if there is a `bad_row` or a `doubt`."""
+    """Dates, times, or times in UTC. Meaningless if there is a `doubt`."""
     order: Order | None
-    bad_row: int | None = None
+    bad_rows: pl.Series
     doubt: str | None = None
     """A cell whose day and month could be swapped, when no other cell settles the order."""
 
@@ -49,10 +50,10 @@ class Parsed:
 def to_dates(text: pl.Series, date_format: str | None = None) -> pl.Series:
     """Turn a column of text into dates, or raise naming `date_format`."""
     parsed = parse(text.str.strip_chars().replace("", None), None, date_format)
-    if parsed.bad_row is not None:
+    if len(parsed.bad_rows):
         raise OddflowError(
-            f'column "{text.name}" holds {quoted(text[parsed.bad_row])}, which is not a date like '
-            "the others. Correct it, or set `date_format`."
+            f'column "{text.name}" holds {quoted(text[parsed.bad_rows[0]])}, which is not a date '
+            "like the others. Correct it, or set `date_format`."
         )
     if parsed.doubt:
         raise OddflowError(f'column "{text.name}": {doubt_about(parsed.doubt)}.')
@@ -64,7 +65,7 @@ def proved_format(text: pl.Series) -> str | None:
     if not any(spelling(value.strip()) for value in text.drop_nulls().head(10)):
         return None
     parsed = parse(text.str.strip_chars().replace("", None), None, None)
-    return FORMATS[parsed.order] if parsed.order and parsed.bad_row is None else None
+    return FORMATS[parsed.order] if parsed.order and parsed.bad_rows.is_empty() else None
 
 
 def doubt_about(value: str) -> str:
@@ -123,12 +124,13 @@ def parse(cells: pl.Series, order: Order | None, date_format: str | None) -> Par
     order = order or _order_in(date_format or "")
     parsed = _parse_in_order(cells, order or "day", date_format)
     if order or not parsed.doubt:
-        return Parsed(parsed.values, order, parsed.bad_row)
+        return Parsed(parsed.values, order, parsed.bad_rows)
     swapped = _parse_in_order(cells, "month", date_format)
-    if parsed.bad_row is None and swapped.bad_row is None:
-        return Parsed(parsed.values, None, doubt=parsed.doubt)
-    best = max(parsed, swapped, key=lambda one: len(cells) if one.bad_row is None else one.bad_row)
-    return Parsed(best.values, best.order, best.bad_row)
+    if parsed.bad_rows.equals(swapped.bad_rows):
+        return Parsed(parsed.values, None, parsed.bad_rows, parsed.doubt)
+    # The order that reads more cells wins, or else the one that reads further.
+    best = min(parsed, swapped, key=lambda one: (len(one.bad_rows), -sum(one.bad_rows[:1])))
+    return Parsed(best.values, best.order, best.bad_rows)
 
 
 def _order_in(form: str) -> Order | None:
@@ -138,32 +140,29 @@ def _order_in(form: str) -> Order | None:
 
 
 def _parse_in_order(cells: pl.Series, order: Order, date_format: str | None) -> Parsed:
-    """Parse with the spelling of the first cell still unread, until none is."""
+    """Parse with the first new spelling among the cells still unread, until there is none."""
     values = pl.Series(cells.name, dtype=pl.Date).extend_constant(None, len(cells))
     if date_format:
         values = in_format(cells, date_format)
     tried: set[str] = set()
     doubt = None
-    while values.null_count() > cells.null_count():
+    while True:
         rows = (values.is_null() & cells.is_not_null()).arg_true()
-        rows = rows.filter(without_markers(cells.gather(rows)).is_not_null())
-        if rows.is_empty():
-            break
-        value = cells[rows[0]]
-        form = spelling(value, order)
-        if form is None or form in tried:
-            return Parsed(values, order, rows[0], doubt)
+        if len(rows):
+            rows = rows.filter(without_markers(cells.gather(rows)).is_not_null())
+        unread = ((value, spelling(value, order)) for value in cells.gather(rows[:_MOST_UNREAD]))
+        new = next(((value, form) for value, form in unread if form and form not in tried), None)
+        if new is None:
+            return Parsed(values, order, rows, doubt)
+        value, form = new
         tried.add(form)
+        more = in_format(cells, form)
         if form != spelling(value, "month" if order == "day" else "day"):
             doubt = doubt or value
-        more = in_format(cells, form)
         if values.null_count() == len(values):
             values = more
         elif dtype := common_type(values.dtype, more.dtype):
             values = values.cast(dtype).fill_null(more.cast(dtype))
-        else:
-            return Parsed(values, order, rows[0], doubt)
-    return Parsed(values, order, doubt=doubt)
 
 
 def in_format(cells: pl.Series, form: str) -> pl.Series:

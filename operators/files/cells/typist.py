@@ -34,6 +34,8 @@ class Typist:
         self.rules: dict[str, Rule] = {}
         self.stale = False
         """A rule changed in a way that casting the values read so far cannot make up for."""
+        self.blanked: dict[str, pl.Series] = {}
+        """The rows of the last block that could not be read, in each column that had any."""
         self._declared: dict[str, Kind] = {}
         self._ignored: set[str] = set()
         self._given_formats: dict[str, str] = {}
@@ -81,6 +83,7 @@ class Typist:
             self.rules[name] = first_rule(self._declared.get(name), date_formats[name], decimal)
 
     def typed(self, source: CellSource, cells: Cells, lines: pl.Series) -> Cells:
+        self.blanked = {}
         columns = {name: self._read(source, cells, lines, name) for name in cells}
         for name in self._settle_decimals(source) & set(columns):
             columns[name] = self._read(source, cells, lines, name)
@@ -105,11 +108,11 @@ class Typist:
     def _read(self, source: CellSource, block: Cells, lines: pl.Series, name: str) -> pl.Series:
         before, cells = self.rules[name], block[name]
         try:
-            rule, values = before.read(cells)
+            rule, values = self._read_or_blank(name, before, cells)
         except Misfit as misfit:
             if name not in self._ignored:
-                row = {other: str(column[misfit.row]) for other, column in block.items()}
-                raise self._refusal(source, lines[misfit.row], row, name, misfit.rule) from None
+                row = {other: str(column[misfit.rows[0]]) for other, column in block.items()}
+                raise self._refusal(source, lines[misfit.rows[0]], row, name, misfit.rule) from None
             rule, values = Text().read(cells)
         if rule != before:
             self.rules[name] = rule
@@ -119,6 +122,18 @@ class Typist:
                 line = lines[cells.str.contains(doubt, literal=True).arg_max() or 0]
                 self._doubts[name] = _doubt(source, source.place(line, name), rule, doubt)
         return values
+
+    def _read_or_blank(self, name: str, rule: Rule, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        self.blanked.pop(name, None)
+        readable = cells
+        while True:
+            try:
+                return rule.read(readable)
+            except Misfit as misfit:
+                if self.options.unreadable == "stop" or name in self._ignored:
+                    raise
+                rule, readable = misfit.rule, readable.clone().scatter(misfit.rows, None)
+                self.blanked[name] = (readable.is_null() & cells.is_not_null()).arg_true()
 
     def _settle_decimals(self, source: CellSource) -> set[str]:
         """Read 1.234 as the other columns are written, or as `formats` says, or as is usual."""
@@ -156,6 +171,7 @@ class Typist:
                 parameter="decimal",
             )
         fixes = [options.fix_as_missing(value), as_text, options.fix_by_skipping(line, source.unit)]
+        fixes.append(SetParameters("Leave all such cells blank", {"unreadable": "empty"}))
         kind = (
             f"date like {rule.date_format or 'the others'}" if isinstance(rule, Dates) else "number"
         )

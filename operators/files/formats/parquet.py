@@ -15,6 +15,7 @@ from oddflow.operators.files.cells.layout import no_rows
 from oddflow.operators.files.cells.source import MOST_COLUMNS, POLARS_FAILURES, first_line
 from oddflow.operators.files.options import Options, quoted
 from oddflow.operators.files.stream import Stream, disagreement, lined_up
+from oddflow.operators.files.unreadable import cells_at
 
 _FIRST_ROWS = 1000
 _FRAME_CELLS = 2_000_000
@@ -32,7 +33,7 @@ class ParquetStream(Stream):
         self._declared = options.declared_kinds(self._schema)
         self._date_formats = options.date_formats(self._schema)
 
-    def frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
+    def _frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
         started = False
         for part, before, share in self._shares():
             with _failures_named(part):
@@ -41,7 +42,8 @@ class ParquetStream(Stream):
                 for frame in self._pieces(scan, rows, small_first=not started):
                     parallel.checkpoint()
                     started, done = True, done + frame.height
-                    yield self._typed(part, frame), before + share * done / rows
+                    lines = pl.int_range(done - frame.height + 1, done + 1, eager=True)
+                    yield self._typed(part, frame, lines), before + share * done / rows
         if not started:
             raise no_rows(self.parts[0])
 
@@ -69,16 +71,16 @@ class ParquetStream(Stream):
             if dtype != known:
                 self._schema[renamed[name]] = common_dtype([known, dtype])
 
-    def _typed(self, part: Path, frame: pl.DataFrame) -> pl.DataFrame:
+    def _typed(self, part: Path, frame: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
         stored = {self._renamed[part][column.name]: column for column in frame}
         return pl.DataFrame(
             {
-                name: self._as_declared(part, name, stored[name].cast(dtype))
+                name: self._as_declared(part, name, stored[name].cast(dtype), lines)
                 for name, dtype in self._schema.items()
             }
         )
 
-    def _as_declared(self, part: Path, name: str, column: pl.Series) -> pl.Series:
+    def _as_declared(self, part: Path, name: str, column: pl.Series, lines: pl.Series) -> pl.Series:
         """The column as stored, or as the kind that was declared for it."""
         kind, stored = self._declared.get(name), kind_of(column.dtype)
         if kind == "text" or stored == "text":
@@ -86,13 +88,20 @@ class ParquetStream(Stream):
         if column.dtype in (pl.Null, pl.Decimal):
             column = column.cast(pl.Float64)
         if kind == "date" and stored != "date":
-            values = dates.to_dates(column.cast(pl.String).alias(name), self._date_formats[name])
-            return values.cast(pl.Datetime("us"))
+            text, form = column.cast(pl.String).alias(name), self._date_formats[name]
+            if self.options.unreadable == "empty":
+                rows = dates.parse(text.str.strip_chars().replace("", None), None, form).bad_rows
+                self._blanked.append(cells_at(part.name, name, text, rows, lines))
+                text = text.clone().scatter(rows, None)
+            return dates.to_dates(text, form).cast(pl.Datetime("us"))
         if kind == "number" and stored == "text":
             text = column.str.strip_chars().replace(["", *self.options.missing_values], None)
             plain = numbers.plain(text, self.options.decimal or ".")
             column = plain.cast(pl.Float64, strict=False)
-            if len(misfits := text.filter(column.is_null() & plain.is_not_null())):
+            rows = (column.is_null() & plain.is_not_null()).arg_true()
+            if self.options.unreadable == "empty":
+                self._blanked.append(cells_at(part.name, name, text, rows, lines))
+            elif len(misfits := text.gather(rows)):
                 raise OddflowError(
                     f'"{part.name}", column "{name}": {quoted(misfits[0])} is not a number. '
                     "Correct it, or add it to `missing_values`.",

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, AnyStr, cast
 
+import webencodings
+
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, SetParameters
 from oddflow.operators.files.cells.layout import HEAD_ROWS
@@ -16,21 +18,26 @@ from oddflow.operators.files.cells.source import CellSource, first_line
 HEAD_BYTES = 64 << 10
 CHUNK_BYTES = 16 << 20
 LONGEST_ROW = 16 << 20
+_USUAL_ENCODINGS = {
+    "utf-8": "most text",
+    "cp1252": "Western Windows text",
+    "utf-16-le": "Windows Unicode text",
+}
 
 
 def chunks(source: CellSource) -> Iterator[tuple[bytes, float]]:
     """Each run of lines, with the share of the file read. UTF-8 is left for the parser to check."""
-    encoding = _codec(source)
     try:
         with source.path.open("rb") as file, _unzipped(source, file) as stream:
             size = max(source.path.stat().st_size, 1)
             start = stream.read(HEAD_BYTES)
             stream.seek(0)
+            encoding = _codec(source, start)
             runs: Iterator[bytes]
             if encoding == "utf-8" and (b"\n" in start or b"\r" not in start):
                 runs = _runs(source, stream)
             else:
-                runs = (run.encode() for run in _runs(source, io.TextIOWrapper(stream, encoding)))
+                runs = _recoded(source, io.TextIOWrapper(stream, encoding))
             head = next(runs).removeprefix(codecs.BOM_UTF8)
             if b"\0" in head.partition(b"\n")[0]:
                 raise _not_in_encoding(source, 1)
@@ -50,12 +57,42 @@ def undecodable(source: CellSource) -> OddflowError:
     with (
         suppress(UnicodeError, OSError, EOFError, zlib.error),
         source.path.open("rb") as file,
-        io.TextIOWrapper(_unzipped(source, file), _codec(source), errors="replace") as text,
+        _unzipped(source, file) as stream,
     ):
-        for number, line in enumerate(text, 1):
+        encoding = _codec(source, stream.read(4))
+        stream.seek(0)
+        for number, line in enumerate(io.TextIOWrapper(stream, encoding, errors="replace"), 1):
             if "\ufffd" in line:
                 return _not_in_encoding(source, number)
     return _not_in_encoding(source, 1)
+
+
+def _recoded(source: CellSource, stream: io.TextIOWrapper) -> Iterator[bytes]:
+    """Most old encodings take any bytes, and would turn a UTF-8 "é" into "Ã©" without a fault."""
+    unproved = not stream.encoding.startswith("utf")
+    for run in _runs(source, stream):
+        if unproved and not run.isascii():
+            unproved = False
+            with suppress(UnicodeError):
+                if not run.encode(stream.encoding).decode().isascii():
+                    _doubt_encoding(source)
+        yield run.encode()
+
+
+def _doubt_encoding(source: CellSource) -> None:
+    encoding = source.options.encoding
+    if source.options.encoding_is_inherited:
+        raise source.refusal(
+            None,
+            f"this looks like UTF-8 text, but the model's training file was in {encoding}. "
+            f"Set `encoding` to `utf-8`, or to `{encoding}` if that is right.",
+            SetParameters("Read as UTF-8", {"encoding": "utf-8"}),
+            parameter="encoding",
+        )
+    source.notices.append(
+        f"this looks like UTF-8 text, but was read as {encoding}. If letters such as é are "
+        "garbled, set `encoding` to `utf-8`."
+    )
 
 
 def _too_long(source: CellSource) -> OddflowError:
@@ -100,7 +137,8 @@ def _unzipped(source: CellSource, file: IO[bytes]) -> IO[bytes]:
     return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_zipped else file
 
 
-def _codec(source: CellSource) -> str:
+def _codec(source: CellSource, start: bytes) -> str:
+    """The encoding that a byte-order mark at the start announces, or else the one given."""
     try:
         "text".encode(source.options.encoding)
     except (LookupError, ValueError) as error:
@@ -109,15 +147,21 @@ def _codec(source: CellSource) -> str:
             "Try `utf-8`, `cp1252` or `utf-16`.",
             parameter="encoding",
         ) from error
-    return codecs.lookup(source.options.encoding).name.removesuffix("-sig")
+    given = codecs.lookup(source.options.encoding)
+    if given.name.startswith("utf-32"):  # its mark begins like that of UTF-16
+        return given.name
+    _, used = webencodings.decode(start[:4], webencodings.Encoding(given.name, given), "ignore")
+    return str(used.codec_info.name).removesuffix("-sig")
 
 
 def _not_in_encoding(source: CellSource, line: int) -> OddflowError:
+    given = source.options.encoding
+    others = {name: use for name, use in _USUAL_ENCODINGS.items() if name != given}
+    examples = " or ".join(f"`{name}` ({use})" for name, use in others.items())
     return source.refusal(
         source.place(line),
-        f"this is not {source.options.encoding} text. Set `encoding` to the one the file was saved "
-        "in, such as `cp1252` (Western Windows) or `utf-16` (Excel's Unicode text).",
-        SetParameters("Read as Western Windows text", {"encoding": "cp1252"}),
-        SetParameters("Read as UTF-16", {"encoding": "utf-16"}),
+        f"this is not {given} text. Set `encoding` to the one the file was saved in, such as "
+        f"{examples}.",
+        *(SetParameters(f"Read as {use}", {"encoding": name}) for name, use in others.items()),
         parameter="encoding",
     )

@@ -59,11 +59,22 @@ def test_separators_are_told_from_decimal_commas_and_prose(files):
     assert files.read("a~b\n1~2\n", separator="~")["b"] == [2]
 
 
-@pytest.mark.parametrize(("encoding", "line", "fix"), [("cp1252", 2, 0), ("utf-16", 1, 1)])
+@pytest.mark.parametrize(("encoding", "line", "fix"), [("cp1252", 2, 0), ("utf-16-le", 1, 1)])
 def test_another_encoding_is_never_guessed(files, encoding, line, fix):
     refusal = str(files.refusal(TEXT.encode(encoding)))
     assert all(word in refusal for word in (f"line {line}:", "`encoding`", "cp1252", "utf-16"))
     assert files.fixed(TEXT.encode(encoding), fix).frame.rows() == ROWS
+
+
+@pytest.mark.parametrize("marked", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("given", ["utf-8", "cp1252"])
+def test_a_byte_order_mark_says_the_encoding(files, marked, given):
+    assert files.read(f"\ufeff{TEXT}".encode(marked), encoding=given).frame.rows() == ROWS
+
+
+def test_utf8_read_as_an_old_encoding_is_remarked_on(files):
+    assert "looks like UTF-8" in files.read("a,b\n1,é\n", encoding="cp1252").notices
+    assert not files.read("a,b\n1,é\n".encode("cp1252"), encoding="cp1252").notices
 
 
 def test_an_unknown_encoding_is_named(files):

@@ -15,7 +15,7 @@ UTC_TIMES = [dt.datetime(2024, 3, 31, hour, 30, tzinfo=dt.UTC) for hour in (0, 1
     [
         ("utf8_bom.csv", {}, SITES, ""),
         ("windows_1252.csv", {"encoding": "cp1252"}, SITES, ""),
-        ("excel_utf16.txt", {"encoding": "utf-16"}, SITES, ""),
+        ("excel_utf16.txt", {}, SITES, ""),
         ("title_rows.csv", {}, {"id": [1, 2], "flow": [3.5, 3.25]}, "header_row"),
         ("total_row.csv", {}, {"amount": [10.5, 11.5, 12.5]}, "line 5"),
         ("no_header.csv", {"header": False}, {"column_2": [20.5, 21.5, 99.5]}, ""),
@@ -40,7 +40,6 @@ def test_a_readable_file_gives_its_table(files, name, parameters, columns, notic
     ("name", "words"),
     [
         ("windows_1252.csv", ["line 2", "`encoding`"]),
-        ("excel_utf16.txt", ["line 1", "`encoding`"]),
         ("no_header.csv", ["line 1", "`header`"]),
         ("late_text.xlsx", ["B123", "broken", "`missing_values`", "`types`"]),
         ("comma_ambiguous.csv", ["`decimal`"]),
