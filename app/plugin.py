@@ -36,7 +36,9 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.preparation import Transform
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.schema import Column, Schema
+from oddflow.engine.storage.safe_write import replacing
 from oddflow.engine.table import Table
+from oddflow.engine.touch import Touch
 
 __all__ = [
     "AnomalyModel",
@@ -81,8 +83,10 @@ __all__ = [
     "Specs",
     "Table",
     "Tally",
+    "Touch",
     "Transform",
     "Verbatim",
     "When",
+    "replacing",
     "usual_values",
 ]

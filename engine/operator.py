@@ -22,6 +22,7 @@ from oddflow.engine.parameter_problems import explained, tidied
 from oddflow.engine.parameters import Columns, File, Parameter
 from oddflow.engine.ports import Ports, Spec, Specs, Value, spec_of
 from oddflow.engine.schema import CONTENTS, Schema
+from oddflow.engine.touch import Touch
 
 Family = Literal["data", "prepare", "cluster", "detect", "evaluate", "models", "flow"]
 FAMILIES: tuple[Family, ...] = get_args(Family)
@@ -148,6 +149,11 @@ class Operator(BaseModel):
         """The files that this step would read, or write."""
         marks = ((self.parameters()[n].mark(File), value) for n, value in self.settings.items())
         return [ctx.path(value) for mark, value in marks if mark and mark.mode == mode and value]
+
+    def touches(self, ctx: Context) -> list[Touch]:
+        """All that the step would use outside the process. Override it for tables and servers."""
+        reads = [Touch("reads", file) for file in self.files(ctx, "read")]
+        return reads + [Touch("writes", file) for file in self.files(ctx, "write")]
 
     def check(self, ctx: Context, inputs: Mapping[str, Spec]) -> dict[str, Spec]:
         """Make the checks that follow from the declaration, then `plan`. Reports through `ctx`."""

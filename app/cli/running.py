@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,8 @@ from oddflow.engine.running.events import Event, Remarked
 from oddflow.engine.running.runner import Runner
 from oddflow.engine.schema import Schema
 from oddflow.engine.storage import model_file
-from oddflow.engine.storage.safe_write import FOLDER_MARK
+from oddflow.engine.storage.commit import committing
+from oddflow.engine.touch import Touch
 
 _STATUSES = {
     DONE: "done",
@@ -71,6 +73,8 @@ class Run(AbstractContextManager["Run"]):
         summary = self.summary = Summary(plan)
         with ExitStack() as stack:
             cluster = None
+            # Entered first, so that nothing can still fail once the outputs have changed.
+            summary.commit = stack.enter_context(committing())
             if self.dask:
                 from oddflow.engine.running.dask_cluster import connected
 
@@ -84,15 +88,15 @@ class Run(AbstractContextManager["Run"]):
                     self._tell(event.problem)
 
             Runner(listen, cluster=cluster).run(plan, plan.runnable(), inputs, keep_outputs=False)
+            if self.fail_on_outliers and summary.outliers is None and not plan.errors:
+                raise OddflowError(_NO_FLAGS)
         if not self.as_json:
             summary.show()
-        for file in summary.written:
-            tell(f"Wrote {_shortened(file)}")
-        if not (plan.outputs or summary.digests or summary.written):
+        for touch in summary.commit.written:
+            tell(f"Wrote {_shortened(touch).target}")
+        if not (plan.outputs or summary.digests or summary.commit.written):
             tell("Done, with nothing to show: the process writes nothing and has no `outputs`.")
         plan.ensure_valid()  # placeholders held back only the steps that depend on them
-        if self.fail_on_outliers and summary.outliers is None:
-            raise OddflowError(_NO_FLAGS)
         if self.fail_on_outliers and summary.outliers:
             raise typer.Exit(OUTLIERS_FOUND)
 
@@ -131,9 +135,11 @@ class Run(AbstractContextManager["Run"]):
         show(json.dumps(report, indent=2))
 
 
-def _shortened(file: str) -> str:
-    path = Path(file.removesuffix(FOLDER_MARK)).resolve()
-    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else str(path)
+def _shortened(touch: Touch) -> Touch:
+    if not isinstance(touch.place, Path):
+        return touch
+    path, here = touch.place.resolve(), Path.cwd()
+    return replace(touch, place=path.relative_to(here) if path.is_relative_to(here) else path)
 
 
 def _real_errors(plan: Plan) -> list[Problem]:

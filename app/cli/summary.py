@@ -13,6 +13,7 @@ from oddflow.engine.running.chains import BatchSink
 from oddflow.engine.running.events import Event, Finished, Streamed
 from oddflow.engine.schema import Schema
 from oddflow.engine.scorer import Counts
+from oddflow.engine.storage.commit import Commit
 from oddflow.engine.table import Table
 
 TOP_ROWS = 5
@@ -71,7 +72,7 @@ class Summary:
     plan: Plan
     digests: dict[Source, Digest] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
-    written: list[str] = field(default_factory=list)
+    commit: Commit = field(default_factory=Commit)
 
     def __post_init__(self) -> None:
         """The tables that leave the process are its outputs and those that it writes."""
@@ -91,7 +92,6 @@ class Summary:
         elif isinstance(event, Finished) and len(event.step) == 1:
             step = self.plan.steps[event.step[0]]
             self.seconds[step.name] = event.result.seconds
-            self.written += [str(file) for writer in step.walk() for file in writer.writes]
             for port, value in event.result.outputs.items():
                 if isinstance(value, Table):
                     self._add(Source(step.name, port), value)
@@ -122,7 +122,10 @@ class Summary:
                 }
                 for d in self.digests.values()
             },
-            "written": self.written,
+            "written": [str(t.place) for t in self.commit.written if t.table is None],
+            "written_tables": [
+                {"database": str(t.place), "table": t.table} for t in self.commit.written if t.table
+            ],
             "steps": {name: round(seconds, 4) for name, seconds in self.seconds.items()},
         }
 

@@ -190,8 +190,7 @@ class _Checker:
         assert planned.operator
         ctx = self.scope.context(on_problem=lambda p: planned.problems.append(planned.located(p)))
         try:
-            planned.reads = planned.operator.files(ctx, "read")
-            planned.writes = planned.operator.files(ctx, "write")
+            planned.touches = planned.operator.touches(ctx)
             if not self.scope.outline_only:
                 planned.outputs = planned.guided(planned.inputs).check(ctx, planned.inputs)
         except OddflowError as error:

@@ -7,7 +7,7 @@ from unicodedata import normalize
 from oddflow.engine.checking.plan import Plan, PlannedStep
 from oddflow.engine.errors import Problem
 from oddflow.engine.storage.file_identity import identity
-from oddflow.engine.storage.safe_write import FOLDER_MARK
+from oddflow.engine.touch import FOLDER_MARK
 
 
 def check_file_clashes(plan: Plan, steps: Iterable[PlannedStep]) -> None:

@@ -19,6 +19,7 @@ from oddflow.engine.model import Model, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Ports, Spec, Value
 from oddflow.engine.process.document import INPUTS, Process, Step
+from oddflow.engine.touch import Touch
 
 
 class Source(NamedTuple):
@@ -82,8 +83,7 @@ class PlannedStep:
     inputs: dict[str, Spec] = field(default_factory=dict)
     outputs: dict[str, Spec] = field(default_factory=dict)
     body: "Plan | None" = None
-    reads: list[Path] = field(default_factory=list)
-    writes: list[Path] = field(default_factory=list)
+    touches: list[Touch] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     echoes: list[Problem] = field(default_factory=list)
     """Problems that a step upstream has reported already."""
@@ -103,8 +103,22 @@ class PlannedStep:
         return own + (self.body.errors if self.body else [])
 
     @property
+    def reads(self) -> list[Path]:
+        """The files that it reads, databases included."""
+        return [t.place for t in self.touches if t.verb == "reads" and isinstance(t.place, Path)]
+
+    @property
+    def writes(self) -> list[Path]:
+        """The files that it writes whole."""
+        return [t.place for t in self.touches if t.verb == "writes" and isinstance(t.place, Path)]
+
+    @property
+    def changes_something(self) -> bool:
+        return any(touch.changes for step in self.walk() for touch in step.touches)
+
+    @property
     def has_effects(self) -> bool:
-        return self.reaches_outside or any(step.writes for step in self.walk())
+        return self.reaches_outside or self.changes_something
 
     @property
     def reaches_outside(self) -> bool:

@@ -26,6 +26,7 @@ from oddflow.engine.running import streaming
 from oddflow.engine.running.cache import Cache, StepResult
 from oddflow.engine.running.chains import find_chains
 from oddflow.engine.running.events import Event, Finished, Progressed, Remarked, Started
+from oddflow.engine.storage.commit import committing
 from oddflow.engine.storage.safe_write import ensure_writable
 
 Item = TypeVar("Item")
@@ -57,13 +58,26 @@ class Runner:
     ) -> dict[str, Value]:
         """Run everything, or `targets` and what they depend on. Returns the outputs reached.
 
+        Files and tables change together at the end, or with the caller's own `committing` block.
         Without a cache, row-wise chains whose tables nobody keeps run last, in batches.
         """
+        with committing():
+            outputs = self._run(plan, targets, inputs or {}, keep_outputs)
+            self._checkpoint()
+        return outputs
+
+    def _run(
+        self,
+        plan: Plan,
+        targets: Iterable[str] | None,
+        inputs: Mapping[str, Value],
+        keep_outputs: bool,
+    ) -> dict[str, Value]:
         if targets is None:
             plan.ensure_valid()
         steps = plan.upstream(plan.steps if targets is None else targets)
         steps = [step for step in steps if not step.step.bypass]
-        values = {Source(INPUTS, name): value for name, value in (inputs or {}).items()}
+        values = {Source(INPUTS, name): value for name, value in inputs.items()}
         _ensure_ready(steps, values)
         kept = list(plan.outputs.values()) if keep_outputs else []
         readers = Counter([*kept, *(source for step in steps for source in step.sources.values())])
@@ -106,7 +120,9 @@ class Runner:
             yield plan.scope.context(on_problem=hear, on_progress=advance, runner=self)
 
     def run_jobs(self, body: Plan, jobs: Sequence[Job], ctx: Context) -> Iterator[Outcome]:
-        if self.cluster and len(jobs) > 1:
+        # A worker has no part in this run's transactions.
+        stays_here = any(step.has_effects for step in body.steps.values())
+        if self.cluster and len(jobs) > 1 and not stays_here:
             # A worker has another working directory, and might find another file there.
             work = _BodyWork(body.process, replace(body.scope, folder=body.scope.folder.absolute()))
             finished = self.cluster.map(work.elsewhere, jobs)

@@ -3,43 +3,138 @@
 import os
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oddflow.engine.errors import OddflowError
+from oddflow.engine.storage.commit import Change, joining
+from oddflow.engine.touch import FOLDER_MARK, Touch
 
 _FLUSH_SECONDS = 0.1
-FOLDER_MARK = "_SUCCESS"
-"""Marks a folder of parts as whole. A step that writes this file replaces all of its folder."""
 
 
 @contextmanager
-def replacing(path: Path, called: Path | None = None) -> Iterator[Path]:
-    """Give a temporary file to fill, which takes the place of `path` once it is whole.
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a temporary file to fill. It takes the place of `path` when the run commits, or
+    outside a run, when the block ends."""
+    with _staged(_NewFile(path)) as new:
+        new.partial.touch()
+        if new.target.exists():
+            shutil.copymode(new.target, new.partial)
+        with _flushed(new.partial):
+            yield new.partial
 
-    A failure names `called`, if `path` is not one that the user knows.
-    """
-    target = path.resolve()  # write through a link rather than over it
-    ensure_writable(target)
-    partial = target.with_name(f".oddflow-{os.urandom(6).hex()}.partial")
+
+@contextmanager
+def replacing_folder(path: Path, check: Callable[[Path], None]) -> Iterator[Path]:
+    """As `replacing`, for a folder. `check` raises if what `path` holds must not be lost."""
+    with _staged(_NewFolder(path, check)) as new:
+        new.partial.mkdir()
+        yield new.partial
+        (new.partial / FOLDER_MARK).touch()
+
+
+@contextmanager
+def filling(file: Path, called: Path) -> Iterator[Path]:
+    """Give a new file inside the temporary folder that stands for `called`."""
+    with _explained(called):
+        file.touch()
+        with _flushed(file):
+            yield file
+
+
+class _NewFile(Change):
+    def __init__(self, path: Path) -> None:
+        self.path, self.touches = path, [Touch("writes", path)]
+        self.target = path.resolve()  # write through a link rather than over it
+        self.partial = self.target.with_name(f".oddflow-{os.urandom(6).hex()}.partial")
+        self.earlier = self.partial.with_suffix(".earlier")
+        self.new_folders = [folder for folder in self.target.parents if not folder.exists()]
+        self.was_there = False
+
+    def prepare(self) -> None:
+        ensure_writable(self.target)
+
+    def apply(self) -> None:
+        self.was_there = self.target.exists()
+        with suppress(OSError):  # a drive that has no hard links has no undo
+            self.earlier.hardlink_to(self.target)
+        with _explained(self.path):
+            self.partial.replace(self.target)
+
+    def undo(self) -> bool:
+        try:
+            if self.was_there:
+                self.earlier.replace(self.target)
+            else:
+                self.target.unlink()
+        except OSError:
+            return False
+        return True
+
+    def close(self) -> None:
+        for leftover in (self.partial, self.earlier):
+            with suppress(OSError):
+                leftover.unlink()
+        with suppress(OSError):
+            for folder in self.new_folders:
+                folder.rmdir()  # which only an empty one allows
+
+
+class _NewFolder(_NewFile):
+    def __init__(self, path: Path, check: Callable[[Path], None]) -> None:
+        super().__init__(path)
+        self.touches, self._check = [Touch("writes", path / FOLDER_MARK)], check
+
+    def prepare(self) -> None:
+        self._check(self.path)
+
+    def apply(self) -> None:
+        with _explained(self.path):
+            if self.target.exists():
+                self.target.rename(self.earlier)
+            self.partial.rename(self.target)
+
+    def undo(self) -> bool:
+        try:
+            self.target.rename(self.partial)  # and `close` brings back the earlier one
+        except OSError:
+            return False
+        return True
+
+    def close(self) -> None:
+        if self.earlier.exists() and not self.target.exists():
+            self.earlier.rename(self.target)
+        for leftover in (self.partial, self.earlier):
+            shutil.rmtree(leftover, ignore_errors=True)
+        super().close()
+
+
+@contextmanager
+def _staged(new: _NewFile) -> Iterator[_NewFile]:
+    new.prepare()
+    with joining() as commit:
+        try:
+            with _explained(new.path):
+                new.target.parent.mkdir(parents=True, exist_ok=True)
+                yield new
+            commit.changes.append(new)
+        except BaseException:
+            new.close()
+            raise
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial.touch()
-        if target.exists():
-            shutil.copymode(target, partial)
-        with _flushed(partial):
-            yield partial
-        partial.replace(target)
+        yield
     except OSError as error:
         raise OddflowError(
-            f'cannot write "{called or path}": {error.strerror or error}. Any earlier file is '
-            "unchanged. Make room, close programs that hold it open, or choose another path."
+            f'cannot write "{path}": {error.strerror or error}. Any earlier file is unchanged. '
+            "Make room, close programs that hold it open, or choose another path."
         ) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 @contextmanager

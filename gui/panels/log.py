@@ -9,9 +9,10 @@ from oddflow.engine.running.events import Finished, Remarked
 from oddflow.gui.kit import widgets
 from oddflow.gui.state.document import Document
 from oddflow.gui.state.outcomes import duration, rows_in
-from oddflow.gui.state.run import Failed, News
+from oddflow.gui.state.run import Failed, News, Written
 
 _MOST_LINES = 5_000
+_UNWRITTEN = "Nothing was written: files and tables change only if every step of the run succeeds."
 
 
 class Log(QPlainTextEdit):
@@ -37,6 +38,9 @@ class Log(QPlainTextEdit):
             rows = "" if count is None else f", {counted(count, 'row')}"
             took = "unchanged" if news.cached else duration(news.result.seconds)
             self.add(f"{news.step[0]}: {took}{rows}")
+        elif isinstance(news, Written):
+            for line in [f"Wrote {touch.target}" for touch in news.touches] or [_UNWRITTEN]:
+                self.add(line)
         elif isinstance(news, Remarked | Failed):
             for problem in news.problems if isinstance(news, Failed) else [news.problem]:
                 self.add(f"{'/'.join(problem.step)}: {problem.severity}: {problem.message}")

@@ -8,6 +8,7 @@ from oddflow.engine.errors import Problem, StepPath
 from oddflow.engine.running.cache import Cache, StepResult
 from oddflow.engine.running.events import Event, Finished, Progressed, Started
 from oddflow.engine.table import Table
+from oddflow.gui.state.run import Written
 
 State = Literal["waiting", "running", "done", "stale", "failed"]
 
@@ -39,6 +40,8 @@ class Outcomes:
         self._plan = plan
         self._known: dict[StepPath, _Outcome] = {}
         self._running: dict[StepPath, float | None] = {}
+        self._uncommitted: set[StepPath] = set()
+        """Steps that have finished, but whose files and tables wait for the end of the run."""
 
     def follow(self, plan: Plan) -> None:
         """Forget steps that are gone, and take back results that an undo or a rename revives."""
@@ -51,7 +54,7 @@ class Outcomes:
                 own = (remark for remark in result.remarks if len(remark.step) == 1)
                 self._known[step.path] = _Outcome(step.key, result, tuple(map(step.located, own)))
 
-    def hear(self, event: Event, ran: Plan) -> None:
+    def hear(self, event: Event | Written, ran: Plan) -> None:
         if isinstance(event, Started):
             self._running[event.step] = None
         elif isinstance(event, Progressed):
@@ -60,6 +63,10 @@ class Outcomes:
             self._running.pop(event.step, None)
             remarks = event.result.remarks if len(event.step) == 1 else ()
             self._known[event.step] = _Outcome(_key(ran, event.step), event.result, remarks)
+            if len(event.step) == 1 and ran.steps[event.step[0]].changes_something:
+                self._uncommitted.add(event.step)
+        elif isinstance(event, Written) and event.touches:
+            self._uncommitted.clear()
 
     def fail(self, problems: tuple[Problem, ...], ran: Plan) -> None:
         self._running.clear()
@@ -69,6 +76,10 @@ class Outcomes:
 
     def halt(self) -> None:
         self._running.clear()
+        for path in self._uncommitted:
+            if self.result(path):
+                del self._known[path]
+        self._uncommitted.clear()
 
     def status(self, step: StepPath) -> StepStatus:
         if step in self._running:

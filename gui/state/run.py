@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 from oddflow.engine.checking.check import check
 from oddflow.engine.checking.plan import Plan
-from oddflow.engine.errors import Cancelled, Problem, ProcessError
+from oddflow.engine.errors import Cancelled, OddflowError, Problem, ProcessError
 from oddflow.engine.process.document import Process
 from oddflow.engine.running.cache import Cache
 from oddflow.engine.running.events import Event, Finished
 from oddflow.engine.running.runner import Runner
+from oddflow.engine.storage.commit import Commit, committing
+from oddflow.engine.touch import Touch
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,19 @@ class Failed:
     problems: tuple[Problem, ...]
 
 
-News = Checked | Event | Failed
+@dataclass(frozen=True)
+class Written:
+    """The last news of a run with steps that write: what changed, which may be nothing."""
+
+    touches: list[Touch]
+
+
+News = Checked | Event | Failed | Written
 
 
 class Run:
-    """Runs all that can run. A step that is wrong, or fails, blocks only what depends on it."""
+    """Runs all that can run. A step that is wrong, or fails, blocks only what depends on it,
+    but then no file or table is changed."""
 
     def __init__(self, process: Process, targets: Collection[str] | None, cache: Cache) -> None:
         self.news: deque[News] = deque()
@@ -47,15 +57,24 @@ class Run:
         sound = set(plan.runnable())
         pending = [step.name for step in wanted if step.name in sound and not step.step.bypass]
         self.news.append(Checked(plan, pending))
-        runner = Runner(self._hear, self._cache, stop=self.stop)
+        writers = [step for step in wanted if step.changes_something]
+        is_whole = all(step.name in sound for step in wanted)
+        commit = Commit()
         with suppress(Cancelled):
             while pending:
                 try:
-                    runner.run(plan, pending)
-                    return
+                    with committing() as commit:
+                        commit.abandoned = not is_whole
+                        Runner(self._hear, self._cache, stop=self.stop).run(plan, pending)
+                    break
                 except ProcessError as error:
                     self.news.append(Failed(error.problems))
-                    pending = self._unaffected(plan, pending, error)
+                    pending, is_whole = self._unaffected(plan, pending, error), False
+                except OddflowError as error:  # from the commit, which the writers share
+                    self.news.append(Failed(tuple(s.located(error.problem) for s in writers)))
+                    break
+        if writers:
+            self.news.append(Written(commit.written))
 
     def _unaffected(self, plan: Plan, pending: list[str], error: ProcessError) -> list[str]:
         blocked = {problem.step[0] for problem in error.problems}

@@ -11,8 +11,8 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
-from oddflow.engine.storage.safe_write import FOLDER_MARK
 from oddflow.engine.table import Table
+from oddflow.engine.touch import FOLDER_MARK
 from oddflow.operators.files.writers.folder_writer import check_replaceable, writing_folder
 from oddflow.operators.files.writers.writing import SUFFIXES, Writer, check_suffix, writing
 

@@ -1,8 +1,6 @@
 """Writing a table as a folder of Parquet parts, which appears only once it is whole."""
 
-import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.storage.safe_write import FOLDER_MARK, ensure_writable
+from oddflow.engine.storage.safe_write import ensure_writable, replacing_folder
+from oddflow.engine.touch import FOLDER_MARK
 from oddflow.operators.files.writers.writing import Writer, writing
 
 PART_ROWS = 1_000_000
@@ -30,7 +29,7 @@ class FolderWriter:
             if self._part is None or self._part.rows == PART_ROWS:
                 self._open_part.close()
                 path = self._folder / f"part-{self._parts:05}.parquet"
-                self._part = self._open_part.enter_context(writing(path, called=self._called))
+                self._part = self._open_part.enter_context(writing(path, part_of=self._called))
                 self._parts += 1
             room = PART_ROWS - self._part.rows
             self._part.write(frame.head(room))
@@ -55,25 +54,5 @@ def check_replaceable(folder: Path) -> None:
 
 @contextmanager
 def writing_folder(folder: Path) -> Iterator[FolderWriter]:
-    check_replaceable(folder)
-    target = folder.resolve()
-    partial = target.with_name(f".oddflow-{os.urandom(6).hex()}.partial")
-    earlier = partial.with_suffix(".earlier")
-    try:
-        partial.mkdir(parents=True)
-        with ExitStack() as open_part:
-            yield FolderWriter(partial, folder, open_part)
-        (partial / FOLDER_MARK).touch()
-        check_replaceable(folder)
-        if target.exists():
-            target.rename(earlier)
-        partial.rename(target)
-    except OSError as error:
-        raise OddflowError(
-            f'cannot write "{folder}": {error.strerror or error}. Any earlier output is unchanged.'
-        ) from error
-    finally:
-        if earlier.exists() and not target.exists():
-            earlier.rename(target)
-        for leftover in (partial, earlier):
-            shutil.rmtree(leftover, ignore_errors=True)
+    with replacing_folder(folder, check_replaceable) as partial, ExitStack() as open_part:
+        yield FolderWriter(partial, folder, open_part)

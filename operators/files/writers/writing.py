@@ -12,7 +12,7 @@ import polars as pl
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, listed
 from oddflow.engine.frames import kind_of
-from oddflow.engine.storage.safe_write import replacing
+from oddflow.engine.storage.safe_write import filling, replacing
 from oddflow.operators.files.cells import formulas, numbers
 from oddflow.operators.files.cells.source import POLARS_FAILURES, first_line
 from oddflow.operators.files.parts import suffix_of
@@ -146,19 +146,20 @@ class _Parquet(Writer):
 
 @contextmanager
 def writing(
-    path: Path, spreadsheet_safe: bool = True, called: Path | None = None
+    path: Path, spreadsheet_safe: bool = True, part_of: Path | None = None
 ) -> Iterator[Writer]:
     """A writer for the format that `path` names. The file appears only if all goes well.
 
-    Messages name `called`, if `path` is not one that the user knows.
+    With `part_of`, it is in the temporary folder that stands for that one.
     """
     suffix = check_suffix(path)
-    with replacing(path, called) as partial, ExitStack() as cleanup:
+    opened = filling(path, part_of) if part_of else replacing(path)
+    with opened as partial, ExitStack() as cleanup:
         file: IO[bytes] = cleanup.enter_context(partial.open("wb"))
         if suffix.endswith(".gz"):
             zipped = gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
             file = cast(IO[bytes], cleanup.enter_context(zipped))
-        writer = _writer_for(suffix)(called or path, file, cleanup, spreadsheet_safe)
+        writer = _writer_for(suffix)(part_of or path, file, cleanup, spreadsheet_safe)
         yield writer
         if not writer.started:
             raise writer.refusal("no table arrived.")
