@@ -7,8 +7,8 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -16,10 +16,11 @@ import polars as pl
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, suggest
 from oddflow.engine.frames import STAND_INS, common_dtype, kind_of
+from oddflow.engine.points import Bools
 from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.columns import key_frame
 from oddflow.operators.expressions.functions import FUNCTIONS, Function
+from oddflow.operators.expressions.groups import GroupStatistic, group_names
 from oddflow.operators.expressions.syntax import (
     Expression,
     ExpressionError,
@@ -27,6 +28,7 @@ from oddflow.operators.expressions.syntax import (
     is_text,
     quoted,
 )
+from oddflow.operators.expressions.windows import Timeline
 from oddflow.operators.files.cells.dates import spelling, to_dates
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], pl.Series]] = {
@@ -70,6 +72,7 @@ def inputs_of(expression: Expression, schema: Schema) -> Inputs | None:
     _refuse_names_in_quotes(expression, schema)
     found = [schema.find(node.id) for node in expression.names]
     bare = [FUNCTIONS[called(call)] for call in expression.calls if not call.args]
+    bare = [function for function in bare if not function.by_group]
     if not schema.complete and (bare or None in found):
         return None
     if None in found:
@@ -113,6 +116,10 @@ class Evaluation:
     order_by: Sequence[str] = ()
     """A window follows these columns, or else the table's order."""
     date_format: str | None = None
+    statistics: dict[ast.Call, GroupStatistic] = field(default_factory=dict)
+    """Those that are not given are learned from the table, and left here."""
+    unseen: list[Bools] = field(default_factory=list)
+    """For each statistic that was looked up, the rows of groups that it does not know."""
 
     def result(self) -> pl.Series:
         values = self._value(self.expression.tree)
@@ -157,7 +164,8 @@ class Evaluation:
                 body, otherwise = self._alike(self._value(node.body), self._value(node.orelse))
                 return pl.when(test).then(body).when(~test).then(otherwise)
         assert isinstance(node, ast.Call)
-        return self._call(FUNCTIONS[called(node)], node.args)
+        function = FUNCTIONS[called(node)]
+        return self._by_group(node) if function.by_group else self._call(function, node.args)
 
     def _column(self, name: str) -> pl.Series:
         """Only a written None has no type: an empty column counts as numbers."""
@@ -218,13 +226,25 @@ class Evaluation:
             arguments = self._alike(*arguments)
         if not function.window:
             return function.compute(*arguments)
-        frame = key_frame(self.table, [*self.per, *self.order_by])
-        groups, order = frame.columns[: len(self.per)], frame.columns[len(self.per) :]
-        window = function.compute(pl.col("values"), *arguments[1:])
-        assert isinstance(window, pl.Expr)
-        if groups or order:
-            window = window.over(groups or None, order_by=order or None, nulls_last=True)
-        return pl.DataFrame([*frame, arguments[0].alias("values")]).select(window).to_series()
+        values, *given = arguments
+        # A rolling window counts the row itself.
+        reach = (given[0] if given else 1) - function.signature.endswith("ROWS")
+        return self._timeline.along(lambda x: _tidy(function.compute(x, *given)), values, reach)
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline.of(self.table, self.per, self.order_by)
+
+    def _by_group(self, call: ast.Call) -> pl.Series:
+        function = FUNCTIONS[called(call)]
+        keys = call.args[1:] if function.numeric else call.args
+        groups = group_names([self._value(key) for key in keys], len(self.table))
+        if call not in self.statistics:
+            values = self._as("number", call.args[0]) if function.numeric else self._constant(1)
+            self.statistics[call] = GroupStatistic.learn(function.compute, values, groups)
+        values, unseen = self.statistics[call].look_up(groups)
+        self.unseen.append(unseen)
+        return values
 
     def _regular(self, numeric: bool) -> list[pl.Series]:
         columns = [self._column(name) for name in self.inputs.regular]

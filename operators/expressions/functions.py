@@ -8,6 +8,7 @@ import polars as pl
 
 from oddflow.engine.errors import OddflowError
 from oddflow.operators.columns import as_text, fully_matching, gaps_emptied
+from oddflow.operators.expressions import windows
 
 _MOST_GROWTH = 100_000
 
@@ -20,9 +21,11 @@ class Function:
     compute: Callable[..., pl.Series | pl.Expr]
     """Takes a `pl.Series` for each column, and gives a series or an expression made from them."""
     window: bool = False
-    """It looks at earlier rows. It takes an expression, so that it can be run for each group."""
+    """It looks at earlier rows, and is given the values in their order."""
     across: bool = False
     """It sums up the values of one row, where a spreadsheet would sum up a column."""
+    by_group: bool = False
+    """It sums up the rows that agree in its `value` arguments."""
 
     @property
     def numeric(self) -> bool:
@@ -30,12 +33,14 @@ class Function:
 
     def takes_as_many_as(self, count: int) -> bool:
         most = len(self.signature.split(", "))
-        return "..." in self.signature or most - self.signature.count("?") <= count <= most
+        if "..." in self.signature:
+            return count >= most - 1
+        return most - self.signature.count("?") <= count <= most
 
     def arguments(self, count: int) -> list[str]:
         """What each of `count` arguments must be."""
         names = [name.rstrip("?.") for name in self.signature.split(", ")]
-        return (names * count)[:count]
+        return (names + names[-1:] * count)[:count]
 
 
 def _across(combine: Callable[[list[pl.Expr]], pl.Expr]) -> Function:
@@ -48,12 +53,11 @@ def _across(combine: Callable[[list[pl.Expr]], pl.Expr]) -> Function:
     return Function("number...", compute, across=True)
 
 
-def _rolling(statistic: Callable[[pl.Expr, int], pl.Expr]) -> Function:
-    def compute(values: pl.Expr, rows: int) -> pl.Expr:
+def _rolling(statistic: Callable[[pl.Series, int], pl.Series]) -> Function:
+    def compute(values: pl.Series, rows: int) -> pl.Series:
         if rows < 1:
             raise OddflowError("a window needs at least 1 row.")
-        # One infinity would spoil a running sum for good.
-        return statistic(pl.when(values.is_finite()).then(values), rows)
+        return statistic(gaps_emptied(values), rows)
 
     return Function("number, ROWS", compute, window=True)
 
@@ -143,13 +147,19 @@ FUNCTIONS: dict[str, Function] = {
         for name, own in _CALENDAR_PARTS.items()
     },
     **{name: _clock(name) for name in ("hour", "minute", "second")},
+    # By group
+    "group_count": Function("value...", pl.Expr.count, by_group=True),
+    **{
+        f"group_{name}": Function("number, value...", getattr(pl.Expr, name), by_group=True)
+        for name in ("sum", "mean", "median", "std", "min", "max")
+    },
     # Across rows
     "lag": Function("value, ROWS?", lambda x, rows=1: x.shift(rows), window=True),
     "diff": Function("number, ROWS?", lambda x, rows=1: x - x.shift(rows), window=True),
-    "rolling_mean": _rolling(pl.Expr.rolling_mean),
-    "rolling_sum": _rolling(pl.Expr.rolling_sum),
-    "rolling_min": _rolling(pl.Expr.rolling_min),
-    "rolling_max": _rolling(pl.Expr.rolling_max),
-    "rolling_median": _rolling(pl.Expr.rolling_median),
-    "rolling_std": _rolling(pl.Expr.rolling_std),
+    "rolling_mean": _rolling(windows.rolling_mean),
+    "rolling_sum": _rolling(windows.rolling_sum),
+    "rolling_min": _rolling(pl.Series.rolling_min),
+    "rolling_max": _rolling(pl.Series.rolling_max),
+    "rolling_median": _rolling(pl.Series.rolling_median),
+    "rolling_std": _rolling(windows.rolling_std),
 }

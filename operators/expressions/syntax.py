@@ -79,8 +79,16 @@ class Expression:
             pending += [(child, depth + 1) for child in self._children(node)][::-1]
 
     @property
+    def has_windows(self) -> bool:
+        return any(FUNCTIONS[called(call)].window for call in self.calls)
+
+    @property
+    def group_calls(self) -> list[ast.Call]:
+        return [call for call in self.calls if FUNCTIONS[called(call)].by_group]
+
+    @property
     def row_wise(self) -> bool:
-        return not any(FUNCTIONS[called(call)].window for call in self.calls)
+        return not (self.has_windows or self.group_calls)
 
     @property
     def look_back(self) -> int | None:
@@ -166,7 +174,7 @@ class Expression:
             raise self.error(
                 call,
                 f"{name}() works across the values of one row, as in {name}(a, b), and not down a "
-                "column. For that, use Normalize, Aggregate or a rolling window.",
+                f"column. For that, use group_{name}(...), Aggregate or a rolling window.",
             )
 
     def _refusal(self, node: ast.expr, culprit: ast.AST) -> ExpressionError:

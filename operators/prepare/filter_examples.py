@@ -12,6 +12,7 @@ from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.expressions.evaluation import Evaluation, inputs_of, without_rows
 from oddflow.operators.expressions.syntax import Expression, ExpressionError
+from oddflow.operators.expressions.windows import series_columns
 
 
 class FilterExamples(Operator, key="filter_examples"):
@@ -58,9 +59,8 @@ class FilterExamples(Operator, key="filter_examples"):
         try:
             expression = Expression(self.condition)
             if inputs := inputs_of(expression, schema):
-                return Evaluation(
-                    expression, table, inputs, date_format=self.date_format
-                ).condition()
+                series = series_columns(schema)
+                return Evaluation(expression, table, inputs, *series, self.date_format).condition()
         except ExpressionError as error:
             raise OddflowError(f"in the condition, {error}", parameter="condition") from error
         return pl.Series(dtype=pl.Boolean)  # a plan whose columns are not all known

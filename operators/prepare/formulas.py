@@ -1,20 +1,22 @@
 """What Generate Attributes leaves in a table's history."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import ClassVar, Self
 
+import numpy as np
 import polars as pl
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError
+from oddflow.engine.errors import OddflowError, Tally
 from oddflow.engine.explanation import Explanation
-from oddflow.engine.memory import Memory
 from oddflow.engine.preparation import Transform
 from oddflow.engine.record import Record
 from oddflow.engine.table import Table
-from oddflow.operators.columns import key_frame, redefined
+from oddflow.operators.columns import redefined
 from oddflow.operators.expressions.evaluation import Evaluation, Inputs
+from oddflow.operators.expressions.groups import GroupStatistic
 from oddflow.operators.expressions.syntax import Expression, ExpressionError
+from oddflow.operators.expressions.windows import Timeline
 from oddflow.operators.files.cells.dates import proved_format
 
 
@@ -25,6 +27,7 @@ class Formula(Record, kind="generate_attributes.formula"):
     per: tuple[str, ...]
     order_by: tuple[str, ...]
     date_format: str | None
+    statistics: tuple[GroupStatistic, ...] = ()
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -36,31 +39,45 @@ class Formula(Record, kind="generate_attributes.formula"):
         proved = set() if self.date_format else set(filter(None, map(proved_format, texts)))
         return self.model_copy(update={"date_format": proved.pop()}) if len(proved) == 1 else self
 
+    def with_statistics_of(self, table: Table) -> tuple[Self, pl.Series]:
+        """The formula with its statistics by group, and its values."""
+        values, evaluation = self._evaluated(table)
+        learned = tuple(evaluation.statistics[c] for c in evaluation.expression.group_calls)
+        return self.model_copy(update={"statistics": learned}), values
+
     def values(self, table: Table) -> pl.Series:
+        return self._evaluated(table)[0]
+
+    def continued(self, table: Table, ctx: Context) -> pl.Series:
+        """`values`, with windows that reach back into the batches before."""
+        rows, both = Expression(self.text).look_back, table
+        if ctx.memory and rows and self.reads:
+            now = table.select(list(dict.fromkeys(self.reads))).frame
+            kept = ctx.memory.recall(self.name)
+            both = Table(now if kept is None else pl.concat([kept, now], how="vertical_relaxed"))
+            latest = Timeline.of(both, self.per, self.order_by).latest(rows)
+            ctx.memory.keep(self.name, both.take(latest).frame)
+        values, evaluation = self._evaluated(both)
+        earlier = len(both) - len(table)
+        if evaluation.unseen:
+            wording = (
+                '{count} of a group that training never saw, in "{subject}": its count and sum '
+                "are 0, and its other statistics are those of all training rows."
+            )
+            unseen = int(np.any(evaluation.unseen, axis=0)[earlier:].sum())
+            ctx.count("unseen", Tally(unseen, wording, self.name))
+        return values[earlier:]
+
+    def _evaluated(self, table: Table) -> tuple[pl.Series, Evaluation]:
         try:
             expression = Expression(self.text)
+            known = dict(zip(expression.group_calls, self.statistics, strict=False))
             evaluation = Evaluation(
-                expression, table, self.inputs, self.per, self.order_by, self.date_format
+                expression, table, self.inputs, self.per, self.order_by, self.date_format, known
             )
-            return evaluation.result().alias(self.name)
+            return evaluation.result().alias(self.name), evaluation
         except ExpressionError as error:
             raise mistake_in(self.name, error) from error
-
-    def continued(self, table: Table, memory: Memory | None) -> pl.Series:
-        """`values`, with windows that reach back into the batches before."""
-        rows = Expression(self.text).look_back
-        if not (memory and rows and self.reads):
-            return self.values(table)
-        now, earlier = table.select(list(dict.fromkeys(self.reads))).frame, memory.recall(self.name)
-        both = Table(now if earlier is None else pl.concat([earlier, now], how="vertical_relaxed"))
-        keys = key_frame(both, [*self.per, *self.order_by])
-        groups, order = keys.columns[: len(self.per)], keys.columns[len(self.per) :]
-        is_recent = pl.int_range(pl.len()) >= pl.len().cast(pl.Int64) - rows
-        if groups or order:
-            is_recent = is_recent.over(groups or None, order_by=order or None, nulls_last=True)
-        recent = (keys if keys.width else both.frame).select(is_recent).to_series()
-        memory.keep(self.name, both.frame.filter(recent))
-        return self.values(both).tail(len(table))
 
 
 class Formulas(Transform, kind="generate_attributes"):
@@ -86,7 +103,7 @@ class Formulas(Transform, kind="generate_attributes"):
 
     @property
     def row_wise(self) -> bool:
-        return all(Expression(formula.text).row_wise for formula in self.formulas)
+        return not any(Expression(formula.text).has_windows for formula in self.formulas)
 
     @property
     def streams(self) -> bool:
@@ -95,7 +112,7 @@ class Formulas(Transform, kind="generate_attributes"):
 
     @property
     def learns_units(self) -> bool:
-        return False
+        return any(formula.statistics for formula in self.formulas)
 
     def only(self, columns: Collection[str]) -> Self:
         wanted, needed = set(columns), []
@@ -108,7 +125,7 @@ class Formulas(Transform, kind="generate_attributes"):
     def transform(self, table: Table, ctx: Context) -> Table:
         for formula in self.formulas:
             shown = table.in_original_units() if self.original_values else table
-            values = formula.continued(shown, ctx.memory)
+            values = formula.continued(shown, ctx)
             # After x = log(x), a scored table still shows x. A new label or score is final.
             prepares = formula.name in formula.reads and formula.name not in table.roles
             if prepares and not self.original_values:
@@ -124,6 +141,16 @@ class Formulas(Transform, kind="generate_attributes"):
             for formula in self.formulas
             if formula.name in formula.reads and (reason := explanation.get(formula.name))
         }
+
+
+def fitted(formulas: Sequence[Formula], table: Table) -> tuple[Formula, ...]:
+    """With what they learn from `table`, each from the columns that those before it leave."""
+    dated = [formula.fitted_to(table) for formula in formulas]
+    learners = [place for place, f in enumerate(dated, 1) if Expression(f.text).group_calls]
+    for place in range(max(learners, default=0)):
+        dated[place], values = dated[place].with_statistics_of(table)
+        table = redefined(table, values)
+    return tuple(dated)
 
 
 def mistake_in(name: str, error: ExpressionError) -> OddflowError:

@@ -12,27 +12,29 @@ from oddflow.engine.parameters import Columns
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, Kind, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.columns import ShownColumns, holding, meant
+from oddflow.operators.columns import ShownColumns, holding
 from oddflow.operators.expressions.evaluation import inputs_of, without_rows
 from oddflow.operators.expressions.syntax import Expression, ExpressionError
-from oddflow.operators.prepare.formulas import Formula, Formulas, mistake_in
+from oddflow.operators.expressions.windows import series_columns
+from oddflow.operators.prepare.formulas import Formula, Formulas, fitted, mistake_in
 
 
 class GenerateAttributes(Operator, key="generate_attributes"):
     """Work out new columns from expressions, such as `power / speed` or `hour(time)`.
 
     Expressions are written as in Python. A model trained on the result works them out again for
-    new rows.
+    new rows, and remembers statistics such as `group_median(amount, vendor)`.
     """
 
     attributes: dict[str, str] = {}
     """Each column's name and its expression. One may use those before it, and a name that the
     table already has replaces that column."""
     per: ShownColumns = ()
-    """Columns such as a machine's id: lag, diff and rolling windows keep within their groups."""
+    """Columns such as a machine's id: lag, diff and rolling windows keep within their groups.
+    By default, the columns with the group role."""
     order_by: Annotated[tuple[str, ...], Columns(("date", "number"), as_shown=True)] = ()
     """Columns such as a time that lag, diff and rolling windows follow, in new rows too. By
-    default, they follow the table's order."""
+    default, the column with the time role, or else the table's order."""
     date_format: str | None = None
     """How dates held as text are written, such as %d/%m/%Y. Needed only where that is unclear."""
     original_values: bool = True
@@ -53,7 +55,7 @@ class GenerateAttributes(Operator, key="generate_attributes"):
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
         shown = exa.shown(self.original_values)
         planned, _ = self._formulas(ctx, shown.schema)
-        formulas = tuple(formula.fitted_to(shown) for formula in planned)
+        formulas = fitted(planned, shown)
         scored = exa.schema.is_scored
         transform = Formulas(formulas=formulas, original_values=scored and self.original_values)
         replaced = (name for name in transform.writes if name in shown.schema)
@@ -91,8 +93,7 @@ class GenerateAttributes(Operator, key="generate_attributes"):
         if inputs is None:
             return None
         per, order_by = (
-            () if expression.row_wise else tuple(column.name for column in meant(schema, names))
-            for names in (self.per, self.order_by)
+            series_columns(schema, self.per, self.order_by) if expression.has_windows else ((), ())
         )
         formula = Formula(
             name=name,
