@@ -79,8 +79,9 @@ class Detector(Operator, family="detect"):
 def trained(ctx: Context, exa: Table, model: AnomalyModel, scores: Floats | None = None) -> Scored:
     """The training rows with their results, and the model with its profile of them."""
     assessment = model.assess(exa, ctx) if scores is None else Assessment(scores, model.threshold)
-    profile = Profile.of(exa, model.raw_columns, assessment.scores)
-    model = model.model_copy(update={"profile": profile})
+    scores, thresholds = assessment
+    flagged = 0 if thresholds is None else int((scores > thresholds).sum())
+    model = model.with_profile(Profile.of(model.raw_rows(exa), scores, flagged))
     return Scored(model.with_results(exa, assessment, ctx), model)
 
 

@@ -16,9 +16,11 @@ from oddflow.engine.explanation import Explanation, Reasons, reasons_by_substitu
 from oddflow.engine.origin import Batch, Origin
 from oddflow.engine.points import LARGEST, Floats, Ints, Points
 from oddflow.engine.preparation import Fitted, Transform, behind
-from oddflow.engine.profile import Profile
+from oddflow.engine.profile import Fences, Profile
+from oddflow.engine.raw_rows import RawRows
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.schema import Column, ResultRole, loose
+from oddflow.engine.surprises import Surprises
 from oddflow.engine.table import Table
 from oddflow.engine.tail import end_of_tail
 
@@ -47,12 +49,12 @@ class Model(Record):
     def _bases(self) -> list[Basis]:
         return [part for part in self.parts() if isinstance(part, Basis)]
 
-    @property
+    @cached_property
     def raw_columns(self) -> list[Column]:
         """What a bare file must hold."""
         return list({c.name: c for basis in self.bases for c in basis.raw_columns}.values())
 
-    @property
+    @cached_property
     def preparation(self) -> list[Fitted]:
         return [fitted for basis in self.bases for fitted in basis.preparation]
 
@@ -185,6 +187,12 @@ class AnomalyModel(Model):
         return all(fitted.transform.streams for fitted in self.preparation)
 
     @property
+    def is_steady(self) -> bool:
+        """Whether new rows should be spread as the training rows were. A model that looks back
+        expects trends and seasons, so its columns may shift, and may go far past their range."""
+        return self.row_wise
+
+    @property
     def thresholds_by_group(self) -> dict[str, float]:
         """Every threshold in force. One for all rows goes by an empty name."""
         return {} if self.threshold is None else {"": self.threshold}
@@ -211,6 +219,23 @@ class AnomalyModel(Model):
     def assess(self, table: Table, ctx: Context) -> Assessment:
         return Assessment(self.score(table, ctx), self.threshold)
 
+    def raw_rows(self, table: Table) -> RawRows:
+        fits = {fitted.fit for fitted in self.preparation} if table.history else ()
+        return RawRows.of(table, self.raw_columns, fits)
+
+    @cached_property
+    def fences(self) -> Fences | None:
+        return self.profile and self.profile.fences(self.is_steady)
+
+    def with_profile(self, profile: Profile | None) -> Self:
+        model = self.model_copy(update={"profile": profile})
+        vars(model).pop("fences", None)
+        return model
+
+    def surprises(self, table: Table) -> Surprises | None:
+        """The cells of new rows that are like nothing in training, if there are any."""
+        return Surprises.of(self.raw_rows(table), self.profile, self.fences)
+
     def explain_rows(self, table: Table, rows: Ints, ctx: Context) -> Explanation:
         """`explain` for some rows, working on no more of the others than their windows need."""
         if not self.row_wise:
@@ -227,8 +252,13 @@ class AnomalyModel(Model):
     def with_results(self, table: Table, assessment: Assessment, ctx: Context) -> Table:
         """`table` with its scores, which know that they are this model's, and any flags."""
         scored = table.with_result("score", assessment.scores, ctx)
-        state = ctx.memory.before if ctx.memory else {}
-        batch = Batch(len(table), table=table.with_origin(None), state=state)
+        batch = Batch(len(table), table=table.with_origin(None))
+        if ctx.memory:  # the rows are new
+            batch = batch._replace(state=ctx.memory.before)
+            if surprises := self.surprises(table):
+                odd = surprises.outliers(assessment.scores)
+                ctx.count("surprises", surprises.tally(odd, assessment.thresholds is not None))
+                batch = batch._replace(surprises=surprises, surprising=odd)
         origin = Origin(self, (batch,), self._inputs | {loose(scored.columns[-1])})
         return with_flags(scored.with_origin(origin), assessment, ctx)
 
@@ -275,9 +305,13 @@ def finite(scores: Floats) -> Floats:
 
 
 def with_flags(scored: Table, assessment: Assessment, ctx: Context) -> Table:
-    """Add the outlier column. A row without a score is not known to be normal, and stays empty."""
+    """Add the outlier column. A row without a score is not known to be normal, and stays empty.
+    A new row that is like nothing in training is flagged whatever its score."""
     scores, thresholds = assessment
     if thresholds is None:
         return scored
-    flags, gaps = pl.Series(scores > thresholds), np.flatnonzero(np.isnan(scores))
+    above = scores > thresholds
+    if scored.origin and (surprising := scored.origin.surprising_rows) is not None:
+        above |= surprising
+    flags, gaps = pl.Series(above), np.flatnonzero(np.isnan(scores) & ~above)
     return scored.with_result("outlier", flags.scatter(gaps, None) if len(gaps) else flags, ctx)

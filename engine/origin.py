@@ -16,6 +16,7 @@ from oddflow.engine.schema import loose
 
 if TYPE_CHECKING:
     from oddflow.engine.model import AnomalyModel
+    from oddflow.engine.surprises import Surprises
     from oddflow.engine.table import Table
 
 
@@ -28,6 +29,32 @@ class Batch(NamedTuple):
     table: "Table | None" = None
     """As the model was given them, so a row keeps its window when its neighbours are gone."""
     state: State = {}
+    surprises: "Surprises | None" = None
+    surprising: Bools | None = None
+    """The rows that their `surprises` make outliers, if there are any."""
+
+    def explain(self, model: "AnomalyModel", rows: Ints) -> list[tuple[Ints, Explanation]]:
+        """Explanations, each with the places in `rows` that it is about."""
+        assert self.table is not None
+        own = model.explain_rows(self.table, rows, replace(silent(), memory=Memory(self.state)))
+        if self.surprises is None:
+            return [(np.arange(len(rows)), own)]
+        surprises = self.surprises.explain(rows)
+        for fitted in model.preparation:
+            names = fitted.transform.new_names
+            surprises = {names.get(name, name): reason for name, reason in surprises.items()}
+        # The detector's account says more, so it stands wherever it blames a surprising cell most.
+        most = np.nan_to_num([np.zeros(len(rows)), *(r.term for r in own.values())]).max(axis=0)
+        missed = np.logical_or.reduce([reason.term > 0 for reason in surprises.values()])
+        for name in surprises.keys() & own.keys():
+            missed &= ~((surprises[name].term > 0) & (own[name].term == most) & (most > 0))
+        return [
+            (places, {name: reason.take(places) for name, reason in explanation.items()})
+            for places, explanation in (
+                (np.flatnonzero(~missed), own),
+                (np.flatnonzero(missed), surprises),
+            )
+        ]
 
 
 @dataclass(frozen=True)
@@ -48,10 +75,22 @@ class Origin:
     @property
     def new_rows(self) -> Bools:
         kinds, rows = zip(*((batch.is_new, batch.rows) for batch in self.batches), strict=True)
-        new = np.repeat(kinds, rows)
+        return self._placed(np.repeat(kinds, rows))
+
+    @property
+    def surprising_rows(self) -> Bools | None:
+        """The new rows that are like nothing in training; None if there were none."""
+        if all(batch.surprising is None for batch in self.batches):
+            return None
+        parts = [
+            np.zeros(b.rows, bool) if b.surprising is None else b.surprising for b in self.batches
+        ]
+        return self._placed(np.concatenate(parts))
+
+    def _placed(self, marks: Bools) -> Bools:
         if self.places is None:
-            return new
-        return pl.Series(new).gather(self.places).fill_null(False).to_numpy()
+            return marks
+        return pl.Series(marks).gather(self.places).fill_null(False).to_numpy()
 
     def explain(self, rows: Ints) -> Explanation:
         """The reasons for the scores of these rows of the table."""
@@ -59,18 +98,16 @@ class Origin:
         places = rows if self.places is None else self.places.gather(rows).fill_null(-1).to_numpy()
         pieces = []
         for batch, start in zip(self.batches, _starts(b.rows for b in self.batches), strict=False):
-            assert batch.table is not None
             inside = np.flatnonzero((places >= start) & (places < start + batch.rows))
-            ctx = replace(silent(), memory=Memory(batch.state))
             own = (places[inside] - start).astype(np.int64)
-            pieces.append((inside, self.model.explain_rows(batch.table, own, ctx)))
+            pieces += [(inside[some], its) for some, its in batch.explain(self.model, own)]
         return gathered(pieces, len(rows))
 
     def as_new(self) -> "Origin":
         return replace(self, batches=tuple(batch._replace(is_new=True) for batch in self.batches))
 
     def without_model(self) -> "Origin":
-        batches = tuple(Batch(batch.rows, batch.is_new) for batch in self.batches)
+        batches = tuple(Batch(b.rows, b.is_new, surprising=b.surprising) for b in self.batches)
         return Origin(None, batches, places=self.places)
 
     def rewritten(self, columns: Iterable[str]) -> "Origin":

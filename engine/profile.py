@@ -1,18 +1,47 @@
 """A small description of a model's training rows, to hold new rows against."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
+import polars as pl
 
+from oddflow.engine import habits
 from oddflow.engine.categories import Categories
-from oddflow.engine.points import Floats, Ints, Points
+from oddflow.engine.points import LARGEST, Bools, Floats, Ints, Points
+from oddflow.engine.raw_rows import RawRows
 from oddflow.engine.record import Record, Shape
-from oddflow.engine.schema import NUMERIC, Column
-from oddflow.engine.table import Table
 
 QUANTILES = 33
+MEDIAN = QUANTILES // 2
 _MOST_CATEGORIES = 1000
+_SHOULDER = 3
+"""This many quantiles in from either end, about a tenth of the rows, a tail begins."""
+_LEAST_REACH, _MOST_REACH, _GROWING_REACH = 3, 30, 1000
+_ROUNDING = 1e-7
+_NO_FENCE = (-LARGEST, LARGEST, 0.0)
+
+
+class Fences(Record, kind="profile.fences"):
+    """Past these a number is far outside training. A model of groups has a row for each."""
+
+    names: Annotated[tuple[str, ...], Shape("numbers")]
+    low: Annotated[Floats, Shape("groups", "numbers")]
+    high: Annotated[Floats, Shape("groups", "numbers")]
+    usual: Annotated[Floats, Shape("groups", "numbers")]
+
+    @classmethod
+    def stacked(cls, groups: Sequence["Fences | None"]) -> Self:
+        """A row for each group, and a last one that lets everything pass."""
+        names = tuple(dict.fromkeys(name for own in groups if own for name in own.names))
+        places = {name: place for place, name in enumerate(names)}
+        low, high, usual = (np.full((len(groups) + 1, len(names)), v) for v in _NO_FENCE)
+        for group, own in enumerate(groups):
+            if own:
+                at = group, [places[name] for name in own.names]
+                low[at], high[at], usual[at] = own.low[0], own.high[0], own.usual[0]
+        return cls(names=names, low=low, high=high, usual=usual)
 
 
 class Profile(Record, kind="profile"):
@@ -24,30 +53,88 @@ class Profile(Record, kind="profile"):
     """The rows in which each is missing or infinite."""
     quantiles: Annotated[Floats, Shape("numbers", QUANTILES)]
     """In even steps. The least and the greatest are exact, and the others from a sample."""
+    growing: Annotated[Bools, Shape("numbers")]
+    """Those that leave their range by nature, as a counter does."""
+    wander: Annotated[Floats, Shape("numbers", 2, least=0)]
+    """As `habits.wander` gives it."""
+    standstills: Annotated[Ints, Shape("numbers", least=1)]
+    """The longest run of one value in each."""
+    standstill: int
+    """The longest run of rows that are the same in all numbers that do not grow."""
     categories: tuple[Categories, ...]
+    clumping: Annotated[tuple[float, ...], Shape("texts")]
+    """For each of those, how much more often than by chance a value is that of the row before."""
+    dates: Annotated[tuple[str, ...], Shape("dates")]
+    date_blanks: Annotated[tuple[int, ...], Shape("dates")]
     scores: Annotated[Floats, Shape(QUANTILES)]
     """Likewise, of the training rows' scores."""
+    score_wander: tuple[float, float]
+    flagged: int
+    """By the thresholds that the model had then."""
+    unscored: int
+    """The rows that got no score though they had no blank, such as the first of a window."""
 
     @classmethod
-    def of(cls, table: Table, raw: Sequence[Column], scores: Floats) -> Self:
-        """A raw column that `table` no longer holds in any form is left out."""
-        own, names = table.in_original_units(), {column.name: column.name for column in raw}
-        for fitted in table.history:
-            names = {a: fitted.transform.new_names.get(b, b) for a, b in names.items()}
-        kinds = {name: own.schema[now].kind for name, now in names.items() if now in own.schema}
-        numbers = tuple(name for name, kind in kinds.items() if kind in NUMERIC)
-        blanks, quantiles = np.empty(0, np.int64), np.empty((0, QUANTILES))
-        if numbers:
-            blanks, quantiles = _described(own.points([names[name] for name in numbers]))
-        texts = (own[names[name]].alias(name) for name, kind in kinds.items() if kind == "text")
-        return cls(
-            rows=len(table),
-            numbers=numbers,
-            blanks=blanks,
-            quantiles=quantiles,
-            categories=tuple(Categories.of(text, _MOST_CATEGORIES) for text in texts),
-            scores=_described(Points([scores]))[1][0],
+    def of(cls, raw: RawRows, scores: Floats, flagged: int) -> Self:
+        columns = [*raw.numbers.values(), scores]
+        blanks, quantiles = _described(Points(columns))
+        places = habits.sampled_runs(raw.length)
+        ranks = np.array(
+            [habits.ranks(c[places], own) for c, own in zip(columns, quantiles, strict=True)]
         )
+        wander = np.maximum(habits.wander(ranks), habits.wander(abs(ranks - 0.5)))
+        growing = habits.grows(ranks[:-1])
+        *each, together = (run.longest for run in habits.standstills(columns[:-1], ~growing))
+        categories = tuple(
+            Categories.of(text.alias(name), _MOST_CATEGORIES) for name, text in raw.texts.items()
+        )
+        unscored = np.isnan(scores) & ~raw.any_of(raw.gaps.values()) if blanks[-1] else False
+        return cls(
+            rows=raw.length,
+            numbers=tuple(raw.numbers),
+            blanks=blanks[:-1],
+            quantiles=quantiles[:-1],
+            growing=growing,
+            wander=wander[:-1],
+            standstills=np.array(each, np.int64),
+            standstill=together,
+            categories=categories,
+            clumping=tuple(_clumping(raw.texts[known.name], known) for known in categories),
+            dates=tuple(raw.dates),
+            date_blanks=tuple(dates.null_count() for dates in raw.dates.values()),
+            scores=quantiles[-1],
+            score_wander=tuple(wander[-1].tolist()),
+            flagged=flagged,
+            unscored=int(np.sum(unscored)),
+        )
+
+    def dimensions(self) -> dict[str, int]:
+        return {"texts": len(self.categories)}
+
+    @cached_property
+    def blanks_by_name(self) -> dict[str, int]:
+        return {
+            **dict(zip(self.numbers, self.blanks.tolist(), strict=True)),
+            **{known.name: self.rows - known.rows for known in self.categories},
+            **dict(zip(self.dates, self.date_blanks, strict=True)),
+        }
+
+    def fences(self, is_steady: bool) -> Fences:
+        """Beyond each end of training lies a margin of several times that end's distance from the
+        median: the heavier the tail and the fewer the rows, the wider. A constant has none."""
+        shoulders = self.quantiles[:, [_SHOULDER, -1 - _SHOULDER]].T
+        ends, median = self.quantiles[:, [0, -1]].T, self.quantiles[:, MEDIAN]
+        known = self.rows - self.blanks
+        with np.errstate(all="ignore"):
+            distances = abs(ends - median)
+            heaviness = np.nan_to_num(distances / abs(shoulders - median))
+            reach = heaviness.clip(_LEAST_REACH, _MOST_REACH) * (1 + (20 / known) ** 2)
+            reach = np.where(self.growing | (not is_steady), _GROWING_REACH, reach)
+            margins = np.maximum(distances, distances.mean(axis=0)) * reach + _ROUNDING * abs(ends)
+            # A column that had no values is not in use.
+            low, high = ends + np.where(known, margins, np.inf) * [[-1], [1]]
+        low, high = np.clip([[low], [high]], -LARGEST, LARGEST)
+        return Fences(names=self.numbers, low=low, high=high, usual=median[None])
 
 
 def _described(points: Points) -> tuple[Ints, Floats]:
@@ -62,3 +149,12 @@ def _described(points: Points) -> tuple[Ints, Floats]:
         values = points.columns[index][np.isfinite(points.columns[index])]
         blanks[index], quantiles[index] = points.n - len(values), _described(Points([values]))[1][0]
     return blanks, quantiles
+
+
+def _clumping(values: pl.Series, known: Categories) -> float:
+    """0 for rows in random order, and near 1 for rows that are sorted by the column."""
+    by_chance = float(((known.counts / max(known.rows, 1)) ** 2).sum())
+    repeated = (values[1:] == values[:-1]).mean()
+    if not isinstance(repeated, float) or by_chance == 1:
+        return 0.0
+    return max(0.0, (repeated - by_chance) / (1 - by_chance))

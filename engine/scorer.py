@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from oddflow.engine.context import Context
@@ -13,6 +14,8 @@ from oddflow.engine.memory import Memory, State
 from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
+
+_JUST_ABOVE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,16 @@ class BoundScorer:
         return scored
 
     def assess(self, table: Table, ctx: Context) -> Assessment:
-        """The bare numbers. The rows are neither counted nor remembered."""
-        return self.model.assess(table, replace(ctx, memory=Memory(self.state)))
+        """The bare numbers. The rows are neither counted nor remembered.
+
+        With no flag to tell it by, a row that is like nothing in training scores at least just
+        above its threshold.
+        """
+        scores, thresholds = self.model.assess(table, replace(ctx, memory=Memory(self.state)))
+        if thresholds is not None and (surprises := self.model.surprises(table)):
+            lifted = np.maximum(scores, thresholds + _JUST_ABOVE * (1 + abs(thresholds)))
+            scores = np.where(surprises.outliers(scores), lifted, scores)
+        return Assessment(scores, thresholds)
 
 
 def check_columns(model: ModelSpec, schema: Schema) -> None:

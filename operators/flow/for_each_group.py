@@ -1,14 +1,16 @@
 """For Each Group."""
 
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from pydantic import model_validator
 
 from oddflow.engine.basis import Basis
 from oddflow.engine.checking.composite import Composite, Job
-from oddflow.engine.context import Context
+from oddflow.engine.context import Context, silent
 from oddflow.engine.detector import Scored, planned, trained
 from oddflow.engine.errors import MOST_NAMES, OddflowError, Tally, listed
 from oddflow.engine.explanation import Explanation, gathered
@@ -16,8 +18,10 @@ from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
 from oddflow.engine.parameters import ColumnName
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.ports import Ports, Spec, Specs
+from oddflow.engine.profile import Fences
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
+from oddflow.engine.surprises import Surprises
 from oddflow.engine.table import Table
 from oddflow.operators.columns import as_text
 
@@ -90,7 +94,9 @@ class ForEachGroup(Composite, key="for_each_group", title="For Each Group"):
         model = GroupedModel(
             basis=Basis.of(exa, _shared_columns(exa, column.name, list(members.values()))),
             groups=tuple(members),
-            members=tuple(members.values()),
+            # Thousands of profiles would be slow to store and load, and only their fences count.
+            members=tuple(member.with_profile(None) for member in members.values()),
+            group_fences=Fences.stacked([member.fences for member in members.values()]),
         )
         return trained(ctx, exa, model)
 
@@ -107,6 +113,31 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
     """The group column, then those prepared before the rows were divided."""
     groups: Annotated[tuple[str, ...], Shape("groups")]
     members: Annotated[tuple[AnomalyModel, ...], Shape("groups")]
+    group_fences: Fences | None = None
+    """A row for each group, and a last one for rows of no known group."""
+
+    @model_validator(mode="after")
+    def _check_fences(self) -> Self:
+        if self.group_fences and len(self.group_fences.low) != len(self.groups) + 1:
+            raise ValueError("the fences do not fit the groups")
+        return self
+
+    @cached_property
+    def is_steady(self) -> bool:
+        return self.row_wise and all(member.is_steady for member in self.members)
+
+    def surprises(self, table: Table) -> Surprises | None:
+        """A value is far by the training rows of its own group."""
+        if self.group_fences is None:
+            return super().surprises(table)
+        names = as_text(self.basis.prepare(table, silent())[self.basis.names[0]])
+        places = names.cast(self._group_type, strict=False).to_physical().cast(pl.Int64)
+        groups = places.fill_null(-1).to_numpy()
+        return Surprises.of(self.raw_rows(table), self.profile, self.group_fences, groups)
+
+    @cached_property
+    def _group_type(self) -> pl.Enum:
+        return pl.Enum(self.groups)
 
     @property
     def thresholds_by_group(self) -> dict[str, float]:

@@ -1,0 +1,101 @@
+"""How a column behaves from row to row: how long it stands still, and how far it wanders."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from oddflow.engine.points import Bools, Floats, Ints
+
+RUN = 16
+"""The rows in each of the short runs that training is sampled in."""
+STRETCHES = 8
+"""The long parts that training is divided into."""
+_MOST_RUNS = 64
+
+
+class Standstill(NamedTuple):
+    """Runs of rows that equal the row before. Those of consecutive batches add up."""
+
+    rows: int
+    longest: int
+    leading: int
+    trailing: int
+    first: object
+    last: object
+
+    @classmethod
+    def of(cls, repeats: Bools, first: object, last: object) -> Self:
+        """`repeats` tells for each row after the first whether it equals the one before."""
+        rows = len(repeats) + 1
+        if not repeats.any():
+            return cls(rows, 1, 1, 1, first, last)
+        lengths = np.diff(np.concatenate([[-1], np.flatnonzero(~repeats), [rows - 1]]))
+        return cls(rows, int(lengths.max()), int(lengths[0]), int(lengths[-1]), first, last)
+
+    def then(self, later: "Standstill") -> "Standstill":
+        joined = self.trailing + later.leading if self.last == later.first else 0
+        return Standstill(
+            self.rows + later.rows,
+            max(self.longest, later.longest, joined),
+            joined if joined and self.leading == self.rows else self.leading,
+            joined if joined and later.trailing == later.rows else later.trailing,
+            self.first,
+            later.last,
+        )
+
+
+def standstills(columns: list[Floats], moving: Bools) -> list[Standstill]:
+    """One for each column, and last one for the `moving` columns together. There are rows."""
+    together = np.full(len(columns[0]) - 1 if columns else 0, moving.any())
+    found = []
+    for values, counts in zip(columns, moving.tolist(), strict=True):
+        repeats = values[1:] == values[:-1]
+        found.append(Standstill.of(repeats, values[0].item(), values[-1].item()))
+        if counts:
+            together &= repeats
+    kept = [each for each, counts in zip(found, moving, strict=True) if counts]
+    # A list is equal to one that holds the very same NaN, and a blank is no standstill.
+    ends = ([np.add(e.first, 0) for e in kept], [np.add(e.last, 0) for e in kept])
+    return [*found, Standstill.of(together, *ends)]
+
+
+def sampled_runs(rows: int) -> Ints:
+    """(runs, length): the places of short runs of neighbouring rows, spread evenly over all."""
+    length = min(max(rows // 4, 1), RUN)
+    starts = np.linspace(0, rows - length, min(rows // length, _MOST_RUNS)).astype(np.int64)
+    return starts[:, None] + np.arange(length)
+
+
+def ranks(values: Floats, quantiles: Floats) -> Floats:
+    """Each value's place in training, from 0 to 1. A blank stands in the middle."""
+    places = quantiles.searchsorted(values) + quantiles.searchsorted(values, "right")
+    return np.where(np.isnan(values), 0.5, places / (2 * len(quantiles)))
+
+
+def wander(runs: Floats) -> Floats:
+    """From (columns, runs, length), for each column the share of its variance that the rows of a
+    run have in common, and the share that those of a stretch have: (columns, 2).
+
+    These are intraclass correlations: 0 for independent rows, and near 1 for a slow signal. The
+    mean of n such rows varies by `variance * (1 / n + share)`, however large n is.
+    """
+    columns, count, length = runs.shape
+    centred = runs - runs.mean(axis=(1, 2), keepdims=True)
+    variance = np.maximum((centred**2).mean(axis=(1, 2)), 1e-12)
+    shares = np.zeros((columns, 2))
+    for scale, together in enumerate((1, max(count // STRETCHES, 1))):
+        blocks, size = count // together, together * length
+        if blocks > 1 and size > 1:
+            means = centred[:, : blocks * together].reshape(columns, blocks, size).mean(axis=2)
+            between = (means**2).sum(axis=1) / (blocks - 1)
+            shares[:, scale] = (size * between / variance - 1) / (size - 1)
+    return shares.clip(0, 1)
+
+
+def grows(runs: Floats) -> Bools:
+    """From ranks as (columns, runs, length), which columns only ever move one way, as counters
+    do, or fall back now and then, as those that are reset."""
+    steps = np.diff(runs.mean(axis=2))
+    rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+    one_way: Bools = np.maximum(rises, falls) > 9 * np.minimum(rises, falls)
+    return one_way & (wander(runs)[:, 0] > 0.8)
