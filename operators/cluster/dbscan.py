@@ -21,6 +21,8 @@ from oddflow.operators.cluster.centroids import CentroidModel, Clustered, number
 from oddflow.operators.maths.clusters.centres import first_rows, group_means
 from oddflow.operators.maths.neighbours.dbscan import Cores, clusters_of, find_cores
 
+_JUST_UNDER = 1 - 1e-12
+
 
 class DbscanModel(CentroidModel, kind="dbscan"):
     """Gives a row to the cluster of its nearest core row, or to the last cluster, "noise"."""
@@ -57,6 +59,8 @@ class Dbscan(Operator, key="dbscan", title="DBSCAN", family="cluster"):
     nine distinct rows in ten core rows."""
     min_points: Annotated[Count, Field(le=10_000)] = 5
     """A core row has this many neighbours, itself included. Clusters grow from core rows."""
+    include_boundary: bool = True
+    """Rows that are exactly `epsilon` apart are neighbours too."""
     add_cluster_attribute: bool = True
     """Add each row's cluster to the table."""
 
@@ -66,7 +70,8 @@ class Dbscan(Operator, key="dbscan", title="DBSCAN", family="cluster"):
     def run(self, ctx: Context, exa: Annotated[Table, "The rows to cluster."]) -> Clustered:
         rows = training_rows(ctx, exa, measures_distance=True)
         check_magnitudes(rows)
-        cores = find_cores(rows.points, self.epsilon, self.min_points)
+        epsilon = self.epsilon and self.epsilon * (1 if self.include_boundary else _JUST_UNDER)
+        cores = find_cores(rows.points, epsilon, self.min_points)
         k = int(cores.clusters.max()) + 1
         labels = clusters_of(rows.points, cores, noise=k)
         by_appearance = np.append(np.argsort(np.argsort(first_rows(labels, k + 1)[:k])), k)

@@ -34,6 +34,11 @@ _COUNTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "distinct": lambda values: values.drop_nulls().n_unique(),
 }
 _STATISTICS = _OF_NUMBERS | _CHOICES | _COUNTS
+_WEIGHTED: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "sum": lambda values: (values * pl.col("weight")).sum(),
+    "count": lambda values: pl.col("weight").filter(values.is_not_null()).sum(),
+    "mean": lambda values: (_WEIGHTED["sum"](values) / _WEIGHTED["count"](values)).fill_nan(None),
+}
 
 
 class Aggregate(Operator, key="aggregate"):
@@ -65,6 +70,8 @@ class Aggregate(Operator, key="aggregate"):
     """The columns whose values are to be counted."""
     distinct: ShownColumns = ()
     """The columns whose different values are to be counted."""
+    weight: Annotated[str, Columns(NUMERIC, as_shown=True)] | None = None
+    """A column that says how many times each row counts in `sum`, `mean` and `count`."""
     original_values: bool = True
     """On a scored table, sum up the values that it shows, not the prepared ones."""
 
@@ -83,13 +90,16 @@ class Aggregate(Operator, key="aggregate"):
         frame = key_frame(exa, (column.name for column in meant(exa.schema, self.by)))
         keys, results = frame.columns, [pl.len().cast(pl.Int64)] * self.count_rows
         values = frame.get_columns()
+        statistics = _STATISTICS | _WEIGHTED if self.weight else _STATISTICS
+        if self.weight:
+            values.append(gaps_emptied(exa[self.weight].cast(pl.Float64)).alias("weight"))
         for statistic, column in wanted:
             source = exa[column.name].alias(f"value {len(values)}")
             # Whole numbers are added in floating point, where they cannot wrap around.
             values.append(
                 gaps_emptied(source.cast(pl.Float64) if statistic in _OF_NUMBERS else source)
             )
-            results.append(_STATISTICS[statistic](pl.col(source.name)))
+            results.append(statistics[statistic](pl.col(source.name)))
         frame = pl.DataFrame(values or None, height=len(exa))
         results = [result.alias(f"result {place}") for place, result in enumerate(results)]
         frame = (

@@ -30,6 +30,7 @@ from oddflow.operators.prepare.column_wise import Invertible, blocks, numbers
 
 _GLIMPSE_ROWS = 256
 _SCORE_BAND = (-4.0, 4.0)
+_NORMAL_IQR = 1.349
 
 
 class Normalize(Operator, key="normalize"):
@@ -38,10 +39,10 @@ class Normalize(Operator, key="normalize"):
     Gaps are left out of the fit and stay gaps. A constant column is shifted but not stretched.
     """
 
-    method: Literal["z_score", "range", "robust"] = "z_score"
+    method: Literal["z_score", "range", "robust", "robust_z_score"] = "z_score"
     """z_score: subtract the mean and divide by the standard deviation. range: from `min` to `max`.
     robust: subtract the median and divide by the interquartile range, which outliers cannot
-    stretch."""
+    stretch. robust_z_score: the same in standard deviations, as RapidMiner has it."""
     min: Annotated[float, When(method="range")] = 0.0
     """What each column's lowest value becomes."""
     max: Annotated[float, When(method="range")] = 1.0
@@ -87,7 +88,9 @@ class Normalize(Operator, key="normalize"):
         if self.method == "z_score":
             return summary.mean, divisor(summary, summary.deviation)
         lower, median, upper = quantiles(numbers(values), (0.25, 0.5, 0.75))
-        return median, divisor(summary, upper - lower)
+        if self.method == "robust":
+            return median, divisor(summary, upper - lower)
+        return median, divisor(summary, _range_of_middle_half(numbers(values)) / _NORMAL_IQR)
 
 
 class Scaling(Invertible, kind="normalize"):
@@ -130,6 +133,16 @@ class Scaling(Invertible, kind="normalize"):
             and inside[self.outside_band].sum() >= 0.9 * evidence
             and inside.sum() >= 0.8 * seen.sum()
         )
+
+
+def _range_of_middle_half(values: Floats) -> float:
+    """Between the values whose ranks, from 1, are ⌊(n + 1)/4⌋ and ⌊3(n + 1)/4⌋."""
+    known = finite(values)
+    if not len(known):
+        return 0.0
+    ranks = [max(quarters * (len(known) + 1) // 4 - 1, 0) for quarters in (1, 3)]
+    lower, upper = np.partition(known, ranks)[ranks].tolist()
+    return float(upper - lower)
 
 
 def _ends(values: pl.Series) -> Floats:

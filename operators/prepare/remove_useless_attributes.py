@@ -34,6 +34,8 @@ class RemoveUselessAttributes(Operator, key="remove_useless_attributes"):
     max_share: Share = 1.0
     """Drop any other column in which one value has at least this share of the values. In text, a
     blank counts as a value."""
+    max_gaps: Share = 1.0
+    """Drop a column of numbers in which at least this share of the rows is empty."""
     id_like: Annotated[bool, Field(title="Drop id-like text")] = False
     """Also drop text in which no value occurs twice."""
     columns: ColumnNames = ()
@@ -58,7 +60,9 @@ class RemoveUselessAttributes(Operator, key="remove_useless_attributes"):
         kind = kind_of(values.dtype)
         if kind == "number":
             summary = summarise(blocks(values))
-            return summary.constant or summary.deviation <= self.min_deviation
+            gaps = len(values) - summary.n
+            empty = gaps > 0 and gaps / len(values) >= self.max_gaps
+            return empty or summary.constant or summary.deviation <= self.min_deviation
         commonest = values.drop_nulls().unique_counts().to_numpy().max(initial=0)
         if kind != "text":
             return bool(commonest >= self.max_share * values.count())

@@ -22,7 +22,7 @@ from oddflow.operators.prepare.column_wise import ColumnWise, blocks, numbers
 
 Filler = bool | float | str
 
-_KINDS: tuple[Kind, ...] = ("number", "boolean", "text")
+_KINDS: tuple[Kind, ...] = ("number", "boolean", "text", "date")
 _LAST_RESORTS: dict[Kind, Filler] = {"number": 0.0, "boolean": False, "text": "missing"}
 
 
@@ -37,8 +37,12 @@ class ReplaceMissingValues(Operator, key="replace_missing_values"):
     value, unless the method is `value`."""
     value: Annotated[str | float | bool, When(method="value")] = 0
     """What to fill the gaps with."""
+    keep_whole: Annotated[bool, When(method=("median", "mean"))] = False
+    """In a column of whole numbers, round the filler to a whole number. Halves go up."""
+    fill_dates: Annotated[bool, When(method=("minimum", "maximum"))] = False
+    """Fill columns of dates too, with their earliest or latest."""
     columns: Annotated[tuple[str, ...], Columns(_KINDS)] = ()
-    """The columns to fill. By default, every regular one that can take the filler, except dates."""
+    """The columns to fill. By default, every regular one that can take the filler."""
 
     class Out(NamedTuple):
         exa: Annotated[Table, "The table with its gaps filled."]
@@ -46,7 +50,13 @@ class ReplaceMissingValues(Operator, key="replace_missing_values"):
 
     def plan(self, ctx: Context, exa: Schema) -> Specs:
         for name in self._names(exa):
-            if not self._suits(exa[name].kind):
+            if exa[name].kind == "date" and not self._suits("date"):
+                ctx.error(
+                    f'column "{name}" holds dates. Fill it by `minimum` or `maximum`, with '
+                    "`fill_dates`.",
+                    parameter="columns",
+                )
+            elif not self._suits(exa[name].kind):
                 ctx.error(
                     f'column "{name}" holds {CONTENTS[exa[name].kind]}, and cannot take '
                     f'"{self.value}". Change `value`, or fill it in another step.',
@@ -76,6 +86,8 @@ class ReplaceMissingValues(Operator, key="replace_missing_values"):
         return chosen(schema, self.columns, [kind for kind in _KINDS if self._suits(kind)])
 
     def _suits(self, kind: Kind) -> bool:
+        if kind == "date":
+            return self.fill_dates and self.method in ("minimum", "maximum")
         return self.method != "value" or self._value_as(kind) is not None
 
     def _value_as(self, kind: Kind) -> Filler | None:
@@ -91,12 +103,20 @@ class ReplaceMissingValues(Operator, key="replace_missing_values"):
         kind = kind_of(values.dtype)
         if self.method == "value":
             return self._value_as(kind)
+        if kind == "date":
+            ends = values.drop_nulls().sort(descending=self.method == "maximum").head(1)
+            return next(iter(ends.cast(pl.Datetime("us")).dt.epoch().cast(pl.Float64)), "")
         if kind != "number":
             known = values.drop_nulls()
             commonest = (known.cast(pl.String) if kind == "text" else known).mode().sort()
             return next(iter(commonest), None)
         if gaps_emptied(values).null_count() == len(values):
             return None
+        filler = self._statistic(values)
+        whole = self.keep_whole and values.dtype.is_integer()
+        return float(math.floor(filler + 0.5)) if whole else filler
+
+    def _statistic(self, values: pl.Series) -> float:
         if self.method == "median":
             return quantiles(numbers(values.drop_nulls()), [0.5])[0]
         summary = summarise(blocks(values.drop_nulls()))
@@ -121,6 +141,9 @@ class Filling(ColumnWise, kind="replace_missing_values"):
 
 def _filled(values: pl.Series, filler: Filler) -> pl.Series:
     """The type of the result does not depend on there being a gap, so all batches agree."""
+    if values.dtype.is_temporal():  # in microseconds; empty text if training had no date
+        moment = pl.Series([int(filler) if filler != "" else None], dtype=pl.Datetime("us"))
+        return values.fill_null(pl.lit(moment.cast(values.dtype)).first())
     if isinstance(filler, str):
         return values.cast(pl.String).fill_null(filler)
     if isinstance(filler, bool) and values.dtype == pl.Boolean:

@@ -26,6 +26,8 @@ class Sort(Operator, key="sort"):
     """Put the highest first."""
     reverse: ShownColumns = ()
     """Those of the columns in `by` that go the other way."""
+    as_text: ShownColumns = ()
+    """Columns of text that go by the alphabet even if they hold only digits: 10 before 9."""
     original_values: bool = True
     """On a scored table, order by the values that it shows, not the prepared ones."""
 
@@ -43,7 +45,9 @@ class Sort(Operator, key="sort"):
     def run(self, ctx: Context, exa: Annotated[Table, "Any table."]) -> Out:
         shown = exa.shown(self.original_values)
         by, reverse = meant(shown.schema, self.by), meant(shown.schema, self.reverse)
-        keys = pl.DataFrame(list(map(_by_value, key_frame(shown, (c.name for c in by)))))
+        as_text = meant(shown.schema, self.as_text)
+        pairs = zip(by, key_frame(shown, (column.name for column in by)), strict=True)
+        keys = pl.DataFrame([key if c in as_text else _by_value(key) for c, key in pairs])
         order = pl.arg_sort_by(
             keys.columns,
             descending=[self.descending != (column in reverse) for column in by],

@@ -109,7 +109,7 @@ class _Converter:
         try:
             if not (rule := rule_for(node.kind)):
                 raise Unsupported("oddflow has no operator that does the same.")
-            t = started(rule)
+            t = started(rule.as_of(node.compatibility))
             t.build()
             _complete_outputs(t)
         except Unsupported as reason:

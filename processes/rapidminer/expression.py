@@ -10,7 +10,7 @@ from oddflow.engine.errors import OddflowError
 from oddflow.operators.expressions.syntax import MOST_CHARACTERS, Expression, quoted
 from oddflow.processes.rapidminer.settings import is_number
 from oddflow.processes.rapidminer.translation import Translation
-from oddflow.processes.rapidminer.variables import MACRO, Unsupported, Variables
+from oddflow.processes.rapidminer.variables import MACRO, Unsupported
 from oddflow.processes.rapidminer.wire import Wire
 
 _TOKEN = re.compile(
@@ -38,7 +38,7 @@ _CONSTANTS = {
     "INFINITY": "1e999",
 }
 _STANDARD_CONSTANTS = {"e": repr(math.e), "pi": repr(math.pi), "PI": repr(math.pi)}
-_SAME_NAME = "abs sqrt exp floor ceil sin cos tan sinh cosh tanh asin acos atan atan2 pow round"
+_SAME_NAME = "abs sqrt exp floor ceil sin cos tan sinh cosh tanh asin acos atan atan2 pow"
 _SAME_NAME += " min max sum missing lower upper trim length contains matches replace concat"
 _RENAMED = {
     **{name: name for name in _SAME_NAME.split()},
@@ -47,7 +47,6 @@ _RENAMED = {
     "ld": "log2",
     "sgn": "sign",
     "avg": "mean",
-    "str": "text",
     "parse": "number",
     "starts": "starts_with",
     "ends": "ends_with",
@@ -55,16 +54,17 @@ _RENAMED = {
 }
 _FORMULAS = {
     ("round", 1): "floor({0} + 0.5)",  # as in Java, where -2.5 becomes -2
+    ("round", 2): "(floor({0} * 10 ** {1} + 0.5) / 10 ** {1})",
     ("mod", 2): "(sign({0}) * (abs({0}) % abs({1})))",  # the sign is the dividend's
     ("cot", 1): "(1 / tan({0}))",
     ("sec", 1): "(1 / cos({0}))",
     ("cosec", 1): "(1 / sin({0}))",
-    ("equals", 2): "({0} == {1})",
+    ("equals", 2): "coalesce({0} == {1}, false)",
     ("char", 2): "substring({0}, {1}, 1)",
     ("prefix", 2): "substring({0}, 0, {1})",
     ("suffix", 2): "substring({0}, -{1})",
-    ("date_before", 2): "(date({0}) < date({1}))",
-    ("date_after", 2): "(date({0}) > date({1}))",
+    ("date_before", 2): "coalesce(date({0}) < date({1}), false)",
+    ("date_after", 2): "coalesce(date({0}) > date({1}), false)",
     ("date_diff", 2): "((date({1}) - date({0})) * 86400000)",
 }
 _DATE_PARTS = {
@@ -86,6 +86,16 @@ class Term(NamedTuple):
 
     values: Mapping[str, str] = {}
     """If it is a column: our text in place of RapidMiner's."""
+    number: str | None = None
+    """If it is a macro, and so text: how to write it where a number is wanted."""
+    bare: bool = True
+    """It was not written in brackets."""
+    is_id: bool = False
+    """Read keeps an id as text, whatever RapidMiner took it for."""
+
+    @property
+    def as_number(self) -> "Term":
+        return Term(self.number) if self.number else self
 
     def holding(self, theirs: str) -> "Term":
         return text_term(self.values.get(theirs, theirs))
@@ -103,12 +113,21 @@ def column_term(theirs: str, wire: Wire) -> Term:
     name = wire.column(theirs)
     if name not in wire.flags:
         return Term(
-            quoted(name), is_text=wire.kind(name) == "text", values=wire.values.get(name, {})
+            quoted(name),
+            is_text=wire.kind(name) == "text",
+            values=wire.values.get(name, {}),
+            is_id=wire.role(name) == "id",
         )
     # A row that could not be scored has an empty flag, and RapidMiner would not flag it.
     flagged = f"coalesce({quoted(name)}, false)"
     yes, no = (text_term(text).text for text in wire.flags[name])
     return Term(f"{yes} if {flagged} else {no}", CHOICE, True, flag=(flagged, wire.flags[name]))
+
+
+def as_text(term: Term) -> Term:
+    """RapidMiner writes a number with three decimals at most."""
+    exact = term.is_text or term.is_id or term.binds <= ORDER or term.text.startswith("coalesce(")
+    return Term(f"text({term.text})" if exact else f"text(round({term.text}, 3))", is_text=True)
 
 
 def compared(left: Term, sign: str, right: Term) -> Term:
@@ -130,26 +149,22 @@ def translated(t: Translation, text: str, wire: Wire) -> Term:
         if len(text) > MOST_CHARACTERS:
             raise Unsupported(f"it is over {MOST_CHARACTERS:,} characters long.")
         constants = _CONSTANTS | (_STANDARD_CONSTANTS if standard else {})
-        term = _Parser(text, wire, t.variables, constants).whole()
+        term = _Parser(text, wire, t, constants).whole()
         Expression(MACRO.sub("1", term.text))
     except (Unsupported, OddflowError, RecursionError) as error:
         cause = "it is nested too deeply." if isinstance(error, RecursionError) else error
         raise Unsupported(f'in the expression "{text[:60]}", {cause}') from error
     if re.search(r"\b(min|max|sum|mean)\(", term.text):
         t.differs("min, max, sum and avg skip gaps, where RapidMiner's give a gap.")
-    if re.search(" [=!]= ", term.text):
-        t.differs("== and != with a gap give a gap, where RapidMiner's take it as unequal.")
     return term
 
 
 class _Parser:
     """Precedence climbing."""
 
-    def __init__(
-        self, text: str, wire: Wire, variables: Variables, constants: Mapping[str, str]
-    ) -> None:
+    def __init__(self, text: str, wire: Wire, t: Translation, constants: Mapping[str, str]) -> None:
         self.pending: list[str] = ["", *_TOKEN.findall(text)[::-1]]
-        self.wire, self.variables, self.constants = wire, variables, constants
+        self.wire, self.t, self.constants = wire, t, constants
 
     def whole(self) -> Term:
         term = self.term()
@@ -169,11 +184,14 @@ class _Parser:
         if token == "!":
             return Term(f"not {self.term(SIGN).at(NOT)}", NOT)
         if token in ("-", "+"):
-            return Term(f"{token}{self.term(SIGN).at(SIGN)}", SIGN)
+            signed = self.term(SIGN).as_number
+            if token == "-" and signed.binds == POWER and signed.bare:
+                self.t.differs("-x^2 is -(x^2), as in mathematics. RapidMiner squares -x.")
+            return Term(f"{token}{signed.at(SIGN)}", SIGN)
         if token == "(":
             inner = self.term()
             self.expect(")")
-            return inner
+            return inner._replace(bare=False)
         if is_number(token):
             return Term(re.sub(r"^0+(?=\d)", "", token))
         if len(token) > 1 and token[0] in '"[':
@@ -182,14 +200,21 @@ class _Parser:
         if token.startswith("#{"):
             return Term(quoted(f"%{token[1:]}"))
         if token.startswith("%{"):
-            numeric = self.variables.undefined(token) or is_number(self.variables.expanded(token))
-            return Term(f"({token})") if numeric else text_term(token)
+            return self.macro(token)
         if not re.match(r"\w", token):
             raise Unsupported(f'"{token}" is unexpected.' if token else "something is missing.")
         if self.pending[-1] == "(":
             return self.call(token)
         constant = self.constants.get(token)
         return Term(constant) if constant else column_term(token, self.wire)
+
+    def macro(self, token: str) -> Term:
+        """Up to RapidMiner 6.4 its value was pasted into the expression. Since then it is text."""
+        variables = self.t.variables
+        if not (variables.undefined(token) or is_number(variables.expanded(token))):
+            return text_term(token)
+        term = text_term(token)._replace(number=f"({token})")
+        return term if self.t.node.compatibility >= (6, 5) else term.as_number
 
     def call(self, name: str) -> Term:
         self.expect("(")
@@ -206,8 +231,15 @@ class _Parser:
 
 
 def _combined(left: Term, sign: str, binds: int, right: Term) -> Term:
+    texts = any(side.is_text and not side.number for side in (left, right))
+    if sign != "+" and not texts:
+        left, right = left.as_number, right.as_number
     if binds in (EQUALITY, ORDER):
-        return compared(left, sign, right)
+        test = compared(left, sign, right)
+        if test.binds != EQUALITY or left.flag:
+            return test
+        # In RapidMiner a gap is unequal to everything, and neither above nor below it.
+        return Term(f"coalesce({test.text}, {str(sign == '!=').lower()})")
     if sign == "%":
         return _called("mod", [left, right])
     if sign == "+" and (left.is_text or right.is_text):
@@ -222,8 +254,10 @@ def _called(name: str, arguments: list[Term]) -> Term:
     match name, arguments:
         case "if", [test, yes, no]:
             return Term(f"{yes.at(OR)} if {test.at(OR)} else {no.text}", CHOICE, yes.is_text)
-        case "eval", [macro] if MACRO.fullmatch(macro.text[1:-1]) and not macro.is_text:
-            return macro
+        case "eval", [macro] if macro.number or re.fullmatch(rf"\({MACRO.pattern}\)", macro.text):
+            return macro.as_number
+        case "str", [value]:
+            return as_text(value)
         case "finds", [text, Term(literal=str(pattern))]:
             return _called("matches", [text, text_term(f"(?s:.*)(?:{pattern})(?s:.*)")])
         case "date_get", [date, unit] if unit.text in _DATE_PARTS:

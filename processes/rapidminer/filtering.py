@@ -4,11 +4,16 @@ import re
 from contextlib import suppress
 from datetime import datetime
 
+import polars as pl
+
+from oddflow.engine.errors import OddflowError
+from oddflow.operators.columns import fully_matching
 from oddflow.operators.expressions.syntax import quoted
 from oddflow.processes.rapidminer.expression import (
     AND,
     NOT,
     OR,
+    ORDER,
     Term,
     column_term,
     compared,
@@ -86,17 +91,35 @@ def _entry(entry: str, exa: Wire) -> Term:
 
 
 def _old_entry(entry: str, exa: Wire) -> Term:
-    """Such as `site = north`. Text is a pattern, and ? is a gap."""
+    """Such as `site = north`. Text is also a pattern, ? is a gap, and equal is within 1e-6."""
     parts = re.split(f"({'|'.join(_OLD_TESTS)})", entry, maxsplit=1)
     if len(parts) != 3:
         raise Unsupported(f'oddflow has nothing for the filter "{entry}".')
     name, sign, value = (part.strip() for part in parts)
     column, test = column_term(name, exa), _OLD_TESTS[sign]
-    if test not in ("eq", "ne") or value == "?" or (is_number(value) and not column.is_text):
+    if is_number(value) and not column.is_text:
+        number = _quantity(value).text
+        nearly = {
+            **dict.fromkeys(("eq", "ne"), f"abs({column.text} - {number}) < 1e-6"),
+            **{name: f"{column.text} {_SIGNS[name]} {number} + 1e-6" for name in ("le", "gt")},
+            **{name: f"{column.text} {_SIGNS[name]} {number} - 1e-6" for name in ("lt", "ge")},
+        }
+        matching = Term(nearly[test], ORDER)
+    elif test not in ("eq", "ne") or value == "?":
         return _test(column, test, value)
-    is_pattern = re.search(r"[*+|\[\\]", value)
-    matching = _test(column, "matches" if is_pattern else "equals", value)
-    return matching if test == "eq" else _opposite(column, matching)
+    else:
+        matching = _test(column, "equals", value)
+        if _is_pattern(value):
+            matching = Term(f"{matching.text} or {_test(column, 'matches', value).text}", OR)
+    return _opposite(column, matching) if test == "ne" else matching
+
+
+def _is_pattern(text: str) -> bool:
+    try:
+        fully_matching(pl.Series([""]), text)
+    except OddflowError:
+        return False
+    return bool(re.search(r"[.?*+|^$\[({\\]", MACRO.sub("", text)))
 
 
 def _test(column: Term, test: str, value: str) -> Term:
@@ -126,7 +149,7 @@ def _opposite(column: Term, test: Term) -> Term:
     if test.text.startswith("missing("):
         return Term(f"not {test.text}", NOT)
     equality = f"{column.text} == "
-    if test.text.startswith(equality):
+    if test.text.startswith(equality) and test.binds != OR:
         return Term(f"missing({column.text}) or {column.text} != {test.text[len(equality) :]}", OR)
     return Term(f"missing({column.text}) or not {test.at(NOT)}", OR)
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from oddflow.engine.model import ModelSpec, PreparationModel
-from oddflow.processes.rapidminer.selection import Selection, selected
+from oddflow.processes.rapidminer.selection import Selection, selected, with_roles
 from oddflow.processes.rapidminer.settings import Setting, as_number, fields
 from oddflow.processes.rapidminer.translation import Data, Translation, Wires
 from oddflow.processes.rapidminer.variables import Unsupported
-from oddflow.processes.rapidminer.wire import Wire
+from oddflow.processes.rapidminer.wire import AVERAGE_PATH, Wire
 
 BIN_MODES = {"fixed binwidth": "fixed", "dynamic binwidth": "dynamic"}
 
@@ -97,6 +97,9 @@ def apply_model(t: Translation) -> None:
     prepared = outputs["exa"].prepared if prepares_only else exa.prepared
     encoded = exa.numeric or (prepares_only and mod.encoded)
     t.outputs |= outputs | {"exa": replace(outputs["exa"], prepared=prepared, encoded=encoded)}
+    if mod.gives_path:
+        t.outputs["mod"] = mod
+        _add_average_path(t)
 
 
 def detector(t: Translation) -> None:
@@ -112,6 +115,32 @@ def neighbour_detector(t: Translation) -> None:
 
 def any_columns_detector(t: Translation) -> None:
     _detect(t, t.parameters() | t.seed(), encode=True)
+
+
+def isolation_forest(t: Translation) -> None:
+    any_columns_detector(t)
+    kinds = {"average_path": True, "normalized_score": False}
+    if t.settings.choice("score_calculation", "average_path", kinds):
+        t.outputs["mod"] = replace(t.outputs["mod"], gives_path=True)
+        _add_average_path(t)
+
+
+def _add_average_path(t: Translation) -> None:
+    """Low is odd in RapidMiner's column, and later steps were written for that."""
+    exa = t.outputs["exa"]
+    t.remarks[:] = [remark for remark in t.remarks if '"prediction" is called' not in remark.text]
+    t.differs(
+        '"score" is the normalised score, in which high is odd. Flags and metrics go by it, and '
+        'any other step by the average path, "prediction", in which low is odd.'
+    )
+    if t.feeds_operators:
+        # RapidMiner's normalised score is 2 ** (-path / c), with c from the number of rows.
+        c = "2 * (log(group_count() - 1) + 0.5772156649 - 1 + 1 / group_count())"
+        path = {"prediction": f"-log2({exa.holder('score') or 'score'}) * {c}"}
+        exa = t.add("generate_attributes", {"attributes": path}, "path", exa=exa)["exa"]
+        exa = with_roles(t, exa, {"prediction": "ignore"}, "role")
+        exa = replace(exa, roles={**exa.roles, AVERAGE_PATH: "prediction"})
+        t.outputs["exa"] = exa.calling({"prediction": "prediction"})
 
 
 def approximate_loci(t: Translation) -> None:
@@ -181,7 +210,8 @@ def clustering_detector(t: Translation) -> None:
 def generate_flag(t: Translation) -> None:
     exa, parameters = t.take("exa"), t.parameters()
     column = exa.column(t.settings.text("score_column"))
-    if t.settings.flag("define_score_column") and exa.role(column) != "score":
+    is_score = exa.role(column) == "score" or column == exa.their_holder(AVERAGE_PATH)
+    if t.settings.flag("define_score_column") and not is_score:
         parameters["score_column"] = column
     for port, wire in t.add(t.rule.op, parameters, exa=exa).items():
         t.outputs[port] = _flagged(wire, "outlier_flag", ("Outlier", "No Outlier"))

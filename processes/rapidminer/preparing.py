@@ -7,8 +7,9 @@ from dataclasses import replace
 from oddflow.engine.errors import named
 from oddflow.engine.schema import NUMERIC, Kind
 from oddflow.operators.expressions.syntax import quoted
-from oddflow.processes.rapidminer.expression import translated
+from oddflow.processes.rapidminer.expression import as_text, column_term, translated
 from oddflow.processes.rapidminer.selection import (
+    EVERY_KIND,
     Selection,
     on_columns,
     selected,
@@ -17,7 +18,7 @@ from oddflow.processes.rapidminer.selection import (
 from oddflow.processes.rapidminer.settings import as_number, is_number
 from oddflow.processes.rapidminer.translation import Data, Translation, Wires
 from oddflow.processes.rapidminer.variables import Unsupported
-from oddflow.processes.rapidminer.wire import Wire
+from oddflow.processes.rapidminer.wire import AVERAGE_PATH, Wire
 
 _FILLERS = {"average": "mean", "minimum": "minimum", "maximum": "maximum"}
 _FILLERS |= {"zero": "value", "value": "value", "none": "none"}
@@ -30,12 +31,22 @@ def set_role(t: Translation) -> None:
     exa, settings = t.take("exa"), t.settings
     first = settings.text("attribute_name") or settings.text("name"), settings.word("target_role")
     pairs = [first, *settings.pairs("set_additional_roles"), *settings.pairs("set_roles")]
-    roles = {
-        exa.column(name): _role(t, exa, exa.column(name), role) for name, role in pairs if name
-    }
-    if (label := exa.holder("label")) and "label" in roles.values():
-        roles = {label: "ignore"} | roles  # RapidMiner has one label at a time
-    t.outputs["exa"] = with_roles(t, exa, roles)
+    roles: Data = {}
+    holders: dict[str, str | None] = dict(exa.roles)
+    # In RapidMiner a role has one holder. The last one was dropped up to 5.3.13.
+    displaced = "regular" if t.node.compatibility >= (5, 3, 14) else "ignore"
+    for name, role in ((exa.column(name), role) for name, role in pairs if name):
+        if role in ("outlier", "prediction") and name == exa.their_holder(AVERAGE_PATH):
+            continue  # the score has that role, the right way up
+        holder = holders[role] if role in holders and roles else exa.their_holder(role)
+        holders = {other: None if held == name else held for other, held in holders.items()}
+        if role not in ("", "regular"):
+            if holder and holder != name and (holder not in roles or holders.get(role) == holder):
+                roles[holder] = displaced
+            holders[role] = name
+        roles[name] = _role(t, exa, name, role)
+    theirs = {role: name for role, name in holders.items() if name}
+    t.outputs["exa"] = replace(with_roles(t, exa, roles), roles=theirs)
 
 
 def _role(t: Translation, exa: Wire, name: str, theirs: str) -> str:
@@ -68,7 +79,8 @@ def rename(t: Translation) -> None:
     flags = {names.get(name, name): texts for name, texts in exa.flags.items()}
     values = {names.get(name, name): texts for name, texts in exa.values.items()}
     renamed = t.add("rename", {"names": names}, exa=exa)["exa"]
-    t.outputs["exa"] = replace(renamed, flags=flags, values=values)
+    roles = {role: names.get(name, name) for role, name in exa.roles.items()}
+    t.outputs["exa"] = replace(renamed, flags=flags, values=values, roles=roles)
 
 
 def order_attributes(t: Translation) -> None:
@@ -82,13 +94,20 @@ def order_attributes(t: Translation) -> None:
 def normalize(t: Translation) -> None:
     exa, parameters = t.take("exa"), t.parameters()
     selection, score = Selection.of(t, exa), exa.holder("score")
+    if parameters["method"] == "range":
+        t.differs("a constant column becomes `min`, not its value clamped to the range.")
+    elif parameters["method"] == "robust_z_score":
+        t.differs(
+            "a column with equal quartiles is divided by its standard deviation. RapidMiner makes "
+            "it 0 throughout, which hides its outliers."
+        )
     outputs = on_columns(t, exa, parameters)
     if score and score in selection.among(exa):
         exa = outputs["exa"]
         if selection.misses_roles(t.take("exa")):
             exa = t.add(t.rule.op, parameters | {"columns": [score]}, "score", exa=exa)["exa"]
         # A scored table shows the original of whatever was scaled, so the score is set for good.
-        outputs["exa"] = _generated(t, exa.prepared_by(t.node.name), {score: quoted(score)}, "keep")
+        outputs["exa"] = generated(t, exa.prepared_by(t.node.name), {score: quoted(score)}, "keep")
     _prepared(t, outputs)
 
 
@@ -103,7 +122,14 @@ def replace_missing_values(t: Translation) -> None:
             filling = '"0"' if theirs == "zero" else "its most frequent value"
             t.differs(f"a gap in a column of text is filled with {filling}.")
         given = as_number(value, "value") if is_number(value) else value
-        return {"method": _FILLERS[theirs], "value": given if theirs == "value" else 0}
+        if theirs == "value" and not exa.numeric:
+            t.differs("dates keep their gaps.")
+        return {
+            "method": _FILLERS[theirs],
+            "value": given if theirs == "value" else 0,
+            "keep_whole": t.node.compatibility >= (5, 2, 1),
+            "fill_dates": not exa.numeric,
+        }
 
     default = settings.word("default", "average")
     exceptions: dict[str, list[str]] = {}
@@ -117,7 +143,8 @@ def replace_missing_values(t: Translation) -> None:
     if default == "none":
         Selection.ignore(t)
     else:
-        outputs = on_columns(t, outputs["exa"], filler(default), _FILLABLE)
+        kinds = EVERY_KIND if default in ("minimum", "maximum") else _FILLABLE
+        outputs = on_columns(t, outputs["exa"], filler(default), kinds)
     _prepared(t, outputs)
 
 
@@ -156,6 +183,7 @@ def project(t: Translation) -> None:
 def generate_attributes(t: Translation) -> None:
     t.outputs["exa"] = exa = t.take("exa")
     batches: list[dict[str, str]] = [{}]
+    texts: set[str] = set()
     for theirs, text in t.settings.pairs("function_descriptions"):
         term = translated(t, text, exa)
 
@@ -166,8 +194,10 @@ def generate_attributes(t: Translation) -> None:
         if name in batches[-1]:  # a step can set each column only once
             batches.append({})
         batches[-1][name] = term.text
+        texts = texts | {name} if term.is_text else texts - {name}
     for place, attributes in enumerate(batches):
-        exa = _generated(t, exa, attributes, "again" if place else "")
+        exa = generated(t, exa, attributes, "again" if place else "")
+    exa = exa.with_texts(sorted(texts))
     keeps = [t.settings.flag(key, True) for key in ("keep_all", "keep_all_columns")]
     if not all(keeps):
         exa = selected(t, exa, Selection([name for batch in batches for name in batch]), "only")
@@ -191,7 +221,7 @@ def generate_aggregation(t: Translation) -> None:
         formula = f"None if missing({columns}) else {formula}"
     exa = exa.making_way_for(settings.text("attribute_name"))
     name = exa.column(settings.text("attribute_name"))
-    exa = _generated(t, exa, {name: formula})
+    exa = generated(t, exa, {name: formula})
     if not settings.flag("keep_all", True):
         exa = selected(t, exa, Selection(names or [name], inverted=bool(names)), "only")
     t.outputs["exa"] = exa
@@ -200,7 +230,7 @@ def generate_aggregation(t: Translation) -> None:
 def generate_copy(t: Translation) -> None:
     exa = t.take("exa").making_way_for(t.settings.text("new_name"))
     old, new = (exa.column(t.settings.text(key)) for key in ("attribute_name", "new_name"))
-    t.outputs["exa"] = _generated(t, replace(exa, encoded=False), {new: quoted(old)})
+    t.outputs["exa"] = generated(t, replace(exa, encoded=False), {new: quoted(old)})
 
 
 def parse_numbers(t: Translation) -> None:
@@ -217,7 +247,7 @@ def parse_numbers(t: Translation) -> None:
     formula = f'replace({formula}, ",", ".")' if mark == "," else formula
     formula = "number({})" if formula == "text({})" else f"number({formula})"
     t.differs("text that is no number becomes a gap.")
-    t.outputs["exa"] = _generated(t, exa, {name: formula.format(quoted(name)) for name in names})
+    t.outputs["exa"] = generated(t, exa, {name: formula.format(quoted(name)) for name in names})
 
 
 def numerical_to_text(t: Translation) -> None:
@@ -225,8 +255,9 @@ def numerical_to_text(t: Translation) -> None:
     names = _each(t, exa, NUMERIC)
     if names is None:
         raise Unsupported("it converts columns that the file does not name. Set Read's `types`.")
-    attributes = {name: f"text({quoted(name)})" for name in names}
-    t.outputs["exa"] = _generated(t, replace(exa, encoded=False), attributes)
+    attributes = {name: as_text(column_term(name, exa)).text for name in names}
+    exa = generated(t, replace(exa, encoded=False), attributes)
+    t.outputs["exa"] = exa.with_texts(names)
 
 
 def generate_id(t: Translation) -> None:
@@ -246,7 +277,7 @@ def _each(t: Translation, exa: Wire, kinds: Sequence[Kind]) -> list[str] | None:
     return selection.among(exa, kinds) if exa.schema.complete else selection.listed(exa, kinds)
 
 
-def _generated(t: Translation, exa: Wire, attributes: Data, suffix: str = "") -> Wire:
+def generated(t: Translation, exa: Wire, attributes: Data, suffix: str = "") -> Wire:
     parameters = {"attributes": attributes, **exa.as_calculated}
     made = t.add("generate_attributes", parameters, suffix, exa=exa)["exa"]
     # A scored table would show what was there before a column was overwritten.

@@ -59,6 +59,7 @@ class _Described(NamedTuple):
     place: int
     column: Column
     selected: bool
+    role: str
 
 
 def retrieve(t: Translation) -> None:
@@ -86,6 +87,8 @@ def read_csv(t: Translation) -> None:
         settings.require("quotes_character", '"')
     else:
         t.differs("double quotes around a field count as quotes.")
+    escape = settings.word("escape_character", "\\")
+    t.differs(f"{escape} is no escape character: it stays in the text, and a quote is doubled.")
     if settings.flag("skip_comments"):
         t.differs("comment lines are left out only above the header. List others in `skip_rows`.")
     # Left to itself, Read would have to guess what the comma in 1,234 is.
@@ -125,6 +128,8 @@ def _read(t: Translation, key: str, options: Data, first_row: int) -> None:
         **options,
         **lines,
     }
+    if "%y" in (parameters["date_format"] or ""):
+        t.differs("two-digit years run from 1970 to 2069, not from 80 years ago.")
     exa = t.add("read", parameters)["exa"]
     if not described:
         t.outputs["exa"] = exa if header else exa.spelling(r"^att(\d+)$", r"column_\1")
@@ -138,7 +143,8 @@ def _read(t: Translation, key: str, options: Data, first_row: int) -> None:
         exa = t.add("rename", {"names": names}, "names", exa=exa)["exa"]
     whole = [d.place for d in described] == list(range(len(described)))
     typed = all(column.kind != KIND_UNKNOWN for column in used.values())
-    t.outputs["exa"] = replace(exa, spec=Schema(tuple(used.values()), whole and typed))
+    roles = {d.role: d.column.name for d in described if d.selected and d.role not in _ROLES}
+    t.outputs["exa"] = replace(exa, spec=Schema(tuple(used.values()), whole and typed), roles=roles)
 
 
 def _header(t: Translation, first_row: int) -> tuple[bool, Data]:
@@ -172,7 +178,7 @@ def _described(entries: list[tuple[str, str]]) -> list[_Described]:
             raise Unsupported(f'its description of a column, "{entry}", makes no sense.')
         *name, selected, kind, role = parts
         column = Column(".".join(name), _KINDS.get(kind, KIND_UNKNOWN), _ROLES.get(role, "ignore"))
-        described.append(_Described(int(place), column, selected != "false"))
+        described.append(_Described(int(place), column, selected != "false", role))
     return sorted(described, key=lambda d: d.place)
 
 

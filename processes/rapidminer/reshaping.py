@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from oddflow.engine.schema import NUMERIC
+from oddflow.operators.expressions.syntax import quoted
+from oddflow.processes.rapidminer.preparing import generated
 from oddflow.processes.rapidminer.selection import EVERY_KIND, Selection, on_columns
 from oddflow.processes.rapidminer.settings import Setting, as_number
 from oddflow.processes.rapidminer.translation import Data, Translation
@@ -27,6 +29,7 @@ def sort(t: Translation) -> None:
         "by": list(falling),
         "descending": first,
         "reverse": [name for name, falls in falling.items() if falls != first],
+        "as_text": [name for name in falling if exa.kind(name) == "text"],
     }
     t.outputs |= t.add("sort", parameters | exa.as_calculated, exa=exa)
 
@@ -124,7 +127,13 @@ def aggregate(t: Translation) -> None:
             raise Unsupported(f'oddflow has no aggregation like "{function}" as it is used here.')
         parameters.setdefault(statistic, []).append(exa.column(theirs))
         ours[f"{function.partition(' ')[0]}({theirs})"] = f"{statistic}({exa.column(theirs)})"
+    if weight := exa.their_holder("weight"):
+        parameters["weight"] = weight
+        if parameters.keys() & {"median", "mode", "std"}:
+            t.differs("weights count in sums, averages and counts only.")
     result = t.add("aggregate", parameters, exa=exa)["exa"]
-    t.outputs["exa"] = replace(result, prepared=frozenset(), scored=False, encoded=False).calling(
-        ours
-    )
+    result = replace(result, prepared=frozenset(), scored=False, encoded=False, roles={})
+    # RapidMiner gives a group of one the deviation 0.
+    if deviations := [f"std({name})" for name in parameters.get("std", ())]:
+        result = generated(t, result, {n: f"coalesce({quoted(n)}, 0)" for n in deviations}, "std")
+    t.outputs["exa"] = result.calling(ours)

@@ -21,6 +21,8 @@ WALL = ""
 _LINE_BREAK = re.compile(r"<(?:br|/p|/li|/h\d)[^<>]*>", re.IGNORECASE)
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 
+Version = tuple[int, ...]
+
 
 class End(NamedTuple):
     node: str
@@ -56,6 +58,8 @@ class Node:
     x: int = 0
     y: int = 0
     note: str = ""
+    compatibility: Version = ()
+    """The version of RapidMiner, or of an extension, that it behaves as."""
 
     def as_data(self) -> dict[str, Any]:
         """Every setting, with the processes inside."""
@@ -115,14 +119,14 @@ def read_rmp(file: Path) -> Rmp:
             raise OddflowError(f"it is past the limit of {most:,} <{tag}> elements. Split it up.")
     macros = top.iterfind("context/macros/macro")
     return Rmp(
-        _node(root, 0),
+        _node(root, 0, _version(top.get("version", ""))),
         {key: m.findtext("value", "") for m in macros if (key := m.findtext("key"))},
         tuple(place.text or "" for place in top.iterfind("context/input/location")),
         tuple(place.text or "" for place in top.iterfind("context/output/location")),
     )
 
 
-def _node(element: Element, depth: int) -> Node:
+def _node(element: Element, depth: int, of_file: Version) -> Node:
     if depth > MOST_NESTING:
         raise OddflowError(f"it is nested past the limit of {MOST_NESTING} levels. Flatten it.")
     lists = (child for child in element if child.tag in ("list", "enumeration"))
@@ -131,16 +135,17 @@ def _node(element: Element, depth: int) -> Node:
         kind=element.get("class", ""),
         values=dict(_pairs(element)),
         lists={child.get("key", ""): _pairs(child) for child in lists},
-        canvases=tuple(_canvas(child, depth + 1) for child in element.iterfind("process")),
+        canvases=tuple(_canvas(child, depth + 1, of_file) for child in element.iterfind("process")),
         enabled=element.get("activated", "true").lower() not in ("false", "no"),
         x=_pixels(element, "x"),
         y=_pixels(element, "y"),
         note=_plain(element.findtext("description", "")),
+        compatibility=_version(element.get("compatibility", "")) or of_file,
     )
 
 
-def _canvas(element: Element, depth: int) -> Canvas:
-    nodes = tuple(_node(child, depth) for child in element.iterfind("operator"))
+def _canvas(element: Element, depth: int, of_file: Version) -> Canvas:
+    nodes = tuple(_node(child, depth, of_file) for child in element.iterfind("operator"))
     names = {WALL}
     for node in nodes:
         if node.name in names:
@@ -167,6 +172,10 @@ def _canvas(element: Element, depth: int) -> Canvas:
 
 def _pairs(element: Element) -> list[tuple[str, str]]:
     return [(p.get("key", ""), p.get("value", "")) for p in element.iterfind("parameter")]
+
+
+def _version(text: str) -> Version:
+    return tuple(map(int, re.findall("[0-9]{1,6}", text)[:3]))
 
 
 def _pixels(element: Element, key: str) -> int:

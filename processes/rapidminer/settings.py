@@ -12,7 +12,7 @@ from oddflow.processes.rapidminer.variables import MACRO, Unsupported, Variables
 _IMMATERIAL = re.compile(
     r"parallelize.*|enable_parallel_execution|number of threads|data_?management|create_view"
     r"|return_preprocessing_model|cache_size|shrinking|kernel_.*|.*_measure|divergence"
-    r"|local_random_seed|log_.*|filters_check_metadata|time_zone|locale"
+    r"|local_random_seed|log_.*|filters_check_metadata|time_zone|locale|show_advanced_settings"
 )
 
 

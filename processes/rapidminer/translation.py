@@ -1,6 +1,7 @@
 """One operator on its way to becoming steps."""
 
 import re
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from oddflow.engine.ports import Port, Spec, Specs
 from oddflow.engine.process.strict_yaml import scalar
 from oddflow.engine.process.variables import with_texts
 from oddflow.engine.schema import Schema
-from oddflow.processes.rapidminer.rmp import WALL, Canvas, End, Node
+from oddflow.processes.rapidminer.rmp import WALL, Canvas, End, Node, Version
 from oddflow.processes.rapidminer.settings import Setting, Settings
 from oddflow.processes.rapidminer.variables import MACRO, Unsupported, Variables, unused
 from oddflow.processes.rapidminer.wire import Wire, joined
@@ -71,6 +72,12 @@ class Rule:
     result: str = ""
     """RapidMiner's name for the score column."""
     difference: str = ""
+    since: Mapping[Version, Mapping[str, Setting]] = field(default_factory=dict)
+    """Settings whose defaults changed, by the first version that has the new ones."""
+
+    def as_of(self, version: Version) -> "Rule":
+        changes = (settings for first, settings in self.since.items() if version >= first)
+        return replace(self, settings=ChainMap(*map(dict, (*changes, self.settings))))
 
 
 class Translation:

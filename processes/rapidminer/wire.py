@@ -1,15 +1,17 @@
 """What the import knows of the value on a wire."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, cast
 
 from oddflow.engine.ports import Spec
-from oddflow.engine.schema import NUMERIC, UNKNOWN, Kind, Role, Schema
+from oddflow.engine.schema import NUMERIC, UNKNOWN, Column, Kind, Role, Schema
 
 KIND_UNKNOWN: Kind = "other"
 """Of a column that is known only because it was given a role."""
+AVERAGE_PATH = "average path"
+"""Stands among the roles for an isolation forest's column in which low is odd."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Wire:
     scored: bool = False
     encoded: bool = False
     """The regular columns are all numbers, even if it is not known which there are."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """For each role that only RapidMiner has, such as weight, the column that holds it."""
+    gives_path: bool = False
+    """It is an isolation forest whose result in RapidMiner is the average path."""
 
     @property
     def schema(self) -> Schema:
@@ -63,8 +69,20 @@ class Wire:
     def holder(self, role: Role) -> str | None:
         return next((column.name for column in reversed(self.schema.with_role(role))), None)
 
+    def their_holder(self, role: str) -> str | None:
+        """The column that has a role of RapidMiner's."""
+        if role in ("id", "label", "cluster"):
+            return self.holder(cast(Role, role))
+        name = self.roles.get(role)
+        return name if name and self.role(name) != "regular" else None
+
     def calling(self, names: Mapping[str, str]) -> Self:
         return replace(self, names={**self.names, **names})
+
+    def with_texts(self, names: Iterable[str]) -> Self:
+        """Knowing that some new columns hold text, which a plan without all columns cannot."""
+        texts = (Column(name, "text", self.role(name)) for name in names)
+        return self if self.schema.complete else replace(self, spec=self.schema.with_columns(texts))
 
     def prepared_by(self, operator: str) -> Self:
         return replace(self, prepared=self.prepared | {operator})
@@ -91,6 +109,7 @@ def joined(wires: list[Wire]) -> Wire:
         spellings={theirs: ours for wire in wires for theirs, ours in wire.spellings.items()},
         flags={name: texts for wire in wires for name, texts in wire.flags.items()},
         values={name: texts for wire in wires for name, texts in wire.values.items()},
+        roles={role: name for wire in wires[::-1] for role, name in wire.roles.items()},
         prepared=frozenset().union(*(wire.prepared for wire in wires)),
         scored=any(wire.scored for wire in wires),
         encoded=bool(wires) and all(wire.numeric for wire in tables),

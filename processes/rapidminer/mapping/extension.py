@@ -137,12 +137,11 @@ EXTENSION: dict[str, Rule] = {
     "iforest": Rule(
         "detect_outlier_isolation_forest",
         same(number_of_trees=100),
-        modelling.any_columns_detector,
+        modelling.isolation_forest,
         only={"max_leaf_size": "1", "use_feature_heuristic": "true"},
-        ignored=("max_features", "score_calculation", "bootstrap_ratio"),
+        ignored=("max_features", "bootstrap_ratio"),
         result="prediction",
-        difference="each tree takes 256 rows, and the score is always the normalised one. Higher "
-        "is odder, unlike RapidMiner's average path, so check any threshold on it.",
+        difference="each tree takes 256 rows, so scores differ. Check any threshold on them.",
     ),
     "univariate_anomaly_detection": Rule(
         "detect_outlier_univariate",

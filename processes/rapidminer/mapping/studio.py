@@ -28,7 +28,8 @@ _RETIRED_K_MEANS = Rule(
 )
 _DBSCAN = Rule(
     "dbscan",
-    same(epsilon=1.0, min_points=5, add_cluster_attribute=True),
+    same(epsilon=1.0, min_points=5, add_cluster_attribute=True)
+    | {"include_boundary": always(False)},
     modelling.cluster,
     only={"remove_unlabeled": "false"},
     difference='rows in no cluster are "noise", and clusters are numbered from 0.',
@@ -37,6 +38,7 @@ _DISTANCE = choice_of(
     "distance_function",
     {"euclidian distance": "euclidean", "squared distance": "squared_euclidean"},
 )
+_CODING = choice_of("coding_type", {"unique integers": "integer", "dummy coding": "one_hot"})
 _LEFT_OUT = Rule(build=nesting.left_out, difference="it is left out, as it changes no result.")
 _GENERATE = Rule(build=preparing.generate_attributes)
 _SAMPLE = Rule(build=reshaping.sample, only={"balance_data": "false"}, difference=RANDOM)
@@ -100,7 +102,7 @@ STUDIO: dict[str, Rule] = {
                 {
                     "Z-transformation": "z_score",
                     "range transformation": "range",
-                    "interquartile range": "robust",
+                    "interquartile range": "robust_z_score",
                 },
             )
         },
@@ -112,13 +114,9 @@ STUDIO: dict[str, Rule] = {
     ),
     "nominal_to_numerical": Rule(
         "nominal_to_numerical",
-        {
-            "method": choice_of(
-                "coding_type", {"dummy coding": "one_hot", "unique integers": "integer"}
-            ),
-            "unseen": always("zeros"),
-        },
+        {"method": _CODING, "unseen": always("zeros")},
         preparing.nominal_to_numerical,
+        since={(5, 2, 9): {"method": _CODING._replace(default="dummy coding")}},
         only={"use_comparison_groups": "false"},
         ignored=("unexpected_value_handling", "comparison_groups"),
     ),
@@ -146,6 +144,7 @@ STUDIO: dict[str, Rule] = {
         {
             "min_deviation": Setting("numerical_min_deviation", 0.0),
             "max_share": Setting("nominal_useless_above", 1.0),
+            "max_gaps": Setting("nominal_useless_above", 1.0),
             "id_like": Setting("nominal_remove_id_like", False),
         },
         only={"nominal_useless_below": "0"},
@@ -155,6 +154,8 @@ STUDIO: dict[str, Rule] = {
         same(correlation=0.95) | {"absolute": Setting("use_absolute_correlation", True)},
         only={"filter_relation": "greater", "attribute_order": "original"},
         ignored=("use_local_random_seed",),
+        difference="text columns stay, where RapidMiner correlates their arbitrary codes. A "
+        "correlation right at the limit counts as above it.",
     ),
     # Rows
     "filter_examples": Rule(build=filter_examples),
@@ -181,7 +182,11 @@ STUDIO: dict[str, Rule] = {
     ),
     # Clusters
     "k_means": _RETIRED_K_MEANS,
-    "fast_k_means": replace(_RETIRED_K_MEANS, measures="NumericalMeasures"),
+    "fast_k_means": replace(
+        _RETIRED_K_MEANS,
+        measures="NumericalMeasures",
+        since={(9, 1): same(k=5, determine_good_start_values=True)},
+    ),
     "concurrency:k_means": replace(
         _RETIRED_K_MEANS, settings=same(k=5, determine_good_start_values=True) | _K_MEANS
     ),
@@ -205,6 +210,7 @@ STUDIO: dict[str, Rule] = {
         settings=same(k_min=2, k_max=60, determine_good_start_values=False) | _K_MEANS,
         measures="NumericalMeasures",
         ignored=("clustering_algorithm",),
+        since={(9, 1): same(k_min=3, determine_good_start_values=True)},
     ),
     "dbscan": _DBSCAN,
     "dbscan_apache": replace(

@@ -21,14 +21,14 @@ class Rmp:
         self.folder = folder
 
     @staticmethod
-    def op(kind, settings=None, *, name=None, inside="", on=True, at=(0, 0), **more):
+    def op(kind, settings=None, *, name=None, inside="", on=True, at=(0, 0), version="", **more):
         """A list of pairs among the settings becomes a `<list>`."""
         settings = {**(settings or {}), **more}
         lists = {key: value for key, value in settings.items() if isinstance(value, list)}
         name = name or kind.rpartition(":")[2]
         xml = (
             f"<operator class={quoteattr(kind)} name={quoteattr(name)} "
-            f'activated="{str(on).lower()}" x="{at[0]}" y="{at[1]}">'
+            f'activated="{str(on).lower()}" x="{at[0]}" y="{at[1]}" compatibility="{version}">'
             + _pairs(item for item in settings.items() if item[0] not in lists)
             + "".join(f"<list key={quoteattr(k)}>{_pairs(v)}</list>" for k, v in lists.items())
             + f"{inside}</operator>"

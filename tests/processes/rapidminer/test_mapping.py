@@ -38,7 +38,7 @@ def subset(names, **more):
         ("rpca_based_anomaly", {"component_usage": "only use minor components"}, "prediction"),
         ("univariate_anomaly_detection", subset("flow", method="z-Score"), "prediction"),
         ("time_series_anomaly_detection", {"method": "z-Score"}, "score"),
-        ("iforest", {}, "prediction"),
+        ("iforest", {"score_calculation": "normalized_score"}, "prediction"),
     ],
 )
 def test_each_detector_finds_a_fault_under_rapidminers_column_name(rmp, kind, settings, column):
