@@ -18,5 +18,11 @@ PARAMETERS = {
     "write_database": {"path": "out.db", "table": "rows", "if_exists": "replace"},
     "write_report": {"path": "out.html"},
 }
-NEEDS_SCORES = {"evaluate", "explain_outliers", "generate_outlier_flag", "write_report"}
+NEEDS_SCORES = {
+    "add_reasons",
+    "evaluate",
+    "explain_outliers",
+    "generate_outlier_flag",
+    "write_report",
+}
 NEEDS_CATEGORIES = {"nominal_to_numerical"}
