@@ -9,7 +9,7 @@ from typing import Literal
 FOLDER_MARK = "_SUCCESS"
 """Marks a folder of parts as whole. A step that writes this file replaces all of its folder."""
 
-Verb = Literal["reads", "writes", "creates", "replaces", "appends to", "contacts"]
+Verb = Literal["reads", "writes", "creates", "replaces", "appends to"]
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Touch:
 
     @property
     def changes(self) -> bool:
-        return self.verb not in ("reads", "contacts")
+        return self.verb != "reads"
 
     @property
     def target(self) -> str:

@@ -21,14 +21,8 @@ def check_file(file: Path, settings: Mapping[str, Any]) -> None:
     plan = check(process, settings)
     for problem in plan.problems:
         tell_problem(problem)
-    uses = (
-        f"{verb} {used}"
-        for step in plan.walk()
-        for verb, files in (("reads ", step.reads), ("writes", step.writes))
-        for used in files
-    )
-    for use in dict.fromkeys(uses):
-        show(use)
+    for touch in plan.touches:
+        show(str(touch))
     if plan.errors:
         tell(f"{file} has {counted(len(plan.errors), 'error')}.")
         raise typer.Exit(INVALID)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from oddflow.engine import registry
-from oddflow.engine.checking.clashes import check_file_clashes
+from oddflow.engine.checking.clashes import check_clashes
 from oddflow.engine.checking.composite import Composite
 from oddflow.engine.checking.guides import guides
 from oddflow.engine.checking.plan import Plan, PlannedStep, Scope, Source
@@ -40,7 +40,7 @@ def check(
     for name in scope.variables.keys() - process.vars.keys():
         message = f'there is no variable "{name}" to set. {suggest(name, process.vars)}'
         plan.own_problems.append(Problem(message, file=process.file, line=process.line("vars")))
-    check_file_clashes(plan, plan.walk())
+    check_clashes(plan, plan.walk())
     return plan
 
 
@@ -48,7 +48,7 @@ def extend(plan: Plan, steps: Iterable[Step]) -> None:
     """Add steps at the end of a checked process, without checking the rest again."""
     added = {step.name: _Checker(plan, _allowance()).planned(step) for step in steps}
     plan.steps |= added
-    check_file_clashes(plan, added.values())
+    check_clashes(plan, added.values())
 
 
 def outline(process: Process) -> Plan:

@@ -1,18 +1,25 @@
-"""A process must not write over what it reads, or write one file twice."""
+"""A process must not write over what it reads, or write one file or table twice."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from unicodedata import normalize
 
 from oddflow.engine.checking.plan import Plan, PlannedStep
 from oddflow.engine.errors import Problem
 from oddflow.engine.storage.file_identity import identity
-from oddflow.engine.touch import FOLDER_MARK
+from oddflow.engine.touch import FOLDER_MARK, Touch
 
 
-def check_file_clashes(plan: Plan, steps: Iterable[PlannedStep]) -> None:
-    """Report each of `steps` that writes a file which is read, or which an earlier step writes."""
+def check_clashes(plan: Plan, steps: Iterable[PlannedStep]) -> None:
+    """Report each of `steps` that overwrites what is read, or what an earlier step writes."""
     checked = {step.path for step in steps}
+    for step, problem in chain(_file_clashes(plan), _table_clashes(plan)):
+        if step.path in checked:
+            step.problems.append(step.located(problem))
+
+
+def _file_clashes(plan: Plan) -> Iterator[tuple[PlannedStep, Problem]]:
     taken = files_in_use(plan, with_writes=False)
     spellings: dict[str, Path] = {}
     for step in plan.walk():
@@ -24,9 +31,39 @@ def check_file_clashes(plan: Plan, steps: Iterable[PlannedStep]) -> None:
                     f'"{path}" and "{twin}" differ only in letter case, so on macOS and Windows '
                     "one would overwrite the other. Rename one."
                 )
-            if message and step.path in checked:
-                step.problems.append(step.located(Problem(message, parameter="path", code="clash")))
+            if message:
+                yield step, Problem(message, parameter="path", code="clash")
             taken[identity(file)] = _written_by(step)
+
+
+def _table_clashes(plan: Plan) -> Iterator[tuple[PlannedStep, Problem]]:
+    """A later step may read a table back, and any may append. What only the database can tell,
+    such as a table behind a view, is found in the run."""
+    earlier: dict[object, tuple[PlannedStep, Touch]] = {}
+    for step in plan.walk():
+        for touch in (touch for touch in step.touches if touch.table):
+            other, use = earlier.setdefault(_table_identity(touch), (step, touch))
+            if other is not step and touch.verb in ("creates", "replaces"):
+                how = _written_by(other) if use.changes else _read_by(other)
+                message = f"{touch.target} is {how}, and would be overwritten. Choose another."
+                yield step, Problem(message, parameter="table", code="clash")
+            elif touch.changes and other.touches == [use] and _feeds(plan, other, step):
+                message = f"these rows come from {touch.target}, so each run would add them again."
+                yield step, Problem(message, "warning", parameter="table", code="clash")
+
+
+def _feeds(plan: Plan, reader: PlannedStep, step: PlannedStep) -> bool:
+    source = step.sources.get("exa")
+    before = plan.find((*step.path[:-1], source.step)) if source else None
+    if before is reader:
+        return not reader.changes_something
+    return before is not None and _feeds(plan, reader, before)
+
+
+def _table_identity(touch: Touch) -> object:
+    if isinstance(touch.place, Path):
+        return identity(touch.place), str(touch.table).lower()
+    return touch.place, touch.table
 
 
 def files_in_use(plan: Plan, with_writes: bool = True) -> dict[object, str]:
@@ -38,7 +75,9 @@ def files_in_use(plan: Plan, with_writes: bool = True) -> dict[object, str]:
 
     note(plan.scope.callers, "the process itself")
     for step in plan.walk():
-        note(step.reads, f'read by step "{"/".join(step.path)}"')
+        databases = (t.place for t in step.touches if t.table and isinstance(t.place, Path))
+        note(databases, f'the database of step "{"/".join(step.path)}"')
+        note(step.reads, _read_by(step))
         note(step.writes if with_writes else (), _written_by(step))
     return uses
 
@@ -54,6 +93,10 @@ def clash(file: Path, uses: dict[object, str]) -> str | None:
             if use := uses.get(identity(part)):
                 return f'"{part}" is {use}, and its folder would be replaced. Choose another.'
     return None
+
+
+def _read_by(step: PlannedStep) -> str:
+    return f'read by step "{"/".join(step.path)}"'
 
 
 def _written_by(step: PlannedStep) -> str:

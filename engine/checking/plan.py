@@ -199,6 +199,11 @@ class Plan:
     def errors(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.severity == "error"]
 
+    @property
+    def touches(self) -> list[Touch]:
+        """All that a run would read or change, in the order of the steps."""
+        return list(dict.fromkeys(touch for step in self.walk() for touch in step.touches))
+
     def ensure_valid(self) -> None:
         if self.errors:
             raise InvalidProcess(self.errors)

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from oddflow.engine.errors import OddflowError
+from oddflow.engine.errors import OddflowError, Problem, StepFailed
 from oddflow.engine.touch import Touch
 
 
@@ -51,10 +51,10 @@ class Commit:
     """Set it, and the changes are dropped even though the block ends well."""
 
     def _complete(self) -> None:
-        for change in self.changes:
-            change.prepare()
         done: list[Change] = []
         try:
+            for change in self.changes:
+                change.prepare()
             for change in sorted(self.changes, key=lambda change: change.final):
                 change.apply()
                 done.append(change)
@@ -62,7 +62,7 @@ class Commit:
             done = [change for change in reversed(done) if not change.undo()]
             stays = "; ".join(touch.target for change in done for touch in change.touches)
             outcome = f"Already written: {stays}." if stays else "Nothing was written."
-            raise OddflowError(f"{error} {outcome}", code="commit") from error
+            raise StepFailed([Problem(f"{error} {outcome}", code="commit")]) from error
         finally:
             self.written = [touch for change in done for touch in change.touches]
 

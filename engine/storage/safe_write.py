@@ -19,6 +19,7 @@ _FLUSH_SECONDS = 0.1
 def replacing(path: Path) -> Iterator[Path]:
     """Give a temporary file to fill. It takes the place of `path` when the run commits, or
     outside a run, when the block ends."""
+    ensure_writable(path)
     with _staged(_NewFile(path)) as new:
         new.partial.touch()
         if new.target.exists():
@@ -30,6 +31,7 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def replacing_folder(path: Path, check: Callable[[Path], None]) -> Iterator[Path]:
     """As `replacing`, for a folder. `check` raises if what `path` holds must not be lost."""
+    check(path)
     with _staged(_NewFolder(path, check)) as new:
         new.partial.mkdir()
         yield new.partial
@@ -45,13 +47,29 @@ def filling(file: Path, called: Path) -> Iterator[Path]:
             yield file
 
 
+class NewFolders:
+    """The folders that a file needs, which a failed run does not leave behind."""
+
+    def __init__(self, file: Path) -> None:
+        self._lacking = [folder for folder in file.parents if not folder.exists()]
+
+    def make(self) -> None:
+        for folder in reversed(self._lacking):
+            folder.mkdir(exist_ok=True)
+
+    def remove_if_empty(self) -> None:
+        with suppress(OSError):
+            for folder in self._lacking:
+                folder.rmdir()
+
+
 class _NewFile(Change):
     def __init__(self, path: Path) -> None:
         self.path, self.touches = path, [Touch("writes", path)]
         self.target = path.resolve()  # write through a link rather than over it
         self.partial = self.target.with_name(f".oddflow-{os.urandom(6).hex()}.partial")
         self.earlier = self.partial.with_suffix(".earlier")
-        self.new_folders = [folder for folder in self.target.parents if not folder.exists()]
+        self.folders = NewFolders(self.target)
         self.was_there = False
 
     def prepare(self) -> None:
@@ -78,9 +96,7 @@ class _NewFile(Change):
         for leftover in (self.partial, self.earlier):
             with suppress(OSError):
                 leftover.unlink()
-        with suppress(OSError):
-            for folder in self.new_folders:
-                folder.rmdir()  # which only an empty one allows
+        self.folders.remove_if_empty()
 
 
 class _NewFolder(_NewFile):
@@ -114,11 +130,10 @@ class _NewFolder(_NewFile):
 
 @contextmanager
 def _staged(new: _NewFile) -> Iterator[_NewFile]:
-    new.prepare()
     with joining() as commit:
         try:
             with _explained(new.path):
-                new.target.parent.mkdir(parents=True, exist_ok=True)
+                new.folders.make()
                 yield new
             commit.changes.append(new)
         except BaseException:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from oddflow.engine.checking.check import check
 from oddflow.engine.checking.plan import Plan
-from oddflow.engine.errors import Cancelled, OddflowError, Problem, ProcessError
+from oddflow.engine.errors import Cancelled, Problem, ProcessError
 from oddflow.engine.process.document import Process
 from oddflow.engine.running.cache import Cache
 from oddflow.engine.running.events import Event, Finished
@@ -68,11 +68,11 @@ class Run:
                         Runner(self._hear, self._cache, stop=self.stop).run(plan, pending)
                     break
                 except ProcessError as error:
+                    if not error.problem.step:  # from the commit, which the writers share
+                        self.news.append(Failed(tuple(s.located(error.problem) for s in writers)))
+                        break
                     self.news.append(Failed(error.problems))
                     pending, is_whole = self._unaffected(plan, pending, error), False
-                except OddflowError as error:  # from the commit, which the writers share
-                    self.news.append(Failed(tuple(s.located(error.problem) for s in writers)))
-                    break
         if writers:
             self.news.append(Written(commit.written))
 

@@ -1,37 +1,30 @@
-"""What Read Database and Write Database share: where the database is, and its errors."""
+"""What Read Database and Write Database share: where the database is."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Self
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from oddflow.engine import parallel
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, listed
+from oddflow.engine.errors import OddflowError
 from oddflow.engine.operator import Operator
-
-if TYPE_CHECKING:
-    from sqlalchemy import URL, Connection
+from oddflow.engine.storage.commit import Commit
+from oddflow.operators.data.databases.connection import Connection, shared
+from oddflow.operators.data.databases.server import Server
+from oddflow.operators.data.databases.sqlite import Sqlite
 
 SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
-# Others could load code by name, or hold a secret.
-_SHAREABLE_OPTIONS = (
-    "host",
-    "port",
-    "sslmode",
-    "sslrootcert",
-    "connect_timeout",
-    "application_name",
-)
 
 
 class DatabaseOperator(Operator, family="data"):
+    always_runs: ClassVar[bool] = True
+
     path: str | None = None
     url: Annotated[str | None, Field(title="URL")] = None
-    """A PostgreSQL server, as `postgresql://user@host/name`. The password comes from PGPASSWORD
-    or `~/.pgpass`, never from the process."""
+    """A PostgreSQL server, as `postgresql://user@host/name`. The password comes from `~/.pgpass`,
+    or from PGPASSWORD if PGHOST and PGPORT name this server; never from the process."""
     url_env: Annotated[str | None, Field(title="URL from environment")] = None
     """The name of an environment variable that holds the whole URL, password and all."""
 
@@ -41,60 +34,41 @@ class DatabaseOperator(Operator, family="data"):
             raise ValueError("give one of `path` (a SQLite file), `url` and `url_env`.")
         return self
 
-    def address(self, ctx: Context) -> "URL":
-        from sqlalchemy import URL, make_url
-        from sqlalchemy.exc import ArgumentError
-
+    def place(self, ctx: Context) -> Path | str:
+        """The file or the server. The environment may differ where the process runs, so only the
+        file's part can be a mistake."""
         if self.path is not None:
-            return URL.create("sqlite", database=str(ctx.path(self.path)))
-        parameter = "url" if self.url is not None else "url_env"
-        text = self.url if self.url is not None else os.environ.get(self.url_env or "")
-        # No message repeats the value: it may be a secret, even where a name was asked for.
-        if text is None:
-            message = "the environment variable that `url_env` names is not set. Set it to the URL."
-            raise OddflowError(message, parameter=parameter)
-        try:
-            url = make_url(text)
-        except (ArgumentError, ValueError):
-            url = None
-        if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
-            message = f"`{parameter}` must give postgresql://user@host/name. For SQLite use `path`."
-            raise OddflowError(message, parameter=parameter)
-        if self.url is not None and (url.password or url.query.keys() - set(_SHAREABLE_OPTIONS)):
-            raise OddflowError(
-                "a process file is shared, so `url` takes no password, and no options but "
-                f"{listed(_SHAREABLE_OPTIONS, quote='`')}. Use `PGPASSWORD`, or `url_env`.",
-                parameter="url",
-            )
-        if "@" in (url.host or ""):
-            message = "the password holds an @. Write it as %40 in the URL."
-            raise OddflowError(message, parameter=parameter)
-        return url.set(drivername="postgresql+psycopg")
-
-    def check_address(self, ctx: Context) -> None:
-        """The environment may differ where the process runs, so only the file's part is checked."""
+            return ctx.path(self.path)
         if self.url is not None:
-            self.address(ctx)
+            return str(self._server())
+        with suppress(OddflowError):
+            return str(self._server())
+        name = self.url_env or ""
+        # What is no name may be the URL itself, password and all.
+        return f"the server that {'$' + name if name.isidentifier() else '`url_env`'} will name"
 
+    def check_place(self, ctx: Context) -> None:
+        if self.url is not None and (reason := self._server().withholding):
+            ctx.warn(reason, parameter="url")
 
-@contextmanager
-def connected(url: "URL") -> Iterator["Connection"]:
-    """A connection that is rolled back unless committed. Its errors become the user's."""
-    from sqlalchemy import NullPool, create_engine
-    from sqlalchemy.exc import SQLAlchemyError
+    def connected(
+        self, ctx: Context, commit: Commit, to_write: bool
+    ) -> AbstractContextManager[Connection]:
+        if self.path is not None:
+            return shared(Sqlite(ctx.path(self.path), to_write), commit, to_write)
+        server = self._server()
+        try:
+            from oddflow.operators.data.databases.postgres import Postgres
+        except ModuleNotFoundError:
+            raise OddflowError(
+                "PostgreSQL needs a driver. Install oddflow with its `postgres` extra."
+            ) from None
+        return shared(Postgres(server), commit, to_write)
 
-    try:
-        by_place = "qmark" if url.drivername == "sqlite" else "format"
-        engine = create_engine(url, poolclass=NullPool, hide_parameters=True, paramstyle=by_place)
-        with engine.connect() as connection:
-            yield connection
-    except ModuleNotFoundError:
-        raise OddflowError(
-            "PostgreSQL needs a driver. Install oddflow with its `postgres` extra."
-        ) from None
-    except (SQLAlchemyError, OverflowError) as error:
-        parallel.checkpoint()  # a query that Stop interrupted did not fail
-        cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
-        for secret in filter(None, (url.password, os.environ.get("PGPASSWORD"))):
-            cause = cause.replace(secret, "***")
-        raise OddflowError(f"the database says: {cause}") from None
+    def _server(self) -> Server:
+        if self.url is not None:
+            return Server.at(self.url, is_from_process=True)
+        if (url := os.environ.get(self.url_env or "")) is None:
+            message = "the environment variable that `url_env` names is not set. Set it to the URL."
+            raise OddflowError(message, parameter="url_env")
+        return Server.at(url, is_from_process=False)

@@ -1,9 +1,6 @@
-"""PostgreSQL is tested where ODDFLOW_TEST_POSTGRES holds the URL of a scratch database."""
-
 import os
 import sqlite3
 import threading
-import uuid
 from datetime import date, datetime
 
 import polars as pl
@@ -16,37 +13,7 @@ from oddflow.engine.checking.check import check
 from oddflow.engine.errors import Cancelled
 from oddflow.engine.process.document import load
 from oddflow.engine.running.runner import Runner
-
-SERVER = "ODDFLOW_TEST_POSTGRES"
-needs_server = pytest.mark.skipif(
-    SERVER not in os.environ, reason=f"set {SERVER} to a server's URL"
-)
-ROWS = pl.DataFrame(
-    {"id": [1, 2, 3], "site": ["north", "o'hare", None], "heat": [0.1, None, 1e300]}
-)
-
-
-class Database:
-    def __init__(self, place):
-        self.place, self.table = place, f"t_{uuid.uuid4().hex[:8]}"
-
-    def write(self, frame, **parameters):
-        operator("write_database", **self.place, **{"table": self.table} | parameters)(exa=frame)
-
-    def read(self, **parameters):
-        parameters = parameters or {"table": self.table}
-        return operator("read_database", **self.place, **parameters)().exa.to_polars()
-
-    def step(self, query):
-        ((key, value),) = self.place.items()
-        return f"steps:\n  q:\n    op: read_database\n    {key}: {value}\n    query: |\n      {query}\noutputs: {{rows: q.exa}}\n"
-
-
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=needs_server)])
-def db(request, workdir):
-    database = Database({"path": "a b#.db"} if request.param == "sqlite" else {"url_env": SERVER})
-    database.write(ROWS)
-    return database
+from tests.databases import ROWS, SERVER, Database, needs_server
 
 
 def test_a_table_survives_the_round_trip_under_awkward_names(db):

@@ -1,0 +1,1 @@
+"""SQLite and PostgreSQL: connections that commit with the run, and values that arrive unchanged."""
