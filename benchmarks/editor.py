@@ -92,7 +92,7 @@ def big_table(watch: Watch, folder: Path, size: str) -> Iterator[Figure]:
     tables = bench.results.viewer.tables
     heading = tables.grid.horizontalHeader()
     yield figure("sorting", lambda: heading.sectionClicked.emit(heading.count() - 2))
-    yield figure("plotting", lambda: tables.plots.setCurrentWidget(tables.scatter))
+    yield figure("plotting", lambda: tables.plots.open("Scatter"))
 
 
 def stopping(watch: Watch) -> Iterator[Figure]:

@@ -14,7 +14,6 @@ from PySide6.QtWidgets import QWidget
 
 from benchmarks.editor_watch import STALL_TARGET, Response, Watch
 from benchmarks.timing import Cells, Job, duration, verdict
-from oddflow import Table
 from oddflow.gui.shell.workbench import Workbench
 
 HEADINGS = ["1k", "100k", "1M", "Time growth", "Worst stall", "Verdict"]
@@ -63,11 +62,9 @@ def jobs(watch: Watch, folders: Sequence[Path]) -> Iterator[Job]:
 
 
 def views(bench: Workbench) -> list[View]:
-    scored = bench.canvas.document.result(("flag",), "exa")
-    assert isinstance(scored, Table)
     assert bench.results.viewer
     tables = bench.results.viewer.tables
-    grid, scatter = tables.grid, tables.scatter
+    grid, scatter, histogram = tables.grid, *map(tables.plots.view, ("Scatter", "Scores"))
 
     def port(step: str, name: str) -> Callable[[], None]:
         return partial(bench.results.show_port, (step,), name)
@@ -79,25 +76,29 @@ def views(bench: Workbench) -> list[View]:
     def key(widget: QWidget, pressed: Qt.Key) -> Callable[[], None]:
         return partial(QTest.keyClick, widget, pressed)
 
-    count_scores = partial(tables.histogram.count_scores, scored, None, edits_step=False)
+    def tab(title: str) -> Callable[[], object]:
+        return partial(tables.plots.open, title)
+
     ranked = [port("flag", "exa")]
-    plotted = [*ranked, partial(tables.plots.setCurrentWidget, scatter)]
+    plotted = [*ranked, tab("Scatter")]
+    counted = [*ranked, tab("Scores")]
     sort = partial(grid.heading_clicked.emit, "att1")
     return [
         View("Preview", partial(bench.canvas.select, ("read",))),
         View("Table without scores, with its scatter", port("read", "exa")),
-        View("Ranked table, with its histogram and reasons", ranked[0]),
+        View("Ranked table, with its kinds and evidence", ranked[0]),
         View("Sorting by a column", sort, ranked),
         View("Filtering by a value", partial(filter_by, "1"), ranked),
         View("Filtering by a condition", partial(filter_by, "att1 > att2"), ranked),
         View("Scrolling to the end", grid.scrollToBottom, ranked),
         View("Selecting every row", grid.selectAll, plotted),
-        View("Statistics", partial(tables.sheets.setCurrentWidget, tables.statistics), ranked),
-        View("Histogram", count_scores, ranked),
-        View("Threshold: edit, flag and show", key(tables.histogram, Qt.Key.Key_Left), ranked),
-        View("Reasons", key(grid, Qt.Key.Key_Down), ranked),
+        View("Statistics", tables.describe.click, ranked),
+        View("Histogram", tab("Scores"), ranked),
+        View("Threshold: edit, flag and show", key(histogram, Qt.Key.Key_Left), counted),
+        View("Evidence for a row", key(grid, Qt.Key.Key_Down), ranked),
         View("Scatter", plotted[1], ranked),
         View("Zooming the scatter", key(scatter, Qt.Key.Key_Plus), plotted),
+        *(View(title, tab(title), ranked) for title in ("Boxes", "Parallel", "Correlation")),
         View("Clusters", port("clusters", "clu")),
         View("Gaussian curves", port("gaussian", "mod")),
         View("Fields of a model that keeps its rows", port("knn", "mod")),
@@ -113,8 +114,8 @@ def _timed(watch: Watch, view: View) -> Response:
 
     def start_afresh() -> None:
         bench.canvas.scene.select()
-        tables.sheets.setCurrentIndex(0)
-        tables.plots.setCurrentIndex(0 if tables.plots.isTabVisible(0) else 1)
+        tables.describe.setChecked(False)
+        tables.plots.forget_choice()
         bench.results.show_port(("scaled",), "mod")
 
     for step in (start_afresh, *view.before):

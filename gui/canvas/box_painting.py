@@ -10,8 +10,9 @@ from oddflow.engine.editing import placement
 from oddflow.engine.process.document import INPUTS
 from oddflow.gui.canvas import drawing
 from oddflow.gui.canvas.box_look import BADGE_RADIUS, WIDTH, Look
-from oddflow.gui.canvas.drawing import NO_BRUSH, NO_PEN, draw_line, faded, pen, port_colour
+from oddflow.gui.canvas.drawing import NO_BRUSH, NO_PEN, draw_line, pen, port_colour
 from oddflow.gui.kit import icons, theme
+from oddflow.gui.kit.theme import faded
 from oddflow.gui.panels.problems import gravest_first
 
 _BAND = 30

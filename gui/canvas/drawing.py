@@ -23,10 +23,6 @@ def port_colour(kind: PortType) -> QColor:
     return colours.ports.get(kind.port_name, colours.ok)
 
 
-def faded(colour: QColor, opacity: float) -> QColor:
-    return QColor(colour.red(), colour.green(), colour.blue(), round(255 * opacity))
-
-
 def pen(colour: QColor, width: float, dashed: bool = False) -> QPen:
     style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
     return QPen(colour, width, style, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin)

@@ -7,8 +7,9 @@ from PySide6.QtGui import QFontMetricsF, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from oddflow.engine.process.document import Note
-from oddflow.gui.canvas.drawing import faded, font, pen
+from oddflow.gui.canvas.drawing import font, pen
 from oddflow.gui.kit import theme
+from oddflow.gui.kit.theme import faded
 
 TEXT_PIXELS = 12
 _PADDING = 10

@@ -7,11 +7,10 @@ from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QResizeEvent, QTransform, QWheelEvent
 from PySide6.QtWidgets import QGraphicsView
 
-from oddflow.engine.errors import OddflowError
-from oddflow.engine.storage import safe_write
 from oddflow.gui.canvas import drawing
 from oddflow.gui.canvas.scene import Scene
 from oddflow.gui.kit import icons, theme
+from oddflow.gui.kit.pictures import save_picture
 
 LEAST_ZOOM, MOST_ZOOM = 0.02, 3.0
 ZOOM_STEP = 1.2
@@ -110,9 +109,7 @@ class Viewport(QGraphicsView):
             self._scene.render(painter, QRectF(image.rect()), area)
             for item in selected:
                 item.setSelected(True)
-        with safe_write.replacing(path) as partial:
-            if not image.save(str(partial), "PNG"):  # type: ignore[call-overload]
-                raise OddflowError(f'cannot write "{path}". Choose another place.')
+        save_picture(image, path)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:

@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from oddflow.engine.editing.placement import BOX_WIDTH
 from oddflow.engine.ports import PortType
-from oddflow.gui.canvas.drawing import faded, pen, port_colour
+from oddflow.gui.canvas.drawing import pen, port_colour
 from oddflow.gui.kit import theme
+from oddflow.gui.kit.theme import faded
 
 _GRIP = 14
 _CLEARANCE = 12

@@ -58,6 +58,10 @@ class Theme:
         )
 
 
+def faded(colour: QColor, opacity: float) -> QColor:
+    return QColor(colour.red(), colour.green(), colour.blue(), round(255 * opacity))
+
+
 def _colours(codes: str) -> tuple[QColor, ...]:
     return tuple(map(QColor, codes.split()))
 

@@ -1,6 +1,7 @@
 """Small parts that the panels share. Whatever text they are given is shown as text."""
 
 import html
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,6 +36,15 @@ def tooltip(text: str) -> str:
 def caption(text: str) -> str:
     """For a button or a menu, where a single & would mark a shortcut."""
     return text.replace("&", "&&")
+
+
+def short_caption(widget: QWidget, text: str, width: int) -> str:
+    return caption(widget.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, width))
+
+
+def plain(message: str) -> str:
+    """Without the backticks that mark our own names on the command line."""
+    return re.sub("`([^`]+)`", r"\1", message)
 
 
 def sentence(message: str) -> str:

@@ -40,6 +40,12 @@ class Cells(QAbstractTableModel):
         self.order: Ints = np.arange(0)
         self.figures: Collection[str] = ()
         """Text columns that hold numbers, and so line up on the right."""
+        self.guilty: Mapping[int, str] = {}
+        """For each flagged row, the column that makes it odd."""
+        self.explained: tuple[int | None, Collection[str]] = None, ()
+        """The current row, and the columns that explain its score."""
+        self.best: Collection[tuple[int, str]] = ()
+        """The rows and columns of figures that beat their rivals."""
         self._flags: pl.Series | None = None
 
     def fill(self, frame: pl.DataFrame, roles: Mapping[str, Role], order: Ints) -> None:
@@ -94,6 +100,16 @@ class Cells(QAbstractTableModel):
         if column not in self._decimals:
             self._decimals[column] = Decimals.of(self.columns[column])
         return self._decimals[column].written(value)
+
+    def wash(self, row: int, column: int) -> QColor | None:
+        """Behind a cell that explains its row's score, or that wins."""
+        row, name, colours = int(self.order[row]), self.columns[column].name, theme.current()
+        if (row, name) in self.best:
+            return theme.faded(colours.ok, 0.22)
+        if row == self.explained[0] and name in self.explained[1]:
+            is_odd = self._flags is None or self._flags[row]
+            return theme.faded(colours.error if is_odd else colours.accent, 0.28)
+        return theme.faded(colours.error, 0.16) if self.guilty.get(row) == name else None
 
     def ink(self, row: int, column: int) -> QColor:
         colours, role = theme.current(), self.roles.get(self.columns[column].name)

@@ -65,7 +65,7 @@ class ClusterView(QWidget):
 
     def _sort(self, name: str) -> None:
         self._sorting = Sorting(name, descending=self._sorting == (name, False))
-        order = Arrangement(self._sorting).rows(self._table)
+        order = Arrangement(self._sorting).listing(self._table).order
         self.grid.fill(self._table.frame, None, order, self._sorting)
 
 

@@ -3,20 +3,27 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import polars as pl
 from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QWidget
 
 from oddflow.engine import parallel
 from oddflow.engine.checking.clashes import clash, files_in_use
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, counted
+from oddflow.engine.points import Ints
 from oddflow.engine.ports import Value
 from oddflow.engine.storage import model_file
 from oddflow.engine.table import Table
 from oddflow.gui.kit import dialogs
+from oddflow.gui.kit.pictures import save_picture
+from oddflow.gui.kit.widgets import plain
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.state import examples
 from oddflow.gui.state.document import Document
+from oddflow.operators.scoring.reasons import causes, has_reasons, in_words
+from oddflow.operators.scoring.scores import read_scores, worst_rows
 
 TABLE_FORMATS = {
     "CSV": [".csv"],
@@ -25,7 +32,11 @@ TABLE_FORMATS = {
     "Tab-separated": [".tsv"],
     "JSON Lines": [".jsonl"],
 }
+PICTURE_FORMATS = {"PNG": [".png"]}
 MODEL_FORMATS = {"oddflow model": [model_file.SUFFIX]}
+
+
+_MOST_EXPLAINED = 5000
 
 
 class Exporter(QObject):
@@ -43,7 +54,7 @@ class Exporter(QObject):
     def busy(self) -> bool:
         return self._worker.busy
 
-    def ask(self, name: str, formats: dialogs.Kinds, fetch: Callable[[], Value]) -> None:
+    def ask(self, name: str, formats: dialogs.Kinds, fetch: Callable[[], Value | QImage]) -> None:
         """Ask for a file, then write what `fetch` gives. It is called off the GUI thread."""
         self._fetch = fetch
         start = examples.usual_folder(self._document.folder) / name
@@ -66,13 +77,31 @@ class Exporter(QObject):
         self.said.emit(message, "muted")
 
     def _fail(self, error: OddflowError) -> None:
-        self.said.emit(f"Not exported: {error}", "error")
+        self.said.emit(plain(f"Not exported: {error}"), "error")
 
 
-def _export(value: Value, file: Path) -> str:
+def with_numbers_and_reasons(result: Table, shown: Table, rows: Ints) -> Table:
+    """These rows of `shown`, after the numbers that the grid gives them. Of very many, only the
+    highest scores get their reasons."""
+    table, schema = shown.take(rows), shown.schema
+    numbers = pl.Series(schema.unused_name("row"), rows + 1)
+    table = table.with_columns([numbers]).select([numbers.name, *shown.columns])
+    if not (has_reasons(result) and schema.with_role("score")):
+        return table
+    worst = worst_rows(read_scores(result)[rows], _MOST_EXPLAINED)
+    why = pl.Series(schema.unused_name("why"), dtype=pl.String).clear(len(rows))
+    with parallel.working():
+        words = [in_words(own) for own in causes(result, rows[worst], 3)] if len(worst) else []
+    return table.with_columns([why.scatter(worst, words) if words else why])
+
+
+def _export(value: Value | QImage, file: Path) -> str:
     from oddflow.operators.data.write import Write
     from oddflow.operators.models.store_model import StoreModel
 
+    if isinstance(value, QImage):
+        save_picture(value, file)
+        return f'Wrote the picture to "{file.name}".'
     with parallel.working():
         if not isinstance(value, Table):
             StoreModel(path=str(file)).execute(Context(), {"mod": value})

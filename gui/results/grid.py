@@ -51,7 +51,8 @@ class _Heading(QHeaderView):
         return font
 
     def sizeHint(self) -> QSize:
-        return QSize(0, self.fontMetrics().height() * (2 if self._cells.roles else 1) + 10)
+        lines = 1 + any(name != role for name, role in self._cells.roles.items())
+        return QSize(0, self.fontMetrics().height() * lines + 10)
 
     def paintSection(self, painter: QPainter, rect: QRect, section: int) -> None:
         colours, column = theme.current(), self._cells.columns[section]
@@ -69,7 +70,7 @@ class _Heading(QHeaderView):
         room = int(line.width()) - painter.fontMetrics().horizontalAdvance(arrow)
         name = painter.fontMetrics().elidedText(column.name, Qt.TextElideMode.ElideRight, room)
         painter.drawText(line, side | Qt.TextFlag.TextSingleLine, name + arrow)
-        if role := self._cells.roles.get(column.name):
+        if (role := self._cells.roles.get(column.name)) and role != column.name:
             font = self.font()
             font.setPointSizeF(font.pointSizeF() * 0.88)
             painter.setFont(font)
@@ -96,6 +97,9 @@ class CellPainter(QStyledItemDelegate):
         row, column = index.row(), index.column()
         if QStyle.StateFlag.State_Selected in state:
             painter.fillRect(area, colours.selection)
+        if wash := cells.wash(row, column):
+            for colour in (colours.surface, wash):  # on the selection it would turn muddy
+                painter.fillRect(area.adjusted(1, 1, -1, -1), colour)
         if QStyle.StateFlag.State_HasFocus in state:
             painter.setPen(colours.accent)
             painter.drawRect(area.adjusted(0, 0, -1, -1))
@@ -162,8 +166,8 @@ class Grid(QTableView):
             self.setCurrentIndex(self.cells.index(0, cursor))
 
     def keep_in_sight(self) -> None:
-        """Ask for the room that a few columns need, scroll bar included."""
-        self.setMinimumWidth(min(self._heading.length() + 14, 420))
+        """Ask for the room that every column needs, scroll bar included."""
+        self.setMinimumWidth(self._heading.length() + 14)
 
     @property
     def current_row(self) -> int | None:
@@ -185,6 +189,27 @@ class Grid(QTableView):
             self.selectionModel().setCurrentIndex(index, flag.ClearAndSelect | flag.Rows)
             self.scrollTo(index, QTableView.ScrollHint.PositionAtCenter)
         return bool(len(places))
+
+    def reveal(self, name: str) -> None:
+        """Scroll sideways, as little as will show this column whole."""
+        names = [column.name for column in self.cells.columns]
+        if name in names and not QGuiApplication.mouseButtons():
+            left = self.columnViewportPosition(column := names.index(name))
+            beyond = left + self.columnWidth(column) - self.viewport().width()
+            if left < 0 or beyond > 0:  # to the edge of a column, so that none is cut in half
+                bar, edges = (
+                    self.horizontalScrollBar(),
+                    map(self._heading.sectionPosition, range(column + 1)),
+                )
+                least = bar.value() + min(left, beyond)
+                bar.setValue(next(edge for edge in edges if edge >= least))
+
+    def currentChanged(self, current: Index, previous: Index) -> None:
+        """Going up or down leaves in sight the column that was revealed."""
+        across = self.horizontalScrollBar().value()
+        super().currentChanged(current, previous)
+        if current.column() == previous.column():
+            self.horizontalScrollBar().setValue(across)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):

@@ -1,11 +1,11 @@
 """The marks of a plot and what they mean. Series differ in shape or dashes as well as colour."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QPen, QTransform
+from PySide6.QtGui import QPainter, QPaintEvent, QPen, QResizeEvent, QTransform
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from oddflow.gui.kit import theme
@@ -37,7 +37,8 @@ def category(place: int) -> Ink:
 
 
 def nth_points(place: int) -> Mark:
-    return Mark(category(place), _SYMBOLS[place % len(_SYMBOLS)])
+    """Once the colours run out, they come again with other shapes."""
+    return Mark(category(place), _SYMBOLS[(place + place // len(_SYMBOLS)) % len(_SYMBOLS)])
 
 
 def nth_line(place: int) -> Mark:
@@ -53,7 +54,7 @@ def guide_line(ink: Ink) -> Mark:
 
 
 class Legend(QWidget):
-    """Each mark with its name, as many as there is room for."""
+    """Each mark with its name, on as many lines as that takes."""
 
     def __init__(self, entries: Mapping[str, Mark] | None = None) -> None:
         super().__init__()
@@ -63,26 +64,40 @@ class Legend(QWidget):
     def list(self, entries: Mapping[str, Mark]) -> None:
         self.entries = entries
         self.setToolTip(tooltip("\n".join(entries)))
+        self._fit()
         self.updateGeometry()
         self.update()
 
     def sizeHint(self) -> QSize:
         return QSize(sum(map(self._width, self.entries)), self.fontMetrics().height())
 
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, 0)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def areas(self) -> Iterator[QRectF]:
+        """Where each entry is."""
+        left = top = 0
+        for width in map(self._width, self.entries):
+            if left and left + width > self.width():
+                left, top = 0, top + self.fontMetrics().height()
+            yield QRectF(left, top, width, self.fontMetrics().height())
+            left += width
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        left = 0
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for name, mark in self.entries.items():
-                area = QRectF(left, 0, self._width(name), self.height())
+            for (name, mark), area in zip(self.entries.items(), self.areas(), strict=True):
                 painter.setPen(theme.current().muted)
-                if area.right() > self.width():
-                    painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, "…")
-                    break
                 words = area.adjusted(_swatch_width(mark) + _GAP, 0, 0, 0)
                 painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, self._short(name))
-                _paint_swatch(painter, mark, QPointF(left, area.center().y()))
-                left += self._width(name)
+                _paint_swatch(painter, mark, QPointF(area.left(), area.center().y()))
+
+    def _fit(self) -> None:
+        bottoms = (int(area.bottom()) for area in self.areas())
+        self.setFixedHeight(max(bottoms, default=self.fontMetrics().height()))
 
     def _short(self, name: str) -> str:
         one_line = " ".join(name.split())

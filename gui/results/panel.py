@@ -1,36 +1,34 @@
 """The results panel: whatever the chosen output port holds, kept in step with the document."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import (
-    QPushButton,
-    QStackedWidget,
-    QTabBar,
-    QToolButton,
-    QWidget,
-)
+from PySide6.QtCore import Qt, QTimer, QUrl, Signal
+from PySide6.QtGui import QDesktopServices, QIcon, QPixmap
+from PySide6.QtWidgets import QComboBox, QPushButton, QStackedWidget, QToolButton, QWidget
 
 from oddflow.engine.checking.plan import PlannedStep
 from oddflow.engine.errors import StepPath
 from oddflow.engine.model import Model
+from oddflow.engine.ports import Port, Value
 from oddflow.gui.kit import icons
-from oddflow.gui.kit.widgets import label, panel, rule
-from oddflow.gui.results.export import MODEL_FORMATS, TABLE_FORMATS, Exporter
+from oddflow.gui.kit.widgets import label, panel, set_kind, tooltip
+from oddflow.gui.results.export import MODEL_FORMATS, PICTURE_FORMATS, TABLE_FORMATS, Exporter
 from oddflow.gui.results.loader import ViewLoader
 from oddflow.gui.results.parts import Line, bar, stack
+from oddflow.gui.results.pinned import can_pin
 from oddflow.gui.state.document import Document
 
 if TYPE_CHECKING:
     from oddflow.gui.results.viewer import Viewer
 
-_INVITATION = "Run the process (F5), or click an output port to see what it holds."
+_INVITATION = "Run the process (F5), or select a step to see what it gave."
 
 
 class ResultsPanel(QWidget):
     step_chosen = Signal(object)
     """The path of a step that was added or changed from here, and is to be built on."""
+    port_shown = Signal(object, str)
 
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -41,10 +39,18 @@ class ResultsPanel(QWidget):
         self.viewer: Viewer | None = None
         """None until `loader` has brought in pyqtgraph."""
         self.title, self.summary, self.news = Line(kind="heading"), Line(kind="muted"), Line()
-        self.ports = QTabBar(expanding=False, usesScrollButtons=False)
+        self.ports = QComboBox(accessibleName="Output")
+        self.ports.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        set_kind(self.ports, "slim")
+        self._pinned: Value | None = None
+        self._written: Path | None = None
+        self.pin = _tool("Pin", icons.icon("pin"))
+        self.pin.setCheckable(True)
+        self.open_report = _tool("Open Report", icons.icon("file", lambda c: c.accent))
+        self.open_folder = _tool("Folder", icons.icon("open"))
         self.export = _tool("Export…", icons.icon("export"))
-        self.export.setToolTip("Save the model, or the rows as they are listed")
-        self.stale = _tool("Out of date: run again", icons.icon("stale", lambda c: c.warning))
+        self.export.setToolTip("Save the model, or the rows that are selected or listed")
+        self.stale = _tool("Stale: run again", icons.icon("stale", lambda c: c.warning))
         self.message = label(kind="muted")
         self.run = QPushButton(icons.icon("run_to"), "Run to here")
         self._lay_out()
@@ -55,7 +61,10 @@ class ResultsPanel(QWidget):
         self.exporter, self.loader = Exporter(document, self), ViewLoader(self)
         self.exporter.said.connect(self._tell)
         self.loader.loaded.connect(self._add_viewer)
-        self.ports.currentChanged.connect(self._switch_port)
+        self.ports.activated.connect(self._switch_port)
+        self.pin.clicked.connect(self._toggle_pin)
+        self.open_report.clicked.connect(self._open_report)
+        self.open_folder.clicked.connect(self._open_folder)
         self.export.clicked.connect(self._export)
         for signal in (self.run.clicked, self.stale.clicked):
             signal.connect(self._run_to_here)
@@ -66,23 +75,30 @@ class ResultsPanel(QWidget):
         self._follow()
 
     def _lay_out(self) -> None:
-        parts = self.title, self.ports, self.summary, self.news, self.stale, self.export
-        self._bar = panel(stack(bar(*parts, grow=2, top=1), rule()))
+        tools = self.stale, self.open_report, self.open_folder, self.pin, self.export
+        self._bar = panel(
+            bar(self.title, self.ports, self.summary, self.news, *tools, grow=3, top=0)
+        )
+        self.header = panel(stack(self._bar))
+        """Says what is on show. Whoever holds the panel may put it elsewhere, to save a line."""
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.message.setContentsMargins(24, 0, 24, 0)
         self._blank = panel(stack(None, self.message, bar(None, self.run, None), None))
         self._pages = QStackedWidget()
         self._pages.addWidget(self._blank)
-        self.setLayout(stack(self._bar, self._pages, grow=1))
+        self.setLayout(stack(self.header, self._pages, grow=1))
 
     def show_port(self, step: StepPath, port: str) -> None:
         if (step, port) != (self.step, self.port):
             self.news.clear()
         self.step, self.port = step, port
+        self.port_shown.emit(step, port)
         self._follow()
 
     def _forget(self) -> None:
-        self.step = self._awaiting_run = None
+        self.step = self._awaiting_run = self._pinned = None
+        self.pin.setChecked(False)
+        self.port_shown.emit((), "")
         self._follow()
 
     def _follow(self) -> None:
@@ -94,7 +110,8 @@ class ResultsPanel(QWidget):
         value = self._document.result(planned.path, self.port)
         self._bar.show()
         self.title.setText(" / ".join(planned.path))
-        self._list_ports(list(planned.ports.outputs))
+        self._list_ports(list(planned.ports.outputs.values()))
+        self._offer_tools(planned, value, state == "done")
         self.stale.setVisible(
             state == "stale" and not (self._document.running or self._awaiting_run)
         )
@@ -104,7 +121,7 @@ class ResultsPanel(QWidget):
         if self.viewer is None:
             self.loader.start()
             return self._show_nothing("", can_run=False)
-        self.summary.say(self.viewer.show_value(planned.path, self.port, value))
+        self.summary.say(self.viewer.show_value(planned.path, self.port, value, self._pinned))
         return self._pages.setCurrentWidget(self.viewer)
 
     def _why_no_result(self, planned: PlannedStep) -> tuple[str, bool]:
@@ -133,37 +150,68 @@ class ResultsPanel(QWidget):
         from oddflow.gui.results.viewer import Viewer
 
         self.viewer = Viewer(self._document, self._pages)
-        self.viewer.threshold_set.connect(self._show_flags)
+        self.viewer.step_changed.connect(self._show_changed)
+        self.viewer.tables.plots.picture_requested.connect(self._export_picture)
         self.viewer.refused.connect(self._tell)
         self._pages.addWidget(self.viewer)
         self._breather.start()
 
-    def _list_ports(self, names: list[str]) -> None:
-        self.ports.blockSignals(True)
-        if names != [self.ports.tabText(place) for place in range(self.ports.count())]:
-            while self.ports.count():
-                self.ports.removeTab(0)
-            for name in names:
-                self.ports.addTab(name)
-        self.ports.setCurrentIndex(names.index(self.port))
-        self.ports.blockSignals(False)
+    def _list_ports(self, ports: list[Port]) -> None:
+        titles = [
+            f"{port.type.noun.partition(' ')[2].capitalize()} ({port.name})" for port in ports
+        ]
+        if titles != [self.ports.itemText(place) for place in range(self.ports.count())]:
+            self.ports.clear()
+            for title, port in zip(titles, ports, strict=True):
+                self.ports.addItem(title, port.name)
+        self.ports.setCurrentIndex(self.ports.findData(self.port))
+        self.ports.setVisible(len(ports) > 1)
 
-    def _switch_port(self, place: int) -> None:
+    def _switch_port(self) -> None:
         assert self.step
-        self.show_port(self.step, self.ports.tabText(place))
+        self.show_port(self.step, self.ports.currentData())
+
+    def _offer_tools(self, planned: PlannedStep, value: Value | None, is_done: bool) -> None:
+        written = self._written = planned.writes[0] if planned.writes and is_done else None
+        self.open_report.setVisible(written is not None and written.suffix.lower() == ".html")
+        self.open_folder.setVisible(written is not None)
+        self.open_folder.setToolTip(tooltip(f'Open the folder of "{written}"'))
+        self.pin.setVisible(can_pin(value) or self._pinned is not None)
+        if self._pinned is None:
+            self.pin.setText("Pin")
+            self.pin.setToolTip("Keep this result, to compare the next run or another step with it")
+
+    def _toggle_pin(self, pinned: bool) -> None:
+        assert self.step
+        self._pinned = self._document.result(self.step, self.port) if pinned else None
+        self.pin.setText("Pinned")
+        self.pin.setToolTip(tooltip(f'Results are compared with that of "{self.step[-1]}".'))
+        self._tell("Now run again, or select another step." if pinned else "", "muted")
+
+    def _open_report(self) -> None:
+        assert self._written
+        self._open(self._written)
+
+    def _open_folder(self) -> None:
+        assert self._written
+        self._open(self._written.parent)
+
+    def _open(self, path: Path) -> None:
+        if not (path.exists() and QDesktopServices.openUrl(QUrl.fromLocalFile(path.absolute()))):
+            self._tell(f'"{path}" could not be opened.', "error")
 
     def _run_to_here(self) -> None:
         assert self.step
         self._document.run([self.step])
 
-    def _show_flags(self, step: StepPath) -> None:
+    def _show_changed(self, step: StepPath) -> None:
         self._awaiting_run = step
         self.step_chosen.emit(step)
         self.show_port(step, "exa")
         self._breather.start()
 
     def _run_if_idle(self) -> None:
-        """A new threshold is applied at once, but does not cut another run short."""
+        """A new threshold or filter is applied at once, but does not cut another run short."""
         if self._awaiting_run and not self._document.running:
             step, self._awaiting_run = self._awaiting_run, None
             if self._document.plan.find(step):
@@ -174,6 +222,11 @@ class ResultsPanel(QWidget):
         is_model = isinstance(self._document.result(self.step, self.port), Model)
         formats = MODEL_FORMATS if is_model else TABLE_FORMATS
         self.exporter.ask(self.step[-1], formats, self.viewer.exported())
+
+    def _export_picture(self, title: str, picture: QPixmap) -> None:
+        assert self.step
+        image = picture.toImage()
+        self.exporter.ask(f"{self.step[-1]}-{title.lower()}", PICTURE_FORMATS, lambda: image)
 
     def _tell(self, message: str, kind: str) -> None:
         self.news.say(message, kind)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QBoxLayout, QSplitter, QTabWidget, QWidget
 
 from oddflow.gui.kit import widgets
@@ -16,6 +18,19 @@ class Line(widgets.Elided):
         self.setToolTip(widgets.tooltip(text))
         if kind is not None:
             widgets.set_kind(self, kind)
+
+
+def write(
+    painter: QPainter,
+    area: QRectF,
+    text: str,
+    ink: QColor,
+    side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
+) -> None:
+    """One line, cut short where there is no room."""
+    text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(area.width()))
+    painter.setPen(ink)
+    painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)
 
 
 def bar(*parts: Part, grow: int | None = None, top: int = 6, bottom: int = 0) -> QBoxLayout:

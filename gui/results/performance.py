@@ -13,7 +13,7 @@ from oddflow.gui.kit import theme
 from oddflow.gui.kit.widgets import panel, row
 from oddflow.gui.results.grid import Grid
 from oddflow.gui.results.legend import Legend, guide_line, nth_line
-from oddflow.gui.results.parts import bar, captioned, side_by_side, stack
+from oddflow.gui.results.parts import Line, bar, captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot
 from oddflow.operators.maths.ranking.metrics import Confusion
 from oddflow.operators.scoring.performance import Performance, title_of
@@ -21,7 +21,8 @@ from oddflow.operators.scoring.wording import measured
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 
-_MOST_COMPARED = 8
+_MOST_COMPARED, _MOST_BESIDE = 16, 3
+_HIGHER_IS_BETTER = ("auc", "average_precision", "precision_at_n", "precision", "recall", "f1")
 
 
 class ConfusionMatrix(QWidget):
@@ -93,8 +94,10 @@ class PerformanceView(QWidget):
         self.grid = Grid()
         self.grid.cells.figures = names
         self.grid.fill(_turned(per, names))
+        self.grid.cells.best = _best_cells(per, names)
         self.grid.keep_in_sight()
-        panes: list[QWidget] = [self.grid]
+        self.verdict = Line(_verdict(per, names), "heading")
+        panes: list[QWidget] = []
         counts = (map(cells.get, Confusion._fields) for cells in per.frame.iter_rows(named=True))
         found = zip(names, map(Confusion._make, counts), strict=True)
         flagging = {name: confusion for name, confusion in found if None not in confusion}
@@ -117,10 +120,16 @@ class PerformanceView(QWidget):
             curves = stack(row(*plots, gap=0), grow=0)
             self.legend = Legend({name: nth_line(place) for place, name in enumerate(names)})
             if len(names) > 1:
-                curves.addLayout(bar(None, self.legend, None, top=0, bottom=6))
+                curves.addLayout(bar(self.legend, grow=0, top=0, bottom=6))
             panes.append(panel(curves))
-        shares = [2] * (len(panes) - 1) + [5]
-        self.setLayout(stack(side_by_side(*zip(panes, shares, strict=True))))
+        figures = panel(stack(bar(self.verdict, grow=0, bottom=2), self.grid, grow=1))
+        if len(names) > _MOST_BESIDE and panes:  # the figures take the whole width
+            both = side_by_side((figures, 1), (side_by_side(*zip(panes, (2, 5), strict=False)), 1))
+            both.setOrientation(Qt.Orientation.Vertical)
+            self.grid.setMinimumHeight(5 * self.grid.rowHeight(0))
+        else:
+            both = side_by_side(*zip([figures, *panes], [2] * len(panes) + [5], strict=True))
+        self.setLayout(stack(both))
 
     def _draw_roc(self) -> None:
         diagonal = np.array([0.0, 1.0])
@@ -133,9 +142,35 @@ class PerformanceView(QWidget):
             self.precision.line(*ranking.precision_line, nth_line(place))
 
 
+def _metrics(per: Performance) -> list[pl.Series]:
+    return [c for c in per.frame if c.name != "detector" and c.is_not_null().any()]
+
+
+def _best_cells(per: Performance, names: Sequence[str]) -> set[tuple[int, str]]:
+    """By metric and detector, where the detectors differ."""
+    return {
+        (row, name)
+        for row, metric in enumerate(_metrics(per))
+        if metric.name in _HIGHER_IS_BETTER and metric.min() != metric.max()
+        for name, value in zip(names, metric, strict=True)
+        if value == metric.max()
+    }
+
+
+def _verdict(per: Performance, names: Sequence[str]) -> str:
+    """Average precision judges the top of the list, which is the part that gets read."""
+    if len(per) < 2 or "average_precision" not in per.schema:
+        return "Metrics"
+    figures = per["average_precision"]
+    best = [name for name, value in zip(names, figures, strict=True) if value == figures.max()]
+    if len(best) == len(names):
+        return "All have the same average precision"
+    return f"Best by average precision: {', '.join(best)}"
+
+
 def _turned(per: Performance, names: Sequence[str]) -> pl.DataFrame:
     """A row for each metric, as there are more metrics than detectors."""
-    metrics = [c for c in per.frame if c.name != "detector" and c.is_not_null().any()]
+    metrics = _metrics(per)
     values = {name: [measured(c[at]) for c in metrics] for at, name in enumerate(names)}
     return pl.DataFrame({"Metric ": [title_of(metric.name) for metric in metrics]} | values)
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from oddflow.engine.points import Floats
@@ -16,6 +17,8 @@ from oddflow.operators.scoring.wording import readable, verbatim
 
 UNIT = Axis(0, 1)
 _OVERHANG = 16
+_REACH_PIXELS = 10
+_FEW_RINGS = 30
 Ticks = Sequence[tuple[float, str]]
 
 
@@ -45,6 +48,38 @@ class _Ruler(pg.AxisItem):  # type: ignore[misc]
         super().drawPicture(painter, spine, [(faint, *ends) for _, *ends in lines], labels)
 
 
+class PickingView(pg.ViewBox):  # type: ignore[misc]
+    """The left button picks, and the others pan."""
+
+    clicked = Signal(object)
+    double_clicked = Signal()
+    boxed = Signal(object)
+
+    def mouseClickEvent(self, event: Any) -> None:
+        event.accept()
+        if event.double():
+            self.double_clicked.emit()
+        elif event.button() == Qt.MouseButton.LeftButton:
+            self.clicked.emit(self.mapToView(event.pos()))
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        event.accept()
+        if not any(self.mouseEnabled()):
+            return
+        start, end = self.mapToView(event.buttonDownPos()), self.mapToView(event.pos())
+        if event.button() != Qt.MouseButton.LeftButton:
+            self.translateBy(self.mapToView(event.lastPos()) - end)
+        elif event.isFinish():
+            self.rbScaleBox.hide()
+            self.boxed.emit((sorted((start.x(), end.x())), sorted((start.y(), end.y()))))
+        else:
+            wash = QColor(theme.current().accent)
+            self.rbScaleBox.setPen(pg.mkPen(wash))
+            wash.setAlpha(40)
+            self.rbScaleBox.setBrush(wash)
+            self.updateScaleBox(event.buttonDownPos(), event.pos())
+
+
 class Plot(pg.GraphicsView):  # type: ignore[misc]
     """Items are given in places, which keeps huge and tiny values away from Qt's arithmetic."""
 
@@ -52,6 +87,9 @@ class Plot(pg.GraphicsView):  # type: ignore[misc]
         super().__init__()
         self.view = view or pg.ViewBox(enableMouse=False, enableMenu=False)
         self.x_axis = self.y_axis = UNIT
+        self.ringed = pg.ScatterPlotItem(brush=None, antialias=True)
+        self.ringed.setEnabled(False)
+        self.ringed.setZValue(100)
         self._titles = ("", "")
         self._dressed: object = None
         self._draw: Callable[[], None] = lambda: None
@@ -124,6 +162,22 @@ class Plot(pg.GraphicsView):  # type: ignore[misc]
             self.view.addItem(
                 pg.BarGraphItem(**sides, height=heights[shown], brush=colour, pen=pg.mkPen(None))
             )
+
+    def nearest(self, place: QPointF, x: Floats, y: Floats) -> int | None:
+        """Which of these points is under the pointer; of several, the first."""
+        width, height = self.view.viewPixelSize()
+        gaps = np.hypot((x - place.x()) / width, (y - place.y()) / height)
+        within = gaps.min(initial=np.inf) <= _REACH_PIXELS
+        return int(np.argmin(np.maximum(gaps, 3))) if within else None
+
+    def rings(self, x: Floats, y: Floats) -> None:
+        """Mark the selected rows, in place of those before. `x` and `y` are places."""
+        colours, known = theme.current(), ~np.isnan(x + y)
+        few = known.sum() <= _FEW_RINGS
+        outline = pg.mkPen(colours.text if few else colours.accent, width=1.5 if few else 1)
+        self.ringed.setData(x[known], y[known], size=13 if few else 10, pen=outline)
+        if self.ringed.scene() is None:
+            self.view.addItem(self.ringed)
 
     def dots(self, x: Floats, y: Floats, mark: Mark, size: int, opacity: float = 1) -> None:
         """`x` and `y` are places."""

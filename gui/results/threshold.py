@@ -31,11 +31,10 @@ def set_threshold(document: Document, step: StepPath, port: str, threshold: floa
     )
     if output := next(models, None):
         wires["mod"] = f"{name}.{output}"
-    x, y = placement.positions(planned.process)[name]
-    beside = placement.free_place(planned.process, (x + placement.COLUMN_PITCH, y))
-    text, added = edits.add_step(
-        document.text, tuple(at), GenerateOutlierFlag.key, beside, manual, wires
-    )
+    # A process that is laid out automatically stays so.
+    place, moves = placement.after(planned.process, name) if planned.process.layout else (None, {})
+    text = edits.move_steps(document.text, tuple(at), moves) if moves else document.text
+    text, added = edits.add_step(text, tuple(at), GenerateOutlierFlag.key, place, manual, wires)
     text = _rerouted(text, planned, wires, added)
     document.edit("Add Generate Outlier Flag", text)
     return (*at, added)

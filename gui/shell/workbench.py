@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
+from PySide6.QtWidgets import QSplitter, QWidget
 
 from oddflow.engine.checking.plan import Source
 from oddflow.engine.errors import Problem, StepPath
@@ -13,6 +13,7 @@ from oddflow.engine.table import Table
 from oddflow.gui.canvas.canvas import Canvas
 from oddflow.gui.kit import widgets
 from oddflow.gui.kit.banner import Banner
+from oddflow.gui.kit.headed_tabs import HeadedTabs
 from oddflow.gui.panels.log import Log
 from oddflow.gui.panels.palette import Palette
 from oddflow.gui.panels.preview import Preview, has_preview
@@ -49,7 +50,7 @@ class Workbench(QSplitter):
         self._syntax = Banner()
         self.yaml_page = widgets.panel(widgets.column(self.yaml, self._syntax, gap=0, grow=0))
         self.yaml_page.setFocusProxy(self.yaml)
-        self.tabs = QTabWidget()
+        self.tabs = HeadedTabs()
         self.tabs.setAutoFillBackground(True)
         for page, title in (
             (self.results, "Results"),
@@ -60,6 +61,7 @@ class Workbench(QSplitter):
         ):
             self.tabs.addTab(page, title)
         self.tabs.setTabVisible(self.tabs.indexOf(self.preview), False)
+        self.tabs.set_header(self.results, self.results.header)
         self._design = _split(
             QSplitter(), {self.operators: _PALETTE_WIDTH, self.canvas: 780}, self.canvas
         )

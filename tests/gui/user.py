@@ -57,6 +57,6 @@ def finished(editor, qtbot):
 
 def counted_scores(results, qtbot):
     qtbot.waitUntil(lambda: results.viewer is not None)
-    histogram = results.viewer.tables.histogram
+    histogram = results.viewer.tables.plots.open("Scores")
     qtbot.waitUntil(lambda: histogram.ranked is not None)
     return histogram

@@ -76,6 +76,12 @@ class Bench:
         view = self.panel.viewer.currentWidget()
         return view if view is self.tables else view.widget()
 
+    def chart(self, title, step=None):
+        """Open a tab beside the rows, of `step` or of the table on show."""
+        plots = (self.show(step) if step else self.tables).plots
+        self.open_tab(plots, title)
+        return plots.view(title)
+
     def click(self, widget, at=None):
         # A check box takes clicks only on its box and words.
         QTest.mouseClick(widget, LEFT, pos=at or widget.rect().center())

@@ -1,9 +1,11 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QDesktopServices, QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
@@ -50,15 +52,16 @@ def test_the_result_goes_when_its_step_or_process_does(bench):
     assert bench.panel.message.isVisible()
 
 
-def test_the_tabs_switch_between_a_steps_ports(bench):
+def test_a_list_switches_between_a_steps_ports(bench):
     bench.show("flag")
-    bench.open_tab(bench.panel.ports, "mod")
+    assert bench.panel.ports.currentText() == "Table (exa)"
+    QTest.keyClick(bench.panel.ports, Qt.Key.Key_Down)
     assert bench.panel.port == "mod"
     assert not bench.tables.isVisible()
 
 
-def export(bench, name):
-    bench.click(bench.panel.export)
+def export(bench, name, button=None):
+    bench.click(button or bench.panel.export)
     dialog = bench.panel.exporter.dialog
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
     field = dialog.findChild(QLineEdit, "fileNameEdit")
@@ -103,3 +106,30 @@ def test_an_empty_panel_does_not_load_pyqtgraph():
         "panel = ResultsPanel(Document()); assert 'pyqtgraph' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_export_keeps_to_the_selection_with_row_numbers_and_reasons(bench, tmp_path):
+    grid = bench.show("flag").grid
+    QTest.keyClick(grid, Qt.Key.Key_Down, Qt.KeyboardModifier.ShiftModifier)
+    export(bench, "two")
+    written = pl.read_csv(tmp_path / "two.csv")
+    assert written.select("row", "serial").rows() == [(42, "E041"), (101, "E100")]
+    assert written["why"][0].startswith("noise 60, usually ")
+
+
+def test_a_chart_is_saved_as_a_picture(bench, tmp_path):
+    chart = bench.chart("Boxes", "flag")
+    export(bench, "boxes", bench.tables.plots.save)
+    assert QImage(str(tmp_path / "boxes.png")).size() == chart.size()
+
+
+def test_a_writer_offers_its_report_and_its_folder(make_bench, tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: not opened.append(url))
+    bench = make_bench("  page: {op: write_report, in: {exa: flag.exa}, path: odd.html}\n")
+    bench.show("flag")
+    assert not bench.panel.open_folder.isVisible()
+    bench.show("page")
+    bench.click(bench.panel.open_report)
+    bench.click(bench.panel.open_folder)
+    assert [Path(url.toLocalFile()) for url in opened] == [tmp_path / "odd.html", tmp_path]

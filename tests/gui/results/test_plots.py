@@ -6,12 +6,12 @@ from PySide6.QtTest import QTest
 
 from oddflow import Table
 from oddflow.engine.running.events import Started
-from oddflow.gui.results.cloud import EVERYTHING, Cloud
+from oddflow.gui.results.charts.cloud import EVERYTHING, Cloud
 from oddflow.operators.scoring.distribution import BINS
 
 
 def drag_threshold(bench, to, release=True):
-    histogram = bench.tables.histogram
+    histogram = bench.tables.plots.view("Scores")
     start, end = (bench.pixel(histogram.plot, x, 0.5) for x in (histogram.threshold, to))
     bench.drag(histogram.plot, start, end, release)
     return end
@@ -22,7 +22,7 @@ def flags(bench, step="flag"):
 
 
 def test_dragging_the_line_recounts_at_once_and_commits_one_undoable_edit(bench):
-    histogram, document = bench.show("flag").histogram, bench.document
+    histogram, document = bench.chart("Scores", "flag"), bench.document
     before, fitted = document.text, document.result(("detect",), "mod")
     started = []
     document.heard.connect(lambda news: isinstance(news, Started) and started.append(news.step))
@@ -44,7 +44,7 @@ def test_dragging_the_line_recounts_at_once_and_commits_one_undoable_edit(bench)
 
 
 def test_on_a_detector_dragging_only_explores_until_the_threshold_is_kept(bench):
-    histogram, before = bench.show("detect").histogram, bench.document.text
+    histogram, before = bench.chart("Scores", "detect"), bench.document.text
     scores = bench.document.result(("detect",), "exa")["score"]
     drag_threshold(bench, scores.quantile(0.8))
     above = (scores > histogram.threshold).sum()
@@ -60,7 +60,7 @@ def test_on_a_detector_dragging_only_explores_until_the_threshold_is_kept(bench)
 
 
 def test_arrow_keys_move_the_threshold_a_row_at_a_time(bench):
-    histogram = bench.show("flag").histogram
+    histogram = bench.chart("Scores", "flag")
     for key, count in ((Qt.Key.Key_Left, 31), (Qt.Key.Key_Right, 30), (Qt.Key.Key_Right, 29)):
         QTest.keyClick(histogram, key)
         bench.settle()
@@ -68,7 +68,7 @@ def test_arrow_keys_move_the_threshold_a_row_at_a_time(bench):
 
 
 def test_a_threshold_that_is_set_during_a_run_is_applied_after_it(bench):
-    histogram = bench.show("flag").histogram
+    histogram = bench.chart("Scores", "flag")
     for _ in range(3):
         QTest.keyClick(histogram, Qt.Key.Key_Left)
     bench.settle()
@@ -77,33 +77,34 @@ def test_a_threshold_that_is_set_during_a_run_is_applied_after_it(bench):
 
 @pytest.fixture
 def scatter(bench):
-    view = bench.show("flag")
-    bench.open_tab(view.plots, "Scatter")
-    return view.scatter
+    scatter = bench.chart("Scatter", "flag")
+    scatter.choose("load", "heat")
+    bench.settle()
+    return scatter
 
 
 def test_clicking_a_point_selects_its_row_even_if_filtered_away(bench, scatter):
     bench.type_filter("E00")
     bench.click(scatter.plot.viewport(), bench.pixel(scatter.plot, 25, 450))
     assert bench.tables.grid.selected_rows().tolist() == [100]
-    assert bench.tables.reasons.causes[0].column in ("heat", "load")
+    assert bench.tables.link.causes[0].column in ("heat", "load")
 
 
 def test_clicking_a_row_rings_its_point(bench, scatter, engines):
     grid = bench.tables.grid
     bench.click(grid.viewport(), grid.visualRect(grid.model().index(4, 1)).center())
     row = engines.filter(serial=bench.texts(grid, "serial")[4])
-    x, y = scatter.rings.getData()
+    x, y = scatter.plot.ringed.getData()
     assert x == pytest.approx(scatter.plot.x_axis.place(row["load"].to_numpy()))
     assert y == pytest.approx(scatter.plot.y_axis.place(row["heat"].to_numpy()))
 
 
-def test_a_box_lists_and_selects_the_rows_inside_until_it_is_forgotten(bench, scatter):
+def test_a_box_lists_the_rows_inside_until_it_is_forgotten(bench, scatter):
     plot, grid = scatter.plot, bench.tables.grid
     bench.drag(plot, bench.pixel(plot, 52, 360), bench.pixel(plot, 75, 335) + QPoint(0, 5))
     assert bench.texts(grid, "serial") == ["E200"]
     assert grid.selected_rows().tolist() == [200]
-    bench.click(bench.tables.unbox)
+    bench.click(bench.tables.widen)
     assert grid.model().rowCount() == 300
 
 
@@ -136,13 +137,15 @@ def test_awkward_scores_can_be_plotted_and_cut(bench, scores):
     table = Table({"s": pl.Series(scores, dtype=pl.Float64)}, {"s": "score"})
     view.show_table(table, False, afresh=True)
     bench.settle()
+    view.grab()
+    histogram = bench.chart("Scores")
     for _ in scores:
-        QTest.keyClick(view.histogram, Qt.Key.Key_Right)
+        QTest.keyClick(histogram, Qt.Key.Key_Right)
     view.grab()
-    assert view.histogram.count.text().startswith(("No row has a score", "0 rows"))
-    bench.open_tab(view.plots, "Scatter")
+    assert histogram.count.text().startswith(("No row has a score", "0 rows"))
+    scatter = bench.chart("Scatter")
     view.grab()
-    assert len(view.scatter.drawing.rows) == (table["s"].is_finite().sum() or 0)
+    assert len(scatter.drawing.rows) == (table["s"].is_finite().sum() or 0)
 
 
 def test_the_scatter_is_walked_zoomed_and_boxed_from_the_keyboard(bench, scatter, engines):
@@ -154,7 +157,7 @@ def test_the_scatter_is_walked_zoomed_and_boxed_from_the_keyboard(bench, scatter
     for key in (Qt.Key.Key_Plus, Qt.Key.Key_Plus, Qt.Key.Key_Return):
         QTest.keyClick(scatter, key)
         bench.settle()
-    assert visited[-1] in grid.selected_rows()
+    assert visited[-1] in grid.cells.order
     assert 1 < grid.model().rowCount() < 150
     QTest.keyClick(scatter, Qt.Key.Key_F)
     bench.settle()
@@ -162,7 +165,7 @@ def test_the_scatter_is_walked_zoomed_and_boxed_from_the_keyboard(bench, scatter
 
 
 def test_shift_moves_the_threshold_by_bars_and_enter_keeps_it(bench):
-    histogram = bench.show("detect").histogram
+    histogram = bench.chart("Scores", "detect")
     start = histogram.line.value()
     for _ in range(3):
         QTest.keyClick(histogram, Qt.Key.Key_Left, Qt.KeyboardModifier.ShiftModifier)
@@ -175,12 +178,12 @@ def test_shift_moves_the_threshold_by_bars_and_enter_keeps_it(bench):
 
 def test_a_threshold_chosen_on_written_rows_goes_to_the_step_that_flagged_them(make_bench):
     bench = make_bench("  save: {op: write, in: {exa: flag.exa}, path: out.csv}\n")
-    QTest.keyClick(bench.show("save").histogram, Qt.Key.Key_Left)
+    QTest.keyClick(bench.chart("Scores", "save"), Qt.Key.Key_Left)
     bench.settle()
     assert flags(bench) == 31
     assert len(bench.document.process.steps) == 5
 
 
 def test_the_histogram_marks_a_gaussians_threshold(bench):
-    histogram = bench.show("detect").histogram
+    histogram = bench.chart("Scores", "detect")
     assert histogram.threshold == -bench.document.result(("detect",), "mod").log_epsilon

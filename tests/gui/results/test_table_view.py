@@ -79,10 +79,10 @@ def test_only_outliers_lists_the_flagged_rows(bench):
 def test_selecting_a_row_shows_its_reasons_from_a_model_upstream(make_bench):
     bench = make_bench("  late: {op: filter_examples, in: {exa: flag.exa}, condition: failed}\n")
     view = bench.show("late")
-    assert view.reasons.causes[0][:2] == ("noise", pytest.approx(60))
+    assert view.link.causes[0][:2] == ("noise", pytest.approx(60))
     QTest.keyClick(view.grid, Qt.Key.Key_Down)
     bench.settle()
-    assert view.reasons.causes[0].column in ("heat", "load")
+    assert view.link.causes[0].column in ("heat", "load")
 
 
 def test_scores_without_a_model_get_no_reasons_from_another(make_bench):
@@ -90,13 +90,13 @@ def test_scores_without_a_model_get_no_reasons_from_another(make_bench):
         "  own: {op: generate_outlier_flag, in: {exa: flag.exa}, score_column: load}\n"
     )
     view = bench.show("own")
-    assert view.reasons.causes == []
-    assert "no model" in view.reasons.message
+    assert view.link.causes == []
+    assert "no model" in view.link.excuse
 
 
 def test_statistics_describe_each_column(bench, engines):
     view = bench.show("flag")
-    bench.open_tab(view.sheets, "Statistics")
+    bench.click(view.describe)
     names = bench.texts(view.statistics, "Column")
 
     def fact(column, heading):
@@ -139,9 +139,11 @@ def test_every_kind_of_column_can_be_shown_sorted_searched_and_plotted(make_benc
     for name in frame.columns:
         click_heading(bench, name)
         assert len(bench.texts(view.grid, name)) == rows
+    for title in ("Boxes", "Parallel", "Correlation", "Scatter"):
+        bench.chart(title).grab()
     bench.type_filter("2024")
     assert view.grid.model().rowCount() == min(rows, 1)
-    bench.open_tab(view.sheets, "Statistics")
+    bench.click(view.describe)
     assert bench.texts(view.statistics, "Column") == frame.columns
 
 

@@ -94,7 +94,7 @@ def test_a_threshold_reaches_the_model_that_is_already_stored(editor, process_fi
     assert finished(editor, qtbot) == {"done"}
     results = bench.results
     counted_scores(results, qtbot)
-    press(results, "Flag these")
+    press(bench.results, "Flag these")
     assert document.process.steps["store_model"].wires == {"mod": "flag.mod"}
     assert document.process.outputs == {"scored": "flag.exa"}
     assert bench.canvas.selected == [("flag",)]

@@ -1,28 +1,33 @@
 """The histogram of the scores, with a threshold to drag."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QSizePolicy
+from PySide6.QtWidgets import QSizePolicy
 
 from oddflow.engine.errors import counted
-from oddflow.engine.points import Floats, Ints
+from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
 from oddflow.gui.kit import theme
 from oddflow.gui.kit.keyboard import ENTER
-from oddflow.gui.kit.widgets import button, set_kind
+from oddflow.gui.kit.widgets import button
 from oddflow.gui.kit.worker import Worker
+from oddflow.gui.results.link import Link, LinkedView
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import UNIT, Plot
-from oddflow.operators.maths.ranking.axes import roundest
+from oddflow.operators.maths.ranking.axes import Axis, roundest
 from oddflow.operators.maths.ranking.thresholds import cut_for_share
 from oddflow.operators.scoring.distribution import BINS, Distribution, bar_height, count_ticks
+from oddflow.operators.scoring.scores import read_scores, without_gaps
 from oddflow.operators.scoring.wording import percent, readable
 
 _EDGES = np.linspace(0, 1, BINS + 1)
+_MIDDLES = _EDGES[:-1] + 0.5 / BINS
 _FIRST_SHARE = 0.01
 _WAYS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 _HELP = "Or press Left and Right to pass one score, with Shift one bar, and Enter to flag."
@@ -75,20 +80,22 @@ class Ranked(NamedTuple):
         return roundest(axis.value(place - 0.001), axis.value(place + 0.001))
 
 
-class Histogram(QFrame):
+class Histogram(LinkedView):
     """Counts come from the scores that the table has, so nothing is refitted."""
 
-    chosen = Signal(float)
-    """The user wants this threshold in the process."""
+    title = "Scores"
+    place = 3
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setAccessibleName("Score histogram")
-        set_kind(self, "view")
+    @staticmethod
+    def shows(value: Value) -> bool:
+        return isinstance(value, Table) and bool(value.schema.with_role("score"))
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self.listed: Ints | None = None
+        """The part of each bar that passes the filter, if there is one."""
         self.ranked: Ranked | None = None
         self.threshold = 0.0
-        self._edits_step = False
         self.plot, self.count = Plot(), Line(kind="heading")
         self._advice = Line(kind="muted")
         self._advice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -103,19 +110,27 @@ class Histogram(QFrame):
         self.line.sigPositionChangeFinished.connect(self._let_go)
         self._odd = pg.BarGraphItem(x=[0], width=0, height=0, pen=pg.mkPen(None))
         self.setLayout(stack(bar(self.count, self._advice, self.keep, grow=1), self.plot, grow=1))
-        self._worker = Worker(self)
+        self._veil = pg.BarGraphItem(x=[0], width=0, height=0, pen=pg.mkPen(None))
+        self._worker, self._sifter = Worker(self), Worker(self)
         self._worker.done.connect(self._show)
+        self._sifter.done.connect(self._show_listed)
 
-    def count_scores(self, table: Table, edits_step: bool) -> None:
-        """With `edits_step`, letting go of the line chooses its threshold."""
-        self._edits_step = edits_step
-        self.keep.setVisible(not edits_step)
-        self._worker.start(lambda: Ranked.of(table))
+    def show_table(self) -> None:
+        """On a flag step, letting go of the line chooses its threshold."""
+        self._sifter.abandon()
+        self.keep.setVisible(not self.link.is_flag_step)
+        self._worker.start(partial(Ranked.of, self.link.result))
 
-    def clear(self) -> None:
-        self._worker.abandon()
-        self._show(None)
-        self.count.clear()
+    def show_rows(self) -> None:
+        if self.ranked and not self._worker.busy:
+            axis = self.ranked.distribution.axis
+            self._sifter.start(partial(_counts, self.link.result, axis, self.link.listed))
+
+    def show_selection(self) -> None:
+        scores, row = self.link.result.result("score"), self.link.current
+        score = None if scores is None or row is None or self._worker.busy else scores[row]
+        places = self.plot.x_axis.place(np.array([np.nan if score is None else float(score)]))
+        self.plot.rings(places, np.array([0.04]))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """An arrow moves the line past one score, or with Shift, past one bar."""
@@ -146,7 +161,14 @@ class Histogram(QFrame):
             self.plot.set_axes(ranked.distribution.axis, UNIT, "Score", "Rows")
             ticks = count_ticks(counts.max())
             self.plot.set_ticks("left", [(float(self._heights(n)), f"{n:,}") for n in ticks])
+        self.listed = None
         self.plot.draw(self._draw)
+        self.show_rows()
+
+    def _show_listed(self, counts: Ints | None) -> None:
+        if counts is not None or self.listed is not None:
+            self.listed = counts
+            self.plot.redraw()
 
     def _heights(self, counts: Ints | int) -> Floats:
         assert self.ranked
@@ -155,10 +177,8 @@ class Histogram(QFrame):
     def _draw(self) -> None:
         if self.ranked is None:
             return
-        colours = theme.current()
-        self.plot.bars(
-            _EDGES, self._heights(self.ranked.distribution.counts), colours.categories[0]
-        )
+        colours, counts = theme.current(), self.ranked.distribution.counts
+        self.plot.bars(_EDGES, self._heights(counts), colours.categories[0])
         self._odd.setOpts(brush=colours.error)
         self.line.setPen(colours.text, width=2)
         self.line.setHoverPen(colours.accent, width=2)
@@ -169,7 +189,13 @@ class Histogram(QFrame):
                 pg.InfiniteLine(float(self.plot.x_axis.place(level)), pen=dashed)
             )
         self.plot.view.addItem(self._odd)
+        if self.listed is not None:  # the rest of each bar is veiled
+            tops = {"y0": self._heights(self.listed), "y1": self._heights(counts)}
+            self._veil.setOpts(x=_MIDDLES, width=1 / BINS, height=None, **tops)
+            self._veil.setOpts(brush=theme.faded(colours.surface, 0.75))
+            self.plot.view.addItem(self._veil)
         self.plot.view.addItem(self.line)
+        self.show_selection()
         self._recount()
 
     def _recount(self) -> None:
@@ -184,8 +210,7 @@ class Histogram(QFrame):
         if by_group and flagged is not None and self.threshold == self.ranked.threshold:
             odd = flagged
             self.count.say(f"{counted(int(odd.sum()), 'row')} above their group's dashed line")
-        middles = _EDGES[:-1] + 0.5 / BINS
-        self._odd.setOpts(x=middles, width=0.88 / BINS, height=self._heights(odd))
+        self._odd.setOpts(x=_MIDDLES, width=0.88 / BINS, height=self._heights(odd))
 
     def _follow_line(self) -> None:
         assert self.ranked
@@ -193,9 +218,13 @@ class Histogram(QFrame):
         self._recount()
 
     def _let_go(self) -> None:
-        if self._edits_step:
+        if self.link.is_flag_step:
             self._choose()
 
     def _choose(self) -> None:
         self.setFocus()  # the button is about to go
-        self.chosen.emit(self.threshold)
+        self.link.threshold_chosen.emit(self.threshold)
+
+
+def _counts(table: Table, axis: Axis, listed: Bools | None) -> Ints | None:
+    return None if listed is None else axis.counts(without_gaps(read_scores(table)[listed]), BINS)

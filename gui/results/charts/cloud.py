@@ -7,16 +7,28 @@ import polars as pl
 
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.table import Table
+from oddflow.gui.results.charts.columns import (
+    axis_of,
+    measures,
+    numbers_of,
+    rank_correlations,
+    sample_of,
+    spread_of,
+)
 from oddflow.operators.maths.ranking.axes import Axis
 from oddflow.operators.scoring.scores import read_scores, without_gaps, worst_rows
 from oddflow.operators.scoring.wording import readable, verbatim
 
 SHADES = 9
-_GROUPS = 7
+_GROUPS = 15
+_SAMPLE = 5000
+_MOST_PROJECTED = 200
 _CELLS = 72
 _ALWAYS_DRAWN = 300
 _EVERY_ROW = slice(None)
 
+Along = str | int | None
+"""What an axis shows: a column, a component of the projection (0 or 1), or the row number."""
 Window = tuple[tuple[float, float], tuple[float, float]]
 """From and to, across and then up, in places."""
 EVERYTHING: Window = ((0, 1), (0, 1))
@@ -38,8 +50,7 @@ class Cloud(NamedTuple):
     """The tones are shades."""
 
     @classmethod
-    def of(cls, table: Table, x: str | None, y: str | None, colour: str | None) -> "Cloud":
-        """An axis without a column shows the row number."""
+    def of(cls, table: Table, x: Along, y: Along, colour: str | None) -> "Cloud":
         (x_axis, across), (y_axis, up) = _placed(table, x), _placed(table, y)
         scored = table.schema.with_role("score")
         scores = read_scores(table) if scored else np.zeros(len(table))
@@ -65,12 +76,13 @@ class Cloud(NamedTuple):
         costs = np.where(ahead > 0, ahead + 2 * aside, np.inf)
         return int(rows[np.argmin(costs)]) if np.isfinite(costs).any() else None
 
-    def drawn(self, window: Window) -> tuple[Ints, int]:
+    def drawn(self, window: Window, among: Bools | None = None) -> tuple[Ints, int]:
         """The rows to draw, oddest last, and how many the window holds.
 
         In a crowd, that is the oddest row of each small cell, so that no lone point is lost.
         """
-        rows = inside = np.flatnonzero(self.within(window))
+        seen = self.within(window)
+        rows = inside = np.flatnonzero(seen if among is None else seen & among)
         if len(rows) > _CELLS**2:
             cells = np.zeros(len(rows), np.int64)
             for places, (start, end) in zip((self.x, self.y), window, strict=True):
@@ -84,14 +96,48 @@ class Cloud(NamedTuple):
         return rows[np.argsort(self.oddness[rows], kind="stable")], len(inside)
 
 
-def _placed(table: Table, name: str | None) -> tuple[Axis, Floats]:
-    values = np.arange(1.0, len(table) + 1)
-    if name is not None:
-        values = table[name].cast(pl.Float64).to_numpy()
-        values = np.where(np.isfinite(values), values, np.nan)
-    known = without_gaps(values)
-    axis = Axis.of(known) if len(known) else Axis(0, 1)
+def telling_pair(table: Table, blamed: list[str]) -> tuple[str, str] | None:
+    """Across and up: the two columns that weigh most, or the only one and its closest follower."""
+    every = measures(table)
+    blamed = [name for name in blamed if name in every]
+    if not blamed or len(every) < 2:
+        return None
+    if len(blamed) > 1:
+        return blamed[1], blamed[0]
+    others = [name for name in every if name != blamed[0]][:_MOST_PROJECTED]
+    rows = sample_of(np.arange(len(table)), _SAMPLE)
+    strengths = np.nan_to_num(np.abs(rank_correlations(table, [*blamed, *others], rows)[0, 1:]))
+    return others[int(np.argmax(strengths))], blamed[0]
+
+
+def _placed(table: Table, along: Along) -> tuple[Axis, Floats]:
+    if along is None:
+        values = np.arange(1.0, len(table) + 1)
+    else:
+        values = numbers_of(table[along]) if isinstance(along, str) else _component(table, along)
+    axis = axis_of(values)
     return axis, axis.place(values)
+
+
+def _component(table: Table, number: int) -> Floats:
+    """A principal component of all the columns. Each is put on one scale with its tails drawn in
+    (asinh), or a single far value would claim an axis for itself. A gap counts as usual."""
+    rows, names = sample_of(np.arange(len(table)), _SAMPLE), measures(table)[:_MOST_PROJECTED]
+
+    def tamed(name: str, some: Ints | slice) -> Floats:
+        numbers = numbers_of(table[name])
+        known = without_gaps(numbers[rows])
+        middle = np.quantile(known, 0.5, method="nearest") if len(known) else 0
+        with np.errstate(over="ignore"):
+            return np.arcsinh(np.nan_to_num((numbers[some] - middle) / spread_of(known)))
+
+    values = np.zeros(len(table))
+    if len(rows) > 1:
+        sample = np.array([tamed(name, rows) for name in names])
+        direction = np.linalg.eigh(np.cov(sample))[1][:, -1 - number]
+        for name, weight in zip(names, direction, strict=True):
+            values += weight * tamed(name, _EVERY_ROW)
+    return values
 
 
 def _shades(scores: Floats) -> tuple[Ints, dict[int, str]]:
@@ -111,8 +157,8 @@ def _groups(values: pl.Series) -> tuple[Ints, dict[int, str]]:
     """The commonest values, in their own order, and one group for the rest."""
     counts = values.drop_nulls().alias("value").value_counts()
     commonest = counts.sort("count", "value", descending=[True, False])["value"][:_GROUPS].sort()
-    groups = np.full(len(values), _GROUPS)
+    groups = np.full(len(values), len(commonest))
     for group, value in enumerate(commonest):
         groups[values.eq_missing(value).to_numpy()] = group
     names = dict(enumerate(map(verbatim, commonest)))
-    return groups, names | ({_GROUPS: "other"} if (groups == _GROUPS).any() else {})
+    return groups, names | ({len(names): "other"} if (groups == len(names)).any() else {})

@@ -1,0 +1,178 @@
+"""A row's record beside the ordinary rows of its table. This runs off the GUI thread."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine.errors import counted
+from oddflow.engine.explanation import Condition
+from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.schema import Column
+from oddflow.engine.table import Table
+from oddflow.gui.results.charts.columns import numbers_of, sample_of, spread_of
+from oddflow.operators.maths.ranking.axes import Axis
+from oddflow.operators.scoring.reasons import Cause
+from oddflow.operators.scoring.scores import read_flags, read_scores, without_gaps, worst_rows
+from oddflow.operators.scoring.wording import readable, verbatim
+
+BINS = 36
+NEIGHBOURS = 3
+_SAMPLE = 20_000
+_MOST_SHAPES = 60
+_ORDINARY_SHARE = 0.95
+_FARTHEST = 3.0  # spreads; past that a column differs no more, so that it cannot decide alone
+
+
+class Spread(NamedTuple):
+    """A number among those of its peers."""
+
+    axis: Axis
+    counts: Ints
+    place: float | None
+    usual: float | None
+    """Places on the axis, of the row's value and of the one that would not have stood out."""
+
+
+class Share(NamedTuple):
+    """How many peers hold the row's category, or its blank."""
+
+    alike: int
+    peers: int
+
+
+class Entry(NamedTuple):
+    column: str
+    value: str
+    neighbours: list[str]
+    shape: Spread | Share | None
+    cause: Cause | None
+    peers: str
+    """Whom the shape is of."""
+
+
+class Evidence(NamedTuple):
+    row: int
+    entries: list[Entry]
+    """The columns that make the row odd, and then all the others."""
+    neighbours: list[int]
+    """The nearest ordinary rows."""
+    peers: str
+    """Whom the shapes are of, unless an entry says otherwise."""
+
+    @classmethod
+    def of(cls, table: Table, row: int, causes: Sequence[Cause]) -> "Evidence":
+        ordinary = _ordinary(table)
+        ordinary[row] = False
+        by_column = {cause.column: cause for cause in causes}
+        usual = _peers(table, ordinary, _own_group(table, row))
+        near = _nearest(table, row, ordinary, by_column)
+        columns = [c for c in table.schema if c.role not in ("score", "outlier")]
+        ranks = {name: rank for rank, name in enumerate(by_column)}
+        columns.sort(key=lambda column: ranks.get(column.name, len(ranks)))
+        # A detector may blame a column that it derived, such as the hour of a time.
+        entries = [
+            Entry(name, _written(cause.value), [""] * len(near), None, cause, "")
+            for name, cause in by_column.items()
+            if name not in table.schema
+        ]
+        for place, column in enumerate(columns):
+            cause, values = by_column.get(column.name), table[column.name]
+            rows, who = _peers(table, ordinary, cause.peers) if cause and cause.peers else usual
+            shape = _shape(column, values, row, rows, cause) if place < _MOST_SHAPES else None
+            written = [_written(values[at], column.role == "id") for at in (row, *near)]
+            entries.append(Entry(column.name, written[0], written[1:], shape, cause, who))
+        entries.sort(key=lambda entry: ranks.get(entry.column, len(ranks)))
+        return cls(row, entries, near, usual[1])
+
+
+def _ordinary(table: Table) -> Bools:
+    """The rows that are not flagged, or without flags, all but those that score highest."""
+    scores, flags = read_scores(table), read_flags(table)
+    if flags is not None:
+        return ~flags & ~np.isnan(scores)
+    known = without_gaps(scores)
+    return scores <= (np.quantile(known, _ORDINARY_SHARE, method="nearest") if len(known) else 0)
+
+
+def _own_group(table: Table, row: int) -> list[Condition]:
+    columns = table.schema.with_role("group") or table.schema.with_role("cluster")
+    return [Condition(c.name, table[c.name].slice(row, 1).cast(pl.String)[0]) for c in columns]
+
+
+def _peers(table: Table, ordinary: Bools, conditions: Sequence[Condition]) -> tuple[Ints, str]:
+    """A sample of the ordinary rows that meet the conditions, and who they are. If none does, or
+    the table cannot tell, they are all the ordinary rows."""
+    conditions = [c for c in conditions if c.column in table.schema]
+    peers = np.logical_and.reduce([ordinary, *(_meeting(table[c.column], c) for c in conditions)])
+    if not peers.any():
+        peers, conditions = ordinary, []
+    who = counted(int(peers.sum()), "ordinary row")
+    if conditions:
+        who += " with " + " and ".join(map(_worded, conditions))
+    return sample_of(np.flatnonzero(peers), _SAMPLE), who
+
+
+def _meeting(values: pl.Series, condition: Condition) -> Bools:
+    _, value, low, high = condition
+    if low is None and high is None:
+        return values.cast(pl.String).eq_missing(value).to_numpy()
+    numbers = numbers_of(values)
+    return (numbers >= (-np.inf if low is None else low)) & (
+        numbers <= (np.inf if high is None else high)
+    )
+
+
+def _worded(condition: Condition) -> str:
+    name, value, low, high = condition
+    if low is None and high is None:
+        return f"no {name}" if value is None else f"{name} {verbatim(value)}"
+    if low is None or high is None:
+        return f"{name} up to {readable(high)}" if low is None else f"{name} from {readable(low)}"
+    return f"{name} " + " to ".join(dict.fromkeys(map(readable, (low, high))))
+
+
+def _shape(
+    column: Column, values: pl.Series, row: int, peers: Ints, cause: Cause | None
+) -> Spread | Share | None:
+    if column.role in ("id", "time") or column.kind == "other" or not len(peers):
+        return None
+    own, others = values.slice(row, 1), values.gather(peers)
+    if column.kind in ("text", "boolean") or own.has_nulls():
+        return Share(int(others.eq_missing(own).sum()), len(peers))
+    known, value = without_gaps(numbers_of(others)), float(numbers_of(own)[0])
+    if not len(known):
+        return None
+    usual = cause.usual if cause and column.kind == "number" else None
+    usual = float(usual) if isinstance(usual, int | float) else np.nan
+    marks = np.array([value, usual])
+    axis = Axis.of(np.append(known, marks[np.isfinite(marks)]))
+    places = (float(axis.place(mark)) if np.isfinite(mark) else None for mark in marks)
+    return Spread(axis, axis.counts(known, BINS), *places)
+
+
+def _nearest(table: Table, row: int, ordinary: Bools, causes: dict[str, Cause]) -> list[int]:
+    """Alike in every column but the oddest, so that they show what that one might have held."""
+    roles = ("regular", "group", "time")
+    columns = [c for c in table.schema if c.role in roles and c.kind != "other"]
+    columns = [c for c in columns if c.name != next(iter(causes), None)] or columns
+    distances = np.zeros(len(table))
+    for column in columns:
+        distances += _differences(column, table[column.name], row)
+    return [int(near) for near in worst_rows(np.where(ordinary, -distances, np.nan), NEIGHBOURS)]
+
+
+def _differences(column: Column, values: pl.Series, row: int) -> Floats:
+    if column.kind in ("text", "boolean"):
+        return values.ne_missing(values.slice(row, 1)).to_numpy() * 1.0
+    numbers = numbers_of(values)
+    if np.isnan(numbers[row]):
+        return ~np.isnan(numbers) * 1.0
+    with np.errstate(over="ignore"):
+        return np.fmin(np.abs(numbers - numbers[row]) / spread_of(numbers), _FARTHEST)
+
+
+def _written(value: object, whole: bool = False) -> str:
+    value = value.head(20).to_list() if isinstance(value, pl.Series) else value
+    return " ".join((verbatim(value) if whole else readable(value, 6)).split()) or "–"

@@ -1,0 +1,252 @@
+"""Why the current row scored as it did: its whole record, each value among those of its peers."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QToolTip, QWidget
+
+from oddflow.engine.ports import Value
+from oddflow.engine.table import Table
+from oddflow.gui.kit import theme, widgets
+from oddflow.gui.kit.theme import faded
+from oddflow.gui.kit.worker import Worker
+from oddflow.gui.results.evidence import Entry, Evidence, Share, Spread
+from oddflow.gui.results.link import Link, LinkedView
+from oddflow.gui.results.parts import Line, bar, stack, write
+from oddflow.operators.scoring.reasons import Cause
+from oddflow.operators.scoring.wording import percent, readable, verbatim
+
+_MARGIN, _GAP = 10, 12
+_LEAST_SHAPE = 110
+_RIGHT = Qt.AlignmentFlag.AlignRight
+
+
+class Record(QWidget):
+    """A line for each column. Those that make the row odd come first, with a second line."""
+
+    neighbour_clicked = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__(accessibleName="The row's record", mouseTracking=True)
+        self.evidence: Evidence | None = None
+        self.is_odd = True
+        self._tops = np.zeros(1, np.int64)
+
+    @property
+    def _line(self) -> int:
+        return self.fontMetrics().height() + 9
+
+    def show_evidence(self, evidence: Evidence | None) -> None:
+        self.evidence = evidence
+        entries = evidence.entries if evidence else []
+        heights = (2 * self._line + 8 if entry.cause else self._line for entry in entries)
+        self._tops = np.cumsum([self._line, *heights])
+        self.setMinimumHeight(int(self._tops[-1]) + 4)
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.evidence is None:
+            return
+        colours, columns = theme.current(), self._columns()
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            write(painter, columns[1], "This row", colours.muted, _RIGHT)
+            write(painter, columns[2], "Among ordinary rows", colours.muted)
+            for area, row in zip(columns[3:], self.evidence.neighbours, strict=False):
+                write(painter, area, f"Similar: {row + 1:,}", colours.accent, _RIGHT)
+            for entry, top in zip(self.evidence.entries, self._tops.tolist(), strict=False):
+                if top <= event.rect().bottom() and top + 3 * self._line >= event.rect().top():
+                    self._paint(painter, entry, [area.translated(0, top) for area in columns])
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        linked = self._neighbour_at(event.position()) is not None
+        self.setCursor(Qt.CursorShape.PointingHandCursor if linked else Qt.CursorShape.ArrowCursor)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if (row := self._neighbour_at(event.position())) is not None:
+            self.neighbour_clicked.emit(row)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and self.evidence:
+            place = int(np.searchsorted(self._tops, event.pos().y(), side="right")) - 1
+            words = "On the right are the ordinary rows most like this one. Click one to go to it."
+            if place >= 0:
+                words = "".join(map(_told, self.evidence.entries[place : place + 1]))
+            QToolTip.showText(event.globalPos(), widgets.tooltip(words), self)
+            return True
+        return super().event(event)
+
+    def _neighbour_at(self, point: QPointF) -> int | None:
+        pairs = (
+            zip(self._columns()[3:], self.evidence.neighbours, strict=False)
+            if self.evidence
+            else ()
+        )
+        return next((row for area, row in pairs if area.contains(point)), None)
+
+    def _columns(self) -> list[QRectF]:
+        """Of the first line: the name, the value, the shape, and the neighbours that fit."""
+        assert self.evidence
+        entries, measure = self.evidence.entries[:60], self.fontMetrics().horizontalAdvance
+        room = self.width() - 2 * _MARGIN
+        name = min(max((measure(e.column) for e in entries), default=0) * 1.15, room * 0.26)
+        value = min(max((measure(e.value) for e in entries), default=0) * 1.15, room * 0.2)
+        value = max(value, measure("This row") + 2)
+        near = max(value, measure(f"Similar: {max(self.evidence.neighbours, default=0):,}") + 4)
+        spare = room - name - value - 2 * _GAP
+        fitting = int((spare - max(_LEAST_SHAPE, room / 4)) // (near + _GAP))
+        count = min(max(fitting, 1), len(self.evidence.neighbours))
+        widths = [name, value, spare - count * (near + _GAP), *[near] * count]
+        lefts = _MARGIN + np.cumsum([0, *(width + _GAP for width in widths)])
+        return [QRectF(left, 0, w, self._line) for left, w in zip(lefts, widths, strict=False)]
+
+    def _paint(self, painter: QPainter, entry: Entry, cells: list[QRectF]) -> None:
+        colours, cause = theme.current(), entry.cause
+        ink = (colours.error if self.is_odd else colours.accent) if cause else colours.text
+        shape = cells[2].adjusted(0, 5, 0, -5)
+        if cause:
+            card = QRectF(4, cells[0].top() + 1, self.width() - 8, 2 * self._line + 5)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(faded(ink, 0.09))
+            painter.drawRoundedRect(card, 6, 6)
+            cells = [cell.translated(0, 5) for cell in cells]
+            shape = cells[2].adjusted(0, 0, 0, 1)
+            second = QRectF(_MARGIN, cells[0].bottom(), self.width() - 2 * _MARGIN, self._line)
+            share = f"{percent(cause.share)} of the score"
+            write(painter, second, share, colours.muted, _RIGHT)
+            second.adjust(0, 0, -self.fontMetrics().horizontalAdvance(share) - _GAP, 0)
+            write(painter, second, _contrast(entry), colours.text)
+        font = self.font()
+        font.setWeight(QFont.Weight.DemiBold if cause else QFont.Weight.Normal)
+        painter.setFont(font)
+        write(painter, cells[0], entry.column, colours.text if cause else colours.muted)
+        write(painter, cells[1], entry.value, ink, _RIGHT)
+        painter.setFont(self.font())
+        for area, value in zip(cells[3:], entry.neighbours, strict=False):
+            write(painter, area, value, colours.text if cause else colours.muted, _RIGHT)
+        if isinstance(entry.shape, Spread):
+            _paint_spread(painter, shape, entry.shape, ink)
+        elif isinstance(entry.shape, Share):
+            _paint_share(painter, cells[2], entry.shape, ink if cause else colours.muted)
+
+
+def _paint_spread(painter: QPainter, area: QRectF, spread: Spread, ink: QColor) -> None:
+    colours, area = theme.current(), area.adjusted(4, 0, -4, 0)
+    width, heights = area.width() / len(spread.counts), np.sqrt(spread.counts / spread.counts.max())
+    painter.fillRect(QRectF(area.left(), area.bottom(), area.width(), 1), colours.border)
+    for place in np.flatnonzero(heights).tolist():
+        height = max(area.height() * heights[place], 1.5)
+        column = QRectF(area.left() + place * width, area.bottom() - height, width - 0.6, height)
+        painter.fillRect(column, faded(colours.categories[0], 0.55))
+    for at, pen in (
+        (spread.usual, QPen(colours.text, 1, Qt.PenStyle.DotLine)),
+        (spread.place, QPen(ink, 2)),
+    ):
+        if at is not None:
+            x = area.left() + at * area.width()
+            painter.setPen(pen)
+            painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom()))
+    if spread.place is not None:
+        painter.setBrush(ink)
+        painter.drawEllipse(QPointF(area.left() + spread.place * area.width(), area.top()), 2, 2)
+
+
+def _paint_share(painter: QPainter, area: QRectF, share: Share, ink: QColor) -> None:
+    colours, part = theme.current(), share.alike / share.peers
+    words = f"{percent(part)} alike" if share.alike else "none alike"
+    write(painter, area, words, ink, _RIGHT)
+    room = area.width() - painter.fontMetrics().horizontalAdvance("0.000% alike") - 4
+    track = QRectF(area.left() + 4, area.center().y() - 3, max(room, 0), 6)
+    painter.fillRect(track, faded(colours.border, 0.6))
+    track.setWidth(track.width() * part)
+    painter.fillRect(track, faded(colours.categories[0], 0.55))
+
+
+def _contrast(entry: Entry) -> str:
+    """Such as "Usually 5.6". The line above has the value."""
+    assert entry.cause
+    said = entry.cause.contrast.partition(", ")[2]
+    return widgets.sentence(entry.cause.comparison or said)
+
+
+def _told(entry: Entry) -> str:
+    lines = [entry.cause.phrase if entry.cause else f"{entry.column} {entry.value}"]
+    if isinstance(entry.shape, Spread):
+        lines.append(f"The bars count the {entry.peers}. The solid line is this row.")
+    elif isinstance(entry.shape, Share):
+        lines.append(f"{percent(entry.shape.alike / entry.shape.peers)} of {entry.peers} agree.")
+    return "\n".join(lines)
+
+
+class EvidenceView(LinkedView):
+    title = "Why"
+    place = 1
+
+    @staticmethod
+    def shows(value: Value) -> bool:
+        return isinstance(value, Table) and bool(value.schema.with_role("score"))
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self.subject, self.verdict = Line(kind="heading"), Line()
+        self.peers, self.record = Line(kind="muted"), Record()
+        self.message = widgets.label(kind="muted")
+        self.message.setContentsMargins(_MARGIN, 4, _MARGIN, 0)
+        self._scroll = widgets.scrolling(self.record)
+        head = bar(self.subject, self.verdict, grow=1)
+        foot = bar(self.peers, grow=0, top=2, bottom=4)
+        self.setLayout(stack(head, self.message, self._scroll, foot, grow=2))
+        self._worker = Worker(self)
+        self._worker.done.connect(self._show)
+        self.record.neighbour_clicked.connect(link.pick)
+
+    def show_table(self) -> None:
+        self._worker.abandon()
+        self._show(None)
+
+    def show_selection(self) -> None:
+        self._worker.abandon()
+        if self.link.excuse:
+            self.show_causes()
+
+    def show_causes(self) -> None:
+        link = self.link
+        if link.current is None:
+            self._show(None)
+        elif link.causes or link.excuse:
+            # Reasons are in the user's own units, whichever values the grid shows.
+            self._worker.start(partial(_gathered, link.result, link.current, link.causes))
+
+    def _show(self, evidence: Evidence | None) -> None:
+        table = self.link.result
+        self.message.setText(self.link.excuse)
+        self.message.setVisible(bool(self.link.excuse))
+        self.record.show_evidence(evidence)
+        if evidence is None:
+            for line in (self.subject, self.verdict, self.peers):
+                line.clear()
+            return
+        row, first = evidence.row, next(iter(evidence.entries), None)
+        score, flag, name = (
+            None if (column := table.result(role)) is None else column[row]
+            for role in ("score", "outlier", "id")
+        )
+        self.record.is_odd = flag is None or bool(flag)
+        state = "" if flag is None else ", an outlier" if flag else ", not an outlier"
+        self.subject.say(f"Row {row + 1:,}" + ("" if name is None else f" · {verbatim(name)}"))
+        self.verdict.say(
+            "has no score" if score is None else f"scores {readable(score)}{state}",
+            "error" if flag else "muted",
+        )
+        if first and first.peers not in ("", evidence.peers):
+            self.peers.say(f"{first.column} among {first.peers}; the rest among {evidence.peers}.")
+        else:
+            self.peers.say(f"Compared with the {evidence.peers} in this table.")
+        self.setAccessibleDescription("; ".join(cause.phrase for cause in self.link.causes))
+        self._scroll.ensureVisible(0, 0)
+
+
+def _gathered(result: Table, row: int, causes: list[Cause]) -> Evidence:
+    return Evidence.of(result.shown(), row, causes)
