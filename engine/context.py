@@ -8,11 +8,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import Fix, OddflowError, Problem, Severity, Tally
 from oddflow.engine.memory import Memory
+
+if TYPE_CHECKING:
+    from oddflow.engine.survey import Survey
 
 DEFAULT_SEED = 2001
 
@@ -36,6 +39,8 @@ class Context:
     process_text: str = ""
     on_problem: Callable[[Problem], None] = log
     on_progress: Callable[[float], None] = lambda _: None
+    on_survey: "Callable[[Survey], None] | None" = None
+    """Set by whoever wants to know what the new rows were like that the step has scored."""
     runner: object = None
     """Who is running the step. A `Composite` runs its body through it."""
     memory: Memory | None = None

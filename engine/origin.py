@@ -29,6 +29,8 @@ class Batch(NamedTuple):
     table: "Table | None" = None
     """As the model was given them, so a row keeps its window when its neighbours are gone."""
     state: State = {}
+    scored: "Table | None" = None
+    """New rows with their results, so that a day is judged whole when some of its rows are gone."""
     surprises: "Surprises | None" = None
     surprising: Bools | None = None
     """The rows that their `surprises` make outliers, if there are any."""
@@ -103,8 +105,12 @@ class Origin:
             pieces += [(inside[some], its) for some, its in batch.explain(self.model, own)]
         return gathered(pieces, len(rows))
 
-    def as_new(self) -> "Origin":
-        return replace(self, batches=tuple(batch._replace(is_new=True) for batch in self.batches))
+    def as_new(self, scored: "Table | None" = None) -> "Origin":
+        """`scored` is the table that this is the origin of, as the model gave it."""
+        batches = tuple(batch._replace(is_new=True) for batch in self.batches)
+        if scored is not None and self.places is None:
+            batches = (batches[0]._replace(scored=scored.with_origin(None)), *batches[1:])
+        return replace(self, batches=batches)
 
     def without_model(self) -> "Origin":
         batches = tuple(Batch(b.rows, b.is_new, surprising=b.surprising) for b in self.batches)

@@ -13,6 +13,7 @@ from oddflow.engine.matching import absent_columns
 from oddflow.engine.memory import Memory, State
 from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
 from oddflow.engine.schema import Schema
+from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
 
 _JUST_ABOVE = 1e-9
@@ -80,7 +81,9 @@ class BoundScorer:
             memory = Memory(self.state)
             scored = self.model.apply(table, replace(ctx, memory=memory))
             self.state = memory.after
-        scored = scored.with_origin(scored.origin and scored.origin.as_new())
+        if ctx.on_survey:
+            ctx.on_survey(Survey.of(self.model, scored, self.model.profile))
+        scored = scored.with_origin(scored.origin and scored.origin.as_new(scored))
         with self._counting:
             self.counts += Counts.of(scored)
         return scored

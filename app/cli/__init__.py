@@ -122,17 +122,23 @@ def apply(
     model: Annotated[Path, Argument(metavar="M.oddmodel", help="A stored model.")],
     data: Data,
     output: Output = None,
+    reasons: Annotated[bool, Option("--reasons", help="Say why each flagged row is odd.")] = False,
+    only_outliers: Annotated[
+        bool, Option("--only-outliers", help="Write the flagged rows alone.")
+    ] = False,
+    report: Annotated[str | None, Option(metavar="R.html", help="Write an HTML report.")] = None,
     prepare: Annotated[bool, Option(help="Replay the model's preparation on the data.")] = True,
     fail_on_outliers: FailOnOutliers = False,
     json: Json = False,
     dask: Dask = None,
 ) -> None:
-    """Score new data with a stored model."""
-    from oddflow.cli.applying import scoring_plan
+    """Score new data with a stored model, and check it for drift."""
+    from oddflow.cli.applying import Outputs, scoring_plan
     from oddflow.cli.running import Run
 
+    outputs = Outputs(output, reasons, only_outliers, report)
     with Run(json, fail_on_outliers, dask) as job:
-        job.run_command(lambda: scoring_plan(model, data, reading, output, prepare))
+        job.run_command(lambda: scoring_plan(model, data, reading, outputs, prepare))
 
 
 @app.command("import")

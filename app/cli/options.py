@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from oddflow.engine.errors import OddflowError, StepFailed
 
-DONE, FAILED, INVALID, OUTLIERS_FOUND, INTERRUPTED = 0, 1, 2, 3, 130
+DONE, FAILED, INVALID, OUTLIERS_FOUND, IN_DOUBT, INTERRUPTED = 0, 1, 2, 3, 4, 130
 
 ProcessFile = Annotated[Path, Argument(metavar="P.yaml", help="The process file.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A data file, a folder of parts or a pattern.")]
@@ -25,7 +25,11 @@ Settings = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print a summary as JSON on standard output.")]
 FailOnOutliers = Annotated[
-    bool, Option("--fail-on-outliers", help="Exit with 3 if any row is flagged.")
+    bool,
+    Option(
+        "--fail-on-outliers",
+        help="Exit with 3 if a row is flagged, else 4 if the data is in doubt.",
+    ),
 ]
 Dask = Annotated[
     str | None, Option(metavar="local|ADDRESS", help="Spread the work over a Dask cluster.")
@@ -56,6 +60,9 @@ class ReadingOptions:
     ] = None
     types: Annotated[
         list[str] | None, Option(metavar="COLUMN=TYPE", help="The type of a column.")
+    ] = None
+    unreadable: Annotated[
+        str | None, Option(metavar="stop|empty", help="What to do with a cell of the wrong type.")
     ] = None
     date_format: Annotated[str | None, Option(help="Such as %d/%m/%Y.")] = None
 

@@ -11,13 +11,21 @@ from typing import Any
 import typer
 
 from oddflow.cli.one_off import for_command_line, in_command_terms
-from oddflow.cli.options import DONE, FAILED, INTERRUPTED, INVALID, OUTLIERS_FOUND, exit_code
+from oddflow.cli.options import (
+    DONE,
+    FAILED,
+    IN_DOUBT,
+    INTERRUPTED,
+    INVALID,
+    OUTLIERS_FOUND,
+    exit_code,
+)
 from oddflow.cli.summary import Summary
 from oddflow.cli.terminal import progress_bar, show, tell, tell_problem
 from oddflow.engine.checking.check import check, extend
 from oddflow.engine.checking.plan import Plan
-from oddflow.engine.errors import InvalidProcess, OddflowError, Problem
-from oddflow.engine.ports import Value
+from oddflow.engine.errors import InvalidProcess, OddflowError, Problem, counted
+from oddflow.engine.ports import Spec, Value
 from oddflow.engine.process.document import UNSUPPORTED, Step, load
 from oddflow.engine.process.variables import given
 from oddflow.engine.running.events import Event, Remarked
@@ -32,8 +40,10 @@ _STATUSES = {
     FAILED: "failed",
     INVALID: "invalid",
     OUTLIERS_FOUND: "outliers_found",
+    IN_DOUBT: "in_doubt",
     INTERRUPTED: "interrupted",
 }
+_MOST_FINDINGS = 8
 _NO_FLAGS = (
     "`--fail-on-outliers` needs flags, and no table that is written or output has any. "
     "Add Generate Outlier Flag, and store its `mod` to use it with `oddflow apply`."
@@ -49,6 +59,7 @@ class Run(AbstractContextManager["Run"]):
         self.summary: Summary | None = None
         self.problems: list[Problem] = []
         self.reword: Callable[[Problem], Problem] = lambda problem: problem
+        self.most_grids: int | None = None
 
     def run_file(self, file: Path, settings: Mapping[str, Any], out: Path | None) -> None:
         plan = check(load(file), settings)
@@ -58,7 +69,7 @@ class Run(AbstractContextManager["Run"]):
 
     def run_command(self, build: Callable[[], tuple[Plan, Mapping[str, Value]]]) -> None:
         """Run a process that a command made up, whose steps mean nothing to the user."""
-        self.reword = for_command_line
+        self.reword, self.most_grids = for_command_line, 1
         with in_command_terms():
             self._run(*build())
 
@@ -70,7 +81,7 @@ class Run(AbstractContextManager["Run"]):
         for problem in plan.problems:
             if problem.severity != "error":
                 self._tell(problem)
-        summary = self.summary = Summary(plan)
+        summary = self.summary = Summary(plan, self.fail_on_outliers)
         with ExitStack() as stack:
             cluster = None
             # Entered first, so that nothing can still fail once the outputs have changed.
@@ -87,11 +98,13 @@ class Run(AbstractContextManager["Run"]):
                 if isinstance(event, Remarked):
                     self._tell(event.problem)
 
-            Runner(listen, cluster=cluster).run(plan, plan.runnable(), inputs, keep_outputs=False)
+            runner = Runner(listen, cluster=cluster, surveys=True)
+            runner.run(plan, plan.runnable(), inputs, keep_outputs=False)
             if self.fail_on_outliers and summary.outliers is None and not plan.errors:
                 raise OddflowError(_NO_FLAGS)
         if not self.as_json:
-            summary.show()
+            summary.show(self.most_grids)
+        self._tell_drift(summary)
         for touch in summary.commit.written:
             tell(f"Wrote {_shortened(touch).target}")
         if not (plan.outputs or summary.digests or summary.commit.written):
@@ -99,6 +112,15 @@ class Run(AbstractContextManager["Run"]):
         plan.ensure_valid()  # placeholders held back only the steps that depend on them
         if self.fail_on_outliers and summary.outliers:
             raise typer.Exit(OUTLIERS_FOUND)
+        if self.fail_on_outliers and summary.alarms.drift:
+            raise typer.Exit(IN_DOUBT)
+
+    def _tell_drift(self, summary: Summary) -> None:
+        findings = summary.alarms.drift
+        for step, drift in findings[:_MOST_FINDINGS]:
+            self._tell(Problem(drift.message, "warning", step, code="drift"))
+        if more := len(findings[_MOST_FINDINGS:]):
+            tell(f"And {counted(more, 'more finding')}, which `--json` lists.")
 
     def _tell(self, problem: Problem) -> None:
         self.problems.append(self.reword(problem))
@@ -148,8 +170,12 @@ def _real_errors(plan: Plan) -> list[Problem]:
 
 
 def _may_flag(plan: Plan) -> bool:
-    schemas = (s for step in plan.walk() for s in step.outputs.values() if isinstance(s, Schema))
-    return any(not schema.complete or schema.with_role("outlier") for schema in schemas)
+    def has_flags(spec: Spec) -> bool:
+        if isinstance(spec, Schema):
+            return not spec.complete or bool(spec.with_role("outlier"))
+        return "outlier" in (spec.adds or ())
+
+    return any(has_flags(spec) for step in plan.walk() for spec in step.outputs.values())
 
 
 def _writers(plan: Plan, folder: Path) -> Iterator[Step]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from oddflow.cli.alarms import Alarms
 from oddflow.cli.terminal import show, show_grid
 from oddflow.engine.checking.plan import Plan, Source
 from oddflow.engine.errors import counted
@@ -54,14 +55,14 @@ class Digest:
         worst_first = both[scores.name].arg_sort(descending=True)
         self.top = both[worst_first.head(TOP_ROWS)]
 
-    def show(self) -> None:
+    def show(self, with_rows: bool) -> None:
         facts = [counted(self.counts.rows, "row")]
         if self.counts.outliers is not None:
             facts.append(counted(self.counts.outliers, "outlier"))
         if self.counts.unscored:
             facts.append(f"{self.counts.unscored:,} without a score")
         show(f"{self.name}: {', '.join(facts)}", bold=True)
-        if self.top is not None and len(self.top):
+        if with_rows and self.top is not None and len(self.top):
             top = self.top if self.counts.rows <= _SMALL_TABLE else self.top.head(TOP_ROWS)
             filled = pl.DataFrame([c for c in top if c.null_count() < len(c)])
             show_grid(filled.columns, filled.rows())
@@ -70,12 +71,16 @@ class Digest:
 @dataclass
 class Summary:
     plan: Plan
+    vouches: bool = False
+    """Whether the exit code will say that the data was checked and clean."""
     digests: dict[Source, Digest] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     commit: Commit = field(default_factory=Commit)
+    alarms: Alarms = field(init=False)
 
     def __post_init__(self) -> None:
         """The tables that leave the process are its outputs and those that it writes."""
+        self.alarms = Alarms(self.plan, self.vouches)
         self._names: dict[Source, str] = {}
         for name, source in self.plan.outputs.items():
             self._names.setdefault(self._before_writers(source), name)
@@ -87,6 +92,7 @@ class Summary:
             self._names = {s: s.step for s in islice(filter(self._is_scored, tables), 1)}
 
     def listen(self, event: Event) -> None:
+        self.alarms.listen(event)
         if isinstance(event, Streamed) and len(event.step) == 1:
             self._add(Source(event.step[0], event.port), event.table)
         elif isinstance(event, Finished) and len(event.step) == 1:
@@ -101,19 +107,23 @@ class Summary:
         """The most rows flagged in any table that leaves; None if none has flags.
 
         A share of the training rows is always flagged, so where a model is applied to new rows,
-        only those count.
+        only those count. They count even if they reach no table that leaves.
         """
         counts = [digest.counts for digest in self.digests.values()]
         new = [count.new_outliers for count in counts if count.new_outliers is not None]
+        new += self.alarms.outliers
         return max(new or (c.outliers for c in counts if c.outliers is not None), default=None)
 
-    def show(self) -> None:
-        for digest in self.digests.values():
-            digest.show()
+    def show(self, most_grids: int | None = None) -> None:
+        for number, digest in enumerate(self.digests.values()):
+            digest.show(with_rows=most_grids is None or number < most_grids)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "outliers": self.outliers,
+            "drift": [
+                {"step": "/".join(step), **drift._asdict()} for step, drift in self.alarms.drift
+            ],
             "tables": {
                 d.name: {
                     "rows": d.counts.rows,

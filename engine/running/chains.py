@@ -53,9 +53,11 @@ class Chain(NamedTuple):
         return [value for value in arriving if isinstance(value, Model)]
 
 
-def find_chains(steps: Sequence[PlannedStep], kept: Collection[Source]) -> list[Chain]:
-    """The chains that can run in batches: they end in a writer or a summary, and nothing needs
-    their tables whole."""
+def find_chains(
+    steps: Sequence[PlannedStep], kept: Collection[Source], outputs: Collection[Source]
+) -> list[Chain]:
+    """The chains that can run in batches: they end in a writer, a summary or one of the
+    `outputs` that a model has scored, and nothing needs their tables whole."""
     found: list[Chain] = []
     outward = [step.name for step in steps if step.reaches_outside]
     for start in steps:
@@ -63,8 +65,11 @@ def find_chains(steps: Sequence[PlannedStep], kept: Collection[Source]) -> list[
             chain = _chain_from(start, steps)
             rest, flowing = chain.steps[1:], _flowing(chain.steps)
             late = {step.name for step in (*chain.steps, *chain.after)}
+            ends = any(isinstance(step.operator, BatchSink | BatchSummary) for step in rest)
+            scores = any(step.operator and step.operator.applies_model for step in rest)
+            shown = [source.port for source in outputs if source.step in flowing]
             if (
-                any(isinstance(step.operator, BatchSink | BatchSummary) for step in rest)
+                (ends or (scores and shown and "mod" not in shown))
                 and all(_takes_batches(step, flowing) for step in rest)
                 # Chains run last, so a later step could miss rows in a database, or be locked out.
                 and late.isdisjoint(outward[:-1])

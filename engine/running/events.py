@@ -7,6 +7,7 @@ from oddflow.engine.errors import Problem, StepPath
 
 if TYPE_CHECKING:  # so that the command line can refuse a bad file without waiting for Polars
     from oddflow.engine.running.cache import StepResult
+    from oddflow.engine.survey import Survey
     from oddflow.engine.table import Table
 
 
@@ -46,4 +47,12 @@ class Streamed:
     table: "Table"
 
 
-Event = Started | Progressed | Remarked | Streamed | Finished
+@dataclass(frozen=True)
+class Surveyed:
+    """A step has scored new rows. Only a runner that `surveys` tells this."""
+
+    step: StepPath
+    survey: "Survey"
+
+
+Event = Started | Progressed | Remarked | Streamed | Surveyed | Finished

@@ -25,9 +25,10 @@ from oddflow.engine.process.document import INPUTS, Process
 from oddflow.engine.running import streaming
 from oddflow.engine.running.cache import Cache, StepResult
 from oddflow.engine.running.chains import find_chains
-from oddflow.engine.running.events import Event, Finished, Progressed, Remarked, Started
+from oddflow.engine.running.events import Event, Finished, Progressed, Remarked, Started, Surveyed
 from oddflow.engine.storage.commit import committing
 from oddflow.engine.storage.safe_write import ensure_writable
+from oddflow.engine.survey import Survey
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -48,6 +49,8 @@ class Runner:
     cluster: Cluster | None = None
     stop: threading.Event = field(default_factory=threading.Event)
     """Set it, from any thread, and the run raises `Cancelled`."""
+    surveys: bool = False
+    """Whether to describe the new rows that are scored, so that they can be checked for drift."""
 
     def run(
         self,
@@ -90,7 +93,7 @@ class Runner:
             for unread in [source for source in values if readers[source] <= 0]:
                 del values[unread]
 
-        chains = [] if self.cache else find_chains(steps, kept)
+        chains = [] if self.cache else find_chains(steps, kept, plan.outputs.values())
         late = {step.name for chain in chains for step in (*chain.steps, *chain.after)}
         for step in steps:
             if step.name not in late:
@@ -115,9 +118,17 @@ class Runner:
         def advance(fraction: float) -> None:
             self.listener(Progressed(step.path, fraction))
 
+        def tell(survey: Survey) -> None:
+            self.listener(Surveyed(step.path, survey))
+
         with step.blamed(), parallel.working(self._checkpoint):
             self._checkpoint()
-            yield plan.scope.context(on_problem=hear, on_progress=advance, runner=self)
+            yield plan.scope.context(
+                on_problem=hear,
+                on_progress=advance,
+                on_survey=tell if self.surveys else None,
+                runner=self,
+            )
 
     def run_jobs(self, body: Plan, jobs: Sequence[Job], ctx: Context) -> Iterator[Outcome]:
         # A worker has no part in this run's transactions.
@@ -195,7 +206,9 @@ class _BodyWork:
         keys = {name: str(id(value)) for name, value in job.inputs.items()}
         try:
             plan = check_in(scope, self.process, specs, keys)
-            return replace(runner, listener=relay).run(plan, inputs=job.inputs)
+            # The rounds of a loop are trials, and their rows are not the day's.
+            surveys = runner.surveys and not job.label
+            return replace(runner, listener=relay, surveys=surveys).run(plan, inputs=job.inputs)
         except OddflowError as error:
             return error
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from oddflow.engine import parallel
@@ -12,7 +13,8 @@ from oddflow.engine.errors import Problem, Tally
 from oddflow.engine.ports import Value, spec_of
 from oddflow.engine.running.cache import StepResult
 from oddflow.engine.running.chains import BatchSink, BatchSource, BatchSummary, Chain
-from oddflow.engine.running.events import Finished, Remarked, Started, Streamed
+from oddflow.engine.running.events import Finished, Remarked, Started, Streamed, Surveyed
+from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
 
 if TYPE_CHECKING:
@@ -34,10 +36,11 @@ def stream(
     wanted |= {source for source in plan.outputs.values() if source.step in names}
     sources = {source for step in rest for source in step.sources.values()}
     fixed = {source: value for source, value in values.items() if source in sources}
-    work = _BatchWork(plan.scope, Source(start.name, "exa"), rest, fixed, wanted)
+    work = _BatchWork(plan.scope, Source(start.name, "exa"), rest, fixed, wanted, runner.surveys)
     spread: Any = runner.cluster.map if runner.cluster else parallel.ahead
     remarks = _Remarks()
     summaries: dict[str, Any] = {}
+    surveys: dict[str, Survey] = {}
     began = time.perf_counter()
     runner.listener(Started(start.path))
     with ExitStack() as stack:
@@ -47,10 +50,12 @@ def stream(
             ctx = stack.enter_context(runner.attending(plan, step))
             writers[step.name] = stack.enter_context(step.operator.sink(ctx))
         batches = reader.batches(stack.enter_context(runner.attending(plan, start)))
-        for tables, parts, problems in (spread if chain.is_row_wise(values) else map)(
+        for tables, parts, problems, surveyed in (spread if chain.is_row_wise(values) else map)(
             work, batches
         ):
             remarks.add(problems)
+            for name, survey in surveyed.items():
+                surveys[name] = surveys[name].then(survey) if name in surveys else survey
             for step in sinks:
                 with runner.attending(plan, step):
                     writers[step.name](tables[step.sources["exa"]])
@@ -61,6 +66,8 @@ def stream(
                 runner.listener(Streamed((*plan.scope.path, source.step), source.port, table))
     for problem in remarks.merged():
         runner.listener(Remarked(problem.step, problem))
+    for name, survey in surveys.items():
+        runner.listener(Surveyed(plan.steps[name].path, survey))
     made: dict[Source, Value] = {}
     for step in chain.steps:
         outputs: dict[str, Value] = {}
@@ -91,6 +98,8 @@ class _BatchResult(NamedTuple):
     parts: dict[str, Any]
     """By the name of each summary."""
     problems: list[Problem]
+    surveys: dict[str, Survey]
+    """By the name of each step that scored the rows."""
 
 
 @dataclass(frozen=True)
@@ -102,18 +111,20 @@ class _BatchWork:
     steps: Sequence[PlannedStep]
     fixed: Mapping[Source, Value]
     wanted: Collection[Source]
+    surveys: bool
     lasting: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __call__(self, batch: Table) -> _BatchResult:
         values = {**self.fixed, self.entry: batch}
-        result = _BatchResult({}, {}, [])
+        result = _BatchResult({}, {}, [], {})
         for step in self.steps:
             made = inputs = {port: values[source] for port, source in step.sources.items()}
             hear, lasting = (
                 step.hearing(result.problems.append),
                 self.lasting.setdefault(step.name, {}),
             )
-            ctx = self.scope.context(on_problem=hear, lasting=lasting)
+            tell = partial(result.surveys.__setitem__, step.name) if self.surveys else None
+            ctx = self.scope.context(on_problem=hear, on_survey=tell, lasting=lasting)
             with step.blamed(), parallel.working():
                 if isinstance(step.operator, BatchSummary):
                     step.operator.check(ctx, {port: spec_of(v) for port, v in inputs.items()})
