@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oddflow.engine import parallel
-from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, listed
-from oddflow.operators.data.read import Read
 from oddflow.operators.files.parts import FORMATS
-from oddflow.processes.quickstart import process_text
+from oddflow.processes.quickstart import first_look, process_text
 from oddflow.processes.triage import Triage, triage
 
 PROCESS_SUFFIXES = (".yaml", ".yml")
@@ -47,13 +45,13 @@ def _converted(file: Path) -> NewProcess:
 def _automatic(file: Path) -> NewProcess:
     try:
         with parallel.working():
-            table = Read(path=file.name).run(Context(file.parent, on_problem=lambda _: None)).exa
+            table, reading = first_look(file.name, {}, file.parent)
     except OddflowError:
         # Running the process meets the same obstacle, and offers its fixes.
-        columns = Triage((), {}, None)
+        columns, reading = Triage((), {}, None), {}
         remarks = ["Once the file can be read, give its ids and labels their roles in Preview."]
     else:
         columns = triage(table)
         remarks = [f'Set aside "{name}": {why}.' for name, (_, why) in columns.set_aside.items()]
         remarks.append(f"Using {listed(columns.used, 30)}.")
-    return NewProcess(process_text(file.name, columns), file.parent, remarks)
+    return NewProcess(process_text(file.name, columns, reading=reading), file.parent, remarks)

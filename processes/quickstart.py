@@ -1,11 +1,27 @@
-"""From a bare table to an ordinary process that ranks and explains its outliers."""
+"""From a bare table to an ordinary process that ranks, flags and explains its outliers."""
 
 from collections.abc import Mapping
-from pathlib import PurePath
+from pathlib import Path, PurePath
+from typing import Any
 
+from oddflow.engine.context import Context
+from oddflow.engine.errors import Problem
 from oddflow.engine.process.variables import literal
 from oddflow.engine.process.writer import inline, key_text, plain
+from oddflow.engine.table import Table
+from oddflow.operators.data.read import Read
+from oddflow.operators.files import unreadable
 from oddflow.processes.triage import Triage
+
+
+def first_look(data: str, reading: Mapping[str, Any], folder: Path) -> tuple[Table, dict[str, Any]]:
+    """The table, and the parameters of Read that it takes. A cell that cannot be read is one of
+    the errors to be found, so it does not stop the search."""
+    problems: list[Problem] = []
+    lenient = {**reading, "unreadable": "empty"}
+    table = Read(path=data, **lenient).run(Context(folder, on_problem=problems.append)).exa
+    met = any(problem.code == unreadable.CODE for problem in problems)
+    return table, lenient if met else dict(reading)
 
 
 def process_text(
@@ -16,6 +32,7 @@ def process_text(
     top: int = 10,
     output: str | PurePath | None = None,
     report: str | PurePath | None = None,
+    model: str | PurePath | None = None,
 ) -> str:
     """A commented process file with the outputs `scored`, `reasons` and `model`, and `metrics`
     if there is a label to judge by.
@@ -23,6 +40,12 @@ def process_text(
     Paths are written as given, so give them relative to the process file or absolute. `reading`
     holds further parameters of Read.
     """
+    reading = dict(reading or {})
+    if columns.codes:
+        given = reading.get("types")
+        reading["types"] = dict.fromkeys(columns.codes, "text") | (
+            given if isinstance(given, dict) else {}
+        )
     lines = [
         "oddflow: 1",
         f"name: {inline(f'Outliers in {PurePath(data).name}')}",
@@ -32,7 +55,7 @@ def process_text(
         "  read:",
         "    op: read",
         "    path: $data",
-        *(f"    {name}: {_value(value)}" for name, value in (reading or {}).items()),
+        *(f"    {name}: {_value(value)}" for name, value in reading.items()),
     ]
     if columns.set_aside:
         lines.append("    roles:  # These stay out of the score. Delete a line to use that column.")
@@ -42,32 +65,43 @@ def process_text(
     lines += _step(
         "detect", "detect_outlier_auto", "Scores every row; higher is odder.", "exa: read.exa"
     )
-    scored = "exa: detect.exa"
-    both = f"{scored}, mod: detect.mod"
+    lines += _step(
+        "threshold",
+        "generate_outlier_flag",
+        "Flags what stands out, if anything does.",
+        "exa: detect.exa, mod: detect.mod",
+        method="automatic",
+    )
+    final = "threshold"  # the step whose rows and model feed the rest
+    scored, both = f"exa: {final}.exa", f"exa: {final}.exa, mod: {final}.mod"
+    outputs = {"scored": f"{final}.exa", "reasons": "explain.exa", "model": f"{final}.mod"}
     lines += _step("explain", "explain_outliers", "The oddest rows, and why.", both, top=top)
     if columns.label:
         lines += _step(
             "evaluate", "evaluate", "How well the scores find the labelled rows.", scored
         )
+        outputs["metrics"] = "evaluate.per"
     if output:
-        lines += _step(
-            "save", "write", "Every row with its score.", scored, path=PurePath(output).as_posix()
-        )
+        lines += _step("why", "add_reasons", "Says why beside each flagged row.", scored)
+        lines += _step("save", "write", "Every row, in order.", "exa: why.exa", path=_path(output))
     if report:
         shown = f"{both}, per: evaluate.per" if columns.label else both
-        lines += _step(
-            "report", "write_report", "One page to share.", shown, path=PurePath(report).as_posix()
-        )
+        lines += _step("report", "write_report", "One page to share.", shown, path=_path(report))
+    if model:
+        wire = f"mod: {final}.mod"
+        lines += _step("save_model", "store_model", "For `oddflow apply`.", wire, path=_path(model))
 
-    lines += ["outputs:", "  scored: detect.exa", "  reasons: explain.exa", "  model: detect.mod"]
-    if columns.label:
-        lines.append("  metrics: evaluate.per")
+    lines += ["outputs:", *(f"  {name}: {wire}" for name, wire in outputs.items())]
     return "\n".join(lines) + "\n"
 
 
 def _step(name: str, op: str, comment: str, wires: str, **parameters: object) -> list[str]:
     settings = (f"    {key}: {_value(value)}" for key, value in parameters.items())
     return [f"  {name}:  # {comment}", f"    op: {op}", f"    in: {{{wires}}}", *settings]
+
+
+def _path(file: str | PurePath) -> str:
+    return PurePath(file).as_posix()
 
 
 def _value(value: object) -> str:

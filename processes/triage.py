@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from oddflow.engine.context import silent
@@ -26,15 +27,23 @@ _FEW_VALUES = 20
 _LEAST_COUNTER_ROWS = 5
 _PROSE_WORDS = 4
 _TEXT_GLIMPSE_ROWS = 1000
-_RECORD = (
-    "(order|invoice|account|acct|customer|cust|client|user|member|patient|employee|ticket|product"
-    "|item|part|case|record|sample|transaction|device|session|policy|card|batch|lot)"
+_ENTITY = (
+    "(account|acct|customer|cust|client|user|member|patient|employee|product|device|card|vendor"
+    "|supplier|merchant|store|shop|branch|site|plant|department|dept|cost cent(er|re)|machine"
+    "|terminal)"
 )
+_RECORD = (
+    f"({_ENTITY}|order|invoice|ticket|item|part|case|record|sample|transaction|session|policy"
+    "|batch|lot|document|doc|voucher)"
+)
+_NUMBERED = f"({_RECORD}|receipt|journal|cheque|check|payment|claim|contract|reference|po|gl)"
 _CODE_NAME = re.compile(
-    rf"\b({_RECORD} ?(id|no|nr|num|number|key|ref)|code|zip|zipcode|postcode|sku|pid|nr"
-    r"|phone( number)?|\w*nummer)$"
+    rf"\b({_NUMBERED} ?(id|no|nr|num|number|key|ref)|\w+ no|code|zip|zipcode|postcode|plz|sku|pid"
+    r"|nr|mcc|phone( number)?|\w*nummer)$"
 )
 """A number is a code only if it numbers a record: "invoice_number", but not "octane_number"."""
+_PERIOD_NAMES = {"year", "quarter", "month", "week", "day", "period"}
+_MOST_DISTINCT_CODES = 0.5  # as a share of the rows: past it a code names rows, not kinds of row
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
 _CLOCK_NAMES = {"time", "timestamp", "ts", "date", "datetime", "epoch", "step"}
 _CALENDARS = [
@@ -42,8 +51,8 @@ _CALENDARS = [
     *((10**8 * 6 * unit, 10**9 * 4 * unit) for unit in (1, 10**3, 10**6, 10**9)),  # Unix time
 ]
 _WRITTEN_DATE = (
-    r"^\s*(\d\d?[-/]\d\d?[-/]\d{2,4}\b|(\d\d?\.\d\d?\.\d\d|\d\d\.\d\d\.)\d\d(\s|$)"
-    r"|\d{4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d(:\d\d)?$)"
+    r"^\s*((\d\d?[-/]\d\d?[-/]\d{2,4}|(\d\d?\.\d\d?\.\d\d|\d\d\.\d\d\.)\d\d"
+    r"|\d{4}[-/.]\d\d?[-/.]\d\d?)([\sT,]|$)|\d\d?:\d\d(:\d\d)?$)"
 )
 _WRITTEN_AMOUNT = r"^\s*[-+]?\d+([.,]\d+\s*\D{0,8}|\s+\D{1,8})$"
 
@@ -54,6 +63,10 @@ class SetAside(NamedTuple):
     """Reads on from the column's name, as in "order_no: named like an id"."""
 
 
+_CATEGORY = SetAside("regular", "is a code that repeats")
+_MOMENT = SetAside("ignore", "is a date or time")
+
+
 @dataclass(frozen=True)
 class Triage:
     used: tuple[str, ...]
@@ -61,6 +74,8 @@ class Triage:
     """In the order of the table."""
     label: str | None
     """The label, if it marks each row as normal or anomalous and so can judge the scores."""
+    codes: tuple[str, ...] = ()
+    """Columns of numbers that name things, and so are to be read as text."""
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -91,27 +106,41 @@ def triage(
     asked = table.roles | asked
 
     aside: dict[str, SetAside] = {}
+    codes: list[str] = []
     labelled = "label" in asked.values()
     for column in table.schema:
         if asked.get(column.name) == "regular":
             continue
         if column.name in asked:
             aside[column.name] = SetAside(asked[column.name], "as you asked")
-        elif guess := _guess(column, table[column.name]):
+        elif (guess := _guess(column, table[column.name])) is _CATEGORY:
+            codes += [column.name] * (column.kind == "number")
+        elif guess:
             if guess.role == "label" and labelled:
                 guess = SetAside("ignore", "named like a second label")
             labelled |= guess.role == "label"
             aside[column.name] = guess
 
+    if not any(_varies(table[name]) for name in table.columns if name not in aside):
+        # Dates are a poor thing to go by, but better than nothing.
+        aside = {name: why for name, why in aside.items() if why is not _MOMENT}
     used = tuple(name for name in table.columns if name not in aside)
-    if not used:
-        why = listed((f"{name}: {guess.reason}" for name, guess in aside.items()), 5)
+    if not any(_varies(table[name]) for name in used):
+        reasons = dict.fromkeys(used, "has only one value") | {
+            n: a.reason for n, a in aside.items()
+        }
+        why = listed((f"{name}: {reason}" for name, reason in reasons.items()), 5)
         raise OddflowError(
             f"no column is left to look for outliers in ({why}). Use a table with measurements "
             "or categories, or choose the columns in a process file."
         )
     labels = (name for name, guess in aside.items() if guess.role == "label")
-    return Triage(used, aside, next((name for name in labels if _can_judge(table, name)), None))
+    return Triage(
+        used,
+        {name: aside[name] for name in table.columns if name in aside},
+        next((name for name in labels if _can_judge(table, name)), None),
+        tuple(name for name in codes if name in used),
+    )
 
 
 def _guess(column: Column, values: pl.Series) -> SetAside | None:
@@ -121,11 +150,11 @@ def _guess(column: Column, values: pl.Series) -> SetAside | None:
     values = values.filter(values.is_finite()) if values.dtype.is_float() else values
     if values.is_empty():
         return SetAside("ignore", "is empty")
-    if (values == values[0]).all():
-        return SetAside("ignore", "has only one value")
     if column.kind == "date":
-        return SetAside("ignore", "is a date or time")
+        return _MOMENT
     words = words_of(column.name)
+    if (values == values[0]).all() and " ".join(words) in _PERIOD_NAMES:
+        return SetAside("ignore", "names the period")
     if label := _as_label(words, values):
         return label
     if column.kind == "text":
@@ -139,6 +168,8 @@ def _as_label(words: list[str], values: pl.Series) -> SetAside | None:
     if is_quantity(words) or not (named or OUTCOME_WORDS.intersection(words)):
         return None
     classes = values.n_unique()
+    if classes == 1:
+        return SetAside("ignore", "named like a label")
     if classes == 2:
         return SetAside("label", "named like a label, with two values")
     if named and words != ["y"] and classes <= min(_FEW_VALUES, len(values) / 2):
@@ -148,10 +179,10 @@ def _as_label(words: list[str], values: pl.Series) -> SetAside | None:
 
 def _from_text(name: str, values: pl.Series) -> SetAside | None:
     if role_by_name(name) == "id":
-        return SetAside("id", "named like an id")
+        return _CATEGORY if _repeats(values) else SetAside("id", "named like an id")
     glimpse = values.gather_every(len(values) // _TEXT_GLIMPSE_ROWS + 1)
     if glimpse.str.contains(_WRITTEN_DATE).sum() > 0.9 * len(glimpse):
-        return SetAside("ignore", "is a date or time")
+        return _MOMENT
     distinct = values.n_unique() / len(values)
     if distinct > 0.5 and glimpse.str.contains(_WRITTEN_AMOUNT).sum() > 0.5 * len(glimpse):
         return SetAside("ignore", "mixes numbers with words or units; remove those to use it")
@@ -166,28 +197,41 @@ def _from_numbers(name: str, words: list[str], values: pl.Series) -> SetAside | 
     phrase = " ".join(words)
     # Moments lie close together for their size, unlike a "cpu_time" in nanoseconds.
     on_calendar = any(a <= low and high <= min(b, 2 * low) for a, b in _CALENDARS)
-    rising = len(numbers) >= _LEAST_COUNTER_ROWS and steps.min() >= 0
+    # The clock of several series starts again with each.
+    rising = len(numbers) >= _LEAST_COUNTER_ROWS and np.mean(steps >= 0) >= 0.95
     clock = phrase in _CLOCK_NAMES or name == "t"  # T is a temperature
     if (on_calendar and _TIME_WORDS.intersection(words)) or (rising and clock):
-        return SetAside("ignore", "is a date or time")
+        return _MOMENT
     # Fractions are measured, whatever their name: "mach_number", or "id" for inner diameter.
     if (numbers != numbers.round()).any() or is_quantity(words):
         return None
     distinct = values.n_unique()
     unique = distinct == len(numbers)
-    if role_by_name(name) == "id" and (unique or phrase not in PLACE_NAMES):
+    is_code = _CODE_NAME.search(phrase) or re.fullmatch(_RECORD if unique else _ENTITY, phrase)
+    named_id = role_by_name(name) == "id" and (unique or phrase not in PLACE_NAMES)
+    if (named_id or is_code) and _repeats(values):
+        return _CATEGORY
+    if named_id:
         return SetAside("id", "named like an id")
     if counts_rows(numbers):
         return SetAside("id", "counts the rows")
     if distinct <= _FEW_VALUES:
         return None
-    if _CODE_NAME.search(phrase) or (unique and re.fullmatch(_RECORD, phrase)):
+    if is_code:
         return SetAside("id", "named like an id or a code")
     if unique and high < low + 1.25 * distinct:
         return SetAside("id", "numbers the rows")
     if steps[0] and (steps == steps[0]).all():
         return SetAside("id", "moves in even steps, like a counter")
     return None
+
+
+def _varies(values: pl.Series) -> bool:
+    return not values.eq_missing(values.head(1)).all()
+
+
+def _repeats(values: pl.Series) -> bool:
+    return values.n_unique() <= _MOST_DISTINCT_CODES * len(values)
 
 
 def _can_judge(table: Table, label: str) -> bool:

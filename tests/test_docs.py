@@ -54,16 +54,10 @@ def test_the_tutorials_commands_run_in_order(cli, monkeypatch):
             assert done.code == (3 if "--fail-on-outliers" in arguments else 0), done.err
 
 
-def test_the_steps_that_the_manual_adds_to_a_saved_process_give_a_daily_alert(cli, workdir):
+def test_the_manuals_two_commands_give_a_daily_alert(cli, workdir):
     copy_examples(workdir)
-    cli("detect", "data/pumps_april.csv", "--save-process", "odd.yaml")
-    (steps,) = blocks(ROOT / "docs" / "commands.md", "yaml")
-    saved = Path("odd.yaml").read_text(encoding="utf-8")
-    Path("odd.yaml").write_text(saved.replace("outputs:", f"{steps}outputs:"), encoding="utf-8")
-    assert cli("run", "odd.yaml").code == 0
-    for day, code in (("april", 0), ("today", 3)):
-        done = cli("apply", "odd.oddmodel", f"data/pumps_{day}.csv", "--fail-on-outliers")
-        assert done.code == code
+    lines = blocks(ROOT / "docs" / "detect.md", "sh")[0].splitlines()
+    assert [cli(*shlex.split(line)[1:]).code for line in lines] == [0, 3]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -62,6 +62,9 @@ def detect(
     save_process: Annotated[
         Path | None, Option(metavar="P.yaml", help="Save the process, ready for the editor.")
     ] = None,
+    save_model: Annotated[
+        str | None, Option(metavar="M.oddmodel", help="Save the model, for `oddflow apply`.")
+    ] = None,
     ids: Annotated[list[str] | None, Option("--id", metavar="COLUMN", help="An id column.")] = None,
     label: Annotated[str | None, Option(metavar="COLUMN", help="Marks known anomalies.")] = None,
     ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out.")] = None,
@@ -71,10 +74,10 @@ def detect(
     top: Annotated[int, Option(min=1, help="How many rows to show.")] = 10,
 ) -> None:
     """Go from a bare file to ranked, explained outliers."""
-    from oddflow.cli.detecting import Choices, detect_outliers
+    from oddflow.cli.detecting import Choices, Outputs, detect_outliers
 
-    choices = Choices(ids or [], label, ignore or [], use or [], top)
-    detect_outliers(data, reading, choices, output, report, save_process)
+    choices = Choices(ids or [], label, ignore or [], use or [])
+    detect_outliers(data, reading, choices, Outputs(output, report, save_model, save_process), top)
 
 
 @app.command()

@@ -1,63 +1,69 @@
 """`oddflow detect`: builds the automatic process for a file, runs it, and tells what it found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
+from oddflow.cli.answer import show_answer
 from oddflow.cli.one_off import for_command_line, in_command_terms, reading_data
 from oddflow.cli.saving import check_process_path, save_process
-from oddflow.cli.terminal import cell, progress_bar, show, show_grid, tell, tell_problem
+from oddflow.cli.terminal import progress_bar, show, show_grid, tell, tell_problem
 from oddflow.engine.checking.check import check
 from oddflow.engine.checking.plan import Plan
-from oddflow.engine.context import silent
 from oddflow.engine.errors import counted, listed
 from oddflow.engine.process.document import loads
-from oddflow.engine.process.strict_yaml import scalar
 from oddflow.engine.running.events import Event, Remarked
 from oddflow.engine.running.runner import Runner
-from oddflow.engine.table import Table
-from oddflow.operators.data.read import Read
-from oddflow.operators.scoring.wording import contrasted
-from oddflow.processes.quickstart import process_text
+from oddflow.operators.files.unreadable import UnreadableCells
+from oddflow.processes.quickstart import first_look, process_text
 from oddflow.processes.triage import Triage, triage
-
-_LEAST_SHARE = 0.1
-"""A reason below this share is left to the report."""
 
 
 @dataclass(frozen=True)
 class Choices:
+    """What the user says about the columns."""
+
     ids: list[str]
     label: str | None
     ignore: list[str]
     use: list[str]
-    top: int
+
+
+@dataclass(frozen=True)
+class Outputs:
+    rows: str | None
+    report: str | None
+    model: str | None
+    process: Path | None
 
 
 def detect_outliers(
-    data: str,
-    reading: Mapping[str, Any],
-    choices: Choices,
-    output: str | None,
-    report: str | None,
-    process_file: Path | None,
+    data: str, reading: Mapping[str, Any], choices: Choices, outputs: Outputs, top: int
 ) -> None:
-    if process_file:
-        check_process_path(process_file)
+    if outputs.process:
+        check_process_path(outputs.process)
     with in_command_terms():
         # Only the values show which columns are ids, and ids must be read as text to come out as
         # they were written. So this look comes first, and the process reads the file for itself.
         with reading_data():
-            table = Read(path=data, **reading).run(silent()).exa
-        columns = triage(table, choices.ids, choices.label, choices.ignore, choices.use)
+            table, reading = first_look(data, reading, Path())
+        columns = triage(table, **asdict(choices))
         _show_columns(len(table), columns)
         del table
         text = process_text(
-            data, columns, reading=reading, top=choices.top, output=output, report=report
+            data,
+            columns,
+            reading=reading,
+            top=top,
+            output=outputs.rows,
+            report=outputs.report,
+            model=outputs.model,
         )
-        results = _run(check(loads(text)))
-    _show_reasons(results["reasons"])
+        results, unreadable = _run(check(loads(text)))
+    show_answer(results["scored"], results["reasons"], unreadable)
     if metrics := results.get("metrics"):
         show(
             f'\nAgainst the label "{columns.label}": ROC AUC {metrics["auc"][0]:.3f}, '
@@ -65,60 +71,37 @@ def detect_outliers(
         )
     elif choices.label:
         tell(f'notice: "{choices.label}" does not hold exactly two values, so there is no ROC AUC.')
-    for file in filter(None, (output, report)):
+    for file in filter(None, (outputs.rows, outputs.report, outputs.model)):
         tell(f"Wrote {file}")
-    if process_file:
-        save_process(text, Path(), process_file)
+    if outputs.process:
+        save_process(text, Path(), outputs.process)
 
 
-def _run(plan: Plan) -> dict[str, Any]:
+def _run(plan: Plan) -> tuple[dict[str, Any], pl.DataFrame]:
+    """The outputs, and the cells that could not be read."""
+    unreadable = pl.DataFrame()
     with progress_bar() as show_progress:
 
         def listen(event: Event) -> None:
+            nonlocal unreadable
             show_progress(event)
-            if isinstance(event, Remarked) and event.problem.severity != "hint":
+            if not isinstance(event, Remarked) or event.problem.severity == "hint":
+                return
+            if isinstance(event.problem.content, UnreadableCells):
+                unreadable = event.problem.content.cells
+            else:
                 tell_problem(for_command_line(event.problem))
 
-        return Runner(listen).run(plan)
+        results = Runner(listen).run(plan)
+    return results, unreadable
 
 
 def _show_columns(rows: int, columns: Triage) -> None:
     used = f"{counted(len(columns.used), 'column')}: {listed(columns.used, 30)}"
     show(f"{counted(rows, 'row')}. Using {used}.")
+    if columns.codes:
+        show(f"Taken as categories, not amounts: {listed(columns.codes, 30)}.")
     if columns.set_aside:
         show("Set aside (change this with `--id`, `--label`, `--ignore` and `--use`):")
         asides = [(name, role, reason) for name, (role, reason) in columns.set_aside.items()]
         show_grid(("column", "as", "why"), asides, fit=False)
-
-
-def _show_reasons(top: Table) -> None:
-    # By place, as the data may have taken their names: the row's number, then four for each reason.
-    number, *ours = (column.name for column in top.schema.with_role("ignore"))
-
-    def why(row: Mapping[str, Any]) -> str:
-        reasons = []
-        for place in range(3):
-            name, value, usual, share = (row[part] for part in ours[4 * place : 4 * place + 4])
-            if name is not None and (place == 0 or share >= _LEAST_SHARE):
-                reasons.append(f"{cell(name)} {_beside_usual(value, usual)}")
-        return "; ".join(reasons)
-
-    leading = [number, *(c.name for c in top.schema.with_role("id")[:2])]
-    leading += [column.name for column in top.schema.with_role("score")]
-    rows = top.frame.rows(named=True)
-    show(f"\nThe oddest {counted(len(rows), 'row')}:", bold=True)
-    show_grid(
-        [*leading, "why"], [[*(row[n] for n in leading), why(row)] for row in rows], fit=False
-    )
-
-
-def _beside_usual(value: object, usual: object) -> str:
-    # Reasons of mixed kinds share one text column.
-    typed, typed_usual = (scalar(v) if isinstance(v, str) else v for v in (value, usual))
-    if isinstance(typed_usual, float) and type(typed) is int:
-        # A whole number, such as a year, is best compared with one.
-        value, usual = typed, round(typed_usual) if abs(typed_usual) >= 100 else typed_usual
-    elif isinstance(typed_usual, float):
-        value, usual = typed, typed_usual
-    shown, shown_usual = map(cell, contrasted(value, usual))
-    return shown if shown_usual in ("", shown) else f"{shown} (usually {shown_usual})"

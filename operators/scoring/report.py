@@ -13,6 +13,7 @@ from oddflow.engine.points import Floats
 from oddflow.engine.table import Table
 from oddflow.operators.maths.ranking.metrics import Ranking
 from oddflow.operators.scoring.distribution import Distribution, bar_height, count_ticks
+from oddflow.operators.scoring.findings import Finding, findings, identifying_columns
 from oddflow.operators.scoring.performance import Performance, title_of
 from oddflow.operators.scoring.reasons import Cause, causes, has_reasons
 from oddflow.operators.scoring.scores import read_scores, worst_rows
@@ -65,6 +66,7 @@ def render_report(
         columns=len(regular if model is None else model.raw_columns),
         has_model=model is not None,
         histogram=distribution and _histogram(distribution),
+        findings=_findings(scored),
         top_rows=_top_rows(scored, top),
         metrics={} if per is None else _metrics(per),
         curves={} if per is None else _curves(per.curves),
@@ -98,15 +100,27 @@ def _histogram(distribution: Distribution) -> dict[str, Any]:
     }
 
 
+def _findings(scored: Table) -> list[tuple[Finding, dict[str, object]]]:
+    """Each with what identifies its worst row."""
+    shown = scored.in_original_units()
+    names = identifying_columns(shown)
+    return [
+        (found, {name: shown[name][int(found.rows[0])] for name in names if name != found.column})
+        for found in findings(scored)
+    ]
+
+
 def _top_rows(scored: Table, count: int) -> list[TopRow]:
     scores = read_scores(scored)
     rows = worst_rows(scores, count)
     reasons = causes(scored, rows, _REASONS) if has_reasons(scored) else None
     top = scored.take(rows).in_original_units()
-    ids = [column.name for column in top.schema.with_role("id")][:_MOST_COLUMNS]
+    ids = identifying_columns(scored.in_original_units())
     # A label, a cluster or an ignored date says more than the twentieth attribute.
     context_first = sorted(top.schema, key=lambda column: column.role == "regular")
-    others = [c.name for c in context_first if c.role not in ("id", "score", "outlier")]
+    others = [
+        c.name for c in context_first if c.role not in ("score", "outlier") and c.name not in ids
+    ]
     flags = top.result("outlier")
     return [
         TopRow(

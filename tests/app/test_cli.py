@@ -160,7 +160,7 @@ def test_on_a_full_disk_no_example_is_copied_and_a_folder_of_parts_goes_by_its_n
     assert [file.name for file in tmp_path.iterdir()] == ["p.yaml"]
 
 
-@pytest.mark.parametrize("last", ["oops,1", "Total,1"])
+@pytest.mark.parametrize("last", ["1,2,3", "Total,1"])
 def test_every_option_that_a_message_offers_exists(cli, last):
     rows = "".join(f"{row * row % 17},{row * 7 % 11}\n" for row in range(30))
     Path("rows.csv").write_text(f"a,b\n{rows}{last}\n")
@@ -211,8 +211,8 @@ def test_detect_explains_a_bare_file_and_saves_a_process_that_repeats_it(reading
     )
     assert done.code == 0, done.err
     assert 'Using 3 columns: "site", "heat", "flow"' in done.out
-    oddest = done.out.partition("The oddest")[2].splitlines()[2]
-    assert oddest.split()[:2] == ["11", "00010"] and "flow 9.5 (usually" in oddest
+    oddest = done.out.partition("he oddest")[2].splitlines()[2]
+    assert oddest.split()[:2] == ["11", "00010"] and "flow 9.5, " in oddest
     scores = read("o.csv")["score"]
     assert oddflow.run("sub/p.yaml")["scored"]["score"].equals(scores)
 
@@ -258,7 +258,7 @@ def test_help_imports_nothing_heavy_and_a_run_never_loads_qt(process, readings):
 def test_detect_gives_its_own_reasons_whatever_the_columns_are_called(readings, cli):
     names = {"serial": "value_1_id", "site": "reason_1", "heat": "row", "flow": "score"}
     readings.rename(names).write_csv("odd.csv")
-    assert "score 9.5 (usually" in cli("detect", "odd.csv", "--top", 1).out
+    assert "score 9.5, " in cli("detect", "odd.csv", "--top", 1).out
 
 
 def test_detect_says_why_a_label_gave_no_auc(readings, cli):

@@ -29,7 +29,12 @@ def test_the_process_ranks_explains_evaluates_and_writes(tmp_path):
     assert list(results) == ["scored", "reasons", "model", "metrics"]
     reasons = results["reasons"].to_polars()
     assert (len(reasons), reasons["order_id"][0], reasons["reason_1"][0]) == (3, "42", "amount")
-    assert pl.read_csv(tmp_path / "scored.csv").columns == [*sales().columns, "score"]
+    assert pl.read_csv(tmp_path / "scored.csv").columns[:6] == [
+        *sales().columns,
+        "score",
+        "outlier",
+        "why",
+    ]
     assert "amount" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 

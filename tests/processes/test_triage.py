@@ -38,11 +38,13 @@ def table(**columns):
         ("Class", ["bad" if flag else "good" for flag in FLAGS], "label"),
         ("label", WHOLE % 4, "ignore"),
         ("note", [f"left at door number {row}" for row in range(ROWS)], "ignore"),
-        ("when", [date(2024, 1, 1) + timedelta(row) for row in range(ROWS)], "ignore"),
+        ("when", [date(2024, 1, 1) + timedelta(row // 4) for row in range(ROWS)], "ignore"),
         ("sold", [f"0{row % 9 + 1}/02/2024" for row in range(ROWS)], "ignore"),
         ("created_at", WHOLE + 1_700_000_000, "ignore"),
         ("Time", np.sort(MEASURED), "ignore"),
-        ("site", ["north"] * ROWS, "ignore"),
+        ("year", [2026] * ROWS, "ignore"),
+        ("is_fraud", [0] * ROWS, "ignore"),
+        ("Document no.", rng.choice(10**9, ROWS), "id"),
         ("spare", [None] * ROWS, "ignore"),
         ("broken", [np.nan] * ROWS, "ignore"),
         ("tags", [[row] for row in range(ROWS)], "ignore"),
@@ -81,12 +83,21 @@ def test_columns_that_measure_nothing_are_set_aside(name, values, role):
         ("y", WHOLE % 5),
         ("failed", WHOLE % 7),
         ("paid", FLAGS),
+        ("payment", WHOLE % 9 * 10),
+        ("errors", [0] * ROWS),
+        ("site", ["north"] * ROWS),
         ("ticket_class", ["first", "second"] * (ROWS // 2)),
         ("region", [f"r{number % 12}" for number in WHOLE]),
     ],
 )
 def test_measurements_and_categories_are_kept_whatever_they_resemble(name, values):
     assert triage(table(**{name: values})).used == ("pressure", name)
+
+
+@pytest.mark.parametrize("name", ["store_id", "Vendor No", "postcode", "branch", "status_code"])
+def test_a_code_that_repeats_is_a_category(name):
+    found = triage(table(**{name: WHOLE % 7 + 1100}))
+    assert (found.used, found.codes) == (("pressure", name), (name,))
 
 
 def test_a_few_values_in_a_row_are_no_counter():

@@ -40,7 +40,7 @@ def test_the_report_has_the_summary_top_rows_reasons_and_metrics(engines, detect
     assert "May's engines 6 of 600 rows are outliers." in page.text
     assert f"1 serial {worst['serial']} Row {int(worst['serial']) + 1}" in page.text
     assert f"heat {worst['heat']:g}" in page.text
-    assert (page.tags.count("li"), page.tags.count("svg")) == (4, 3)
+    assert (page.source.count('class="rank"'), page.tags.count("svg")) == (4, 3)
     assert "usually" in page.text
     assert f"ROC AUC {roc_auc_score(engines['failed'], detected.exa['score']):.4f}" in page.text
 

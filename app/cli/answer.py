@@ -1,0 +1,65 @@
+"""What `oddflow detect` found: the verdict, the kinds of outlier, and the oddest rows."""
+
+import re
+
+import polars as pl
+
+from oddflow.cli.terminal import cell, show, show_grid
+from oddflow.engine.errors import counted
+from oddflow.engine.scorer import Counts
+from oddflow.engine.table import Table
+from oddflow.operators.scoring.findings import Finding, findings, identifying_columns, verdict
+
+_MOST_FINDINGS = 12
+_MOST_CELLS = 200
+
+
+def show_answer(scored: Table, top: Table, unreadable: pl.DataFrame) -> None:
+    """`top` is from Explain Outliers."""
+    flagged = Counts.of(scored).outliers or 0
+    if len(unreadable):
+        _show_unreadable(unreadable)
+    if flagged or not len(unreadable):
+        show(f"\n{verdict(flagged, len(scored))}", bold=True)
+    shown = scored.shown()
+    names = identifying_columns(shown)
+    found = findings(scored)
+    for number, finding in enumerate(found[:_MOST_FINDINGS], 1):
+        show(f"{number:>4}. {finding}")
+        show(f"      {_worst_case(finding, shown, names)}")
+    if rest := found[_MOST_FINDINGS:]:
+        rows = counted(sum(len(finding.rows) for finding in rest), "row")
+        show(f"      and {counted(len(rest), 'lesser kind')}, in {rows}")
+    _show_top(top, names, bool(flagged))
+
+
+def _show_unreadable(cells: pl.DataFrame) -> None:
+    show(f"\n{counted(len(cells), 'cell')} could not be read, and counted as blank:", bold=True)
+    columns = ["file"] * (cells["file"].n_unique() > 1) + ["line", "column", "text"]
+    show_grid(columns, cells.head(_MOST_CELLS).select(columns).rows())
+    if len(cells) > _MOST_CELLS:
+        show(f"  and {len(cells) - _MOST_CELLS:,} more. See `--missing-values` and `--types`.")
+
+
+def _worst_case(finding: Finding, table: Table, names: list[str]) -> str:
+    row, cause = int(finding.rows[0]), finding.causes[0]
+    known_by = ", ".join(filter(None, (cell(table[n][row]) for n in names if n != cause.column)))
+    return f"row {row + 1}{f' ({known_by})' if known_by else ''}: {cause.phrase}"
+
+
+def _show_top(top: Table, names: list[str], has_flags: bool) -> None:
+    # The data may have taken their names, but these come before its own columns.
+    number = top.columns[0]
+    why = next(name for name in top.columns if re.fullmatch(r"why(_\d+)?", name))
+    scores, flags = top.result("score"), top.result("outlier")
+    assert scores is not None and flags is not None
+    columns = [top[number], *(top[name] for name in names), scores.round(2)]
+    columns += [flags.replace_strict({True: "yes"}, default="")] * has_flags
+    rows = [[*map(_short, row[:-1]), row[-1]] for row in zip(*columns, top[why], strict=True)]
+    heading = "The oddest" if has_flags else "For comparison, the oddest"
+    show(f"\n{heading} {counted(len(top), 'row')}:", bold=True)
+    show_grid([*(column.name for column in columns), "why"], rows, fit=False)
+
+
+def _short(value: object) -> object:
+    return cell(value) if isinstance(value, str) else value
