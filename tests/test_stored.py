@@ -41,3 +41,12 @@ def test_a_stored_process_still_runs_and_gives_its_scores():
     # These draw at random or stop at a tolerance, so a library's new release may move them.
     for name in models.keys() - {"auto", "forest", "one_class_svm"}:
         np.testing.assert_allclose(scores(models[name]), SCORES[name], rtol=1e-6, atol=1e-6)
+
+
+def test_a_stored_cmgos_model_keeps_its_floor_for_a_constant_column_even_if_stored_again(tmp_path):
+    rows = pl.read_csv(FORMAT_1 / "constant" / "rows.csv")
+    model = operator("load_model", path=FORMAT_1 / "constant" / "cmgos.oddmodel")().mod
+    operator("store_model", path=tmp_path / "again.oddmodel")(mod=model)
+    for kept in (model, operator("load_model", path=tmp_path / "again.oddmodel")().mod):
+        found = operator("apply_model")(exa=rows.drop("expected"), mod=kept).exa["score"]
+        np.testing.assert_allclose(found, rows["expected"], rtol=1e-9)

@@ -197,6 +197,7 @@ class DetectOutlierClustering(
         return {
             "probability": estimator.probability,
             "deviations": estimator.deviations(estimates),
+            "floor_by_size": True,
             "means": np.array([estimate.mean for estimate in estimates]),
             "covariances": np.array([estimate.spread for estimate in estimates]),
         }

@@ -20,7 +20,7 @@ from oddflow.engine.points import Bools, Floats, Ints, Points
 from oddflow.engine.record import Shape
 from oddflow.engine.table import Table
 from oddflow.operators.maths.clusters.centres import Measure, grouped, hosts_of
-from oddflow.operators.maths.clusters.cmgos import host_scores
+from oddflow.operators.maths.clusters.cmgos import cluster_shape, host_scores
 from oddflow.operators.maths.statistics.mahalanobis import Ellipsoid
 
 
@@ -132,7 +132,9 @@ class CmgosModel(HostedModel, kind="detect_outlier_clustering.cmgos"):
     """Of the large clusters, in order, once their outliers are left out."""
     covariances: Annotated[Floats, Shape("large", "d", "d")]
     deviations: Annotated[Floats, Shape("d", least=0)]
-    """The scale of a column that is constant within a cluster, and 0 for the others."""
+    """Over the whole table, of a column that is constant within a cluster; 0 for the others."""
+    floor_by_size: bool = False
+    """If not, as in format 1, such a column has 1e-9 of the table's variance."""
 
     def score_members(self, points: Points, labels: Ints) -> Floats:
         # The centroids matter only to the few rows of small clusters.
@@ -148,7 +150,10 @@ class CmgosModel(HostedModel, kind="detect_outlier_clustering.cmgos"):
     @cached_property
     def _shapes(self) -> dict[int, Ellipsoid]:
         def shape(place: int) -> Ellipsoid:
-            return Ellipsoid.of(self.means[place], self.covariances[place], self.deviations)
+            estimate = self.means[place], self.covariances[place], self.deviations
+            if self.floor_by_size:
+                return cluster_shape(*estimate, self.sizes[self.large][place])
+            return Ellipsoid.of(*estimate)
 
         shapes = parallel.each(shape, range(len(self.means)))
         return dict(zip(np.flatnonzero(self.large).tolist(), shapes, strict=True))

@@ -33,6 +33,8 @@ _LEAST_VARIANCE_LEFT = 0.01
 @dataclass(frozen=True)
 class Cluster:
     points: Points
+    size: int
+    """Its rows, of which `points` may be a sample."""
 
     @cached_property
     def _sums(self) -> Sums:
@@ -70,15 +72,18 @@ class Estimator:
     def _deviations(self) -> Floats:
         return deviations(self.table)
 
-    def shape(self, estimate: Moments) -> Ellipsoid:
-        return Ellipsoid.of(estimate.mean, estimate.spread, self.deviations([estimate]))
+    def shape(self, members: Cluster, estimate: Moments) -> Ellipsoid:
+        return cluster_shape(
+            estimate.mean, estimate.spread, self.deviations([estimate]), members.size
+        )
 
     def without_outliers(
         self, members: Sequence[Cluster], estimates: Sequence[Moments], rounds: int, pooling: float
     ) -> list[Moments]:
         """Estimate again, `rounds` times, from the members that score at most 1."""
         for _ in range(rounds):
-            shapes = parallel.each(self.shape, blended(estimates, pooling))
+            pairs = zip(members, blended(estimates, pooling), strict=True)
+            shapes = parallel.each(lambda pair: self.shape(*pair), pairs)
             clusters = zip(members, estimates, shapes, strict=True)
             estimates = [self._removal_round(*cluster) for cluster in clusters]
         return blended(estimates, pooling)
@@ -91,7 +96,7 @@ class Estimator:
         m = points.n
         h = math.ceil(self.probability * m - 1e-9) if h is None else h
         h = min(max(h, (m + points.d + 1) // 2), m)
-        shape = self.shape(plain)
+        shape = Ellipsoid.of(plain.mean, plain.spread)
         if h == m or shape.rank == 0:
             return plain
         whitened = shape.whitening[-shape.rank :] @ (points.matrix() - plain.mean[:, None])
@@ -104,6 +109,12 @@ class Estimator:
         if np.count_nonzero(kept) <= members.points.d:
             return estimate
         return _consistent(members, kept, 1 if kept.all() else self.probability, shape.rank)
+
+
+def cluster_shape(mean: Floats, spread: Floats, deviations: Floats, size: int) -> Ellipsoid:
+    """A column that is constant in the cluster gets the table's variance over the cluster's size:
+    about what it would have if one member had an ordinary other value."""
+    return Ellipsoid.floored(mean, spread, deviations**2 / size)
 
 
 def blended(estimates: Sequence[Moments], pooling: float) -> list[Moments]:
@@ -126,10 +137,13 @@ def members_of(
 ) -> list[Cluster]:
     """The rows of each large cluster, or a random sample of them if there are over `most`."""
     groups = [rows for cluster, rows in grouped(points, labels)[0].items() if large[cluster]]
-    for place, rows in enumerate(groups):
-        if most is not None and rows.shape[1] > most:
-            groups[place] = rows[:, np.sort(rng.choice(rows.shape[1], most, replace=False))]
-    return [Cluster(Points(rows)) for rows in groups]
+    clusters = []
+    for rows in groups:
+        size = rows.shape[1]
+        if most is not None and size > most:
+            rows = rows[:, np.sort(rng.choice(size, most, replace=False))]
+        clusters.append(Cluster(Points(rows), size))
+    return clusters
 
 
 def host_scores(

@@ -121,6 +121,8 @@ class Ellipsoid:
     eigenvalues: Floats
     """Those of the correlation matrix, ascending and not yet floored."""
     eigenvectors: Floats
+    assumed: int = 0
+    """How many constant columns were given a variance. They are no degrees of freedom."""
 
     @classmethod
     def of(cls, mean: Floats, covariance: Floats, fallback: Floats | None = None) -> "Ellipsoid":
@@ -131,10 +133,16 @@ class Ellipsoid:
         scale[scale == 0] = 1
         return cls(mean, scale, *eigen(covariance / scale / scale[:, None]))
 
+    @classmethod
+    def floored(cls, mean: Floats, covariance: Floats, floors: Floats) -> "Ellipsoid":
+        """A constant column takes its variance from `floors`, unless that is 0 too."""
+        given = np.where(np.diag(covariance) > 0, 0, floors)
+        return replace(cls.of(mean, covariance + np.diag(given)), assumed=np.count_nonzero(given))
+
     @property
     def rank(self) -> int:
-        """The number of directions that are not flat."""
-        return int(np.sum(self.eigenvalues > FLOOR))
+        """The number of directions in which the rows vary."""
+        return int(np.sum(self.eigenvalues > FLOOR) - self.assumed)
 
     @property
     def log_determinant(self) -> float:

@@ -97,6 +97,16 @@ def test_leaving_a_constant_or_an_exact_relation_is_highly_anomalous():
     assert keeps < 1 < 1000 < min(leaves)
 
 
+@pytest.mark.parametrize("settings", [{}, {"limit_computations": True, "maximum": 50}])
+def test_a_column_constant_in_one_cluster_gets_the_tables_variance_over_its_size(settings):
+    rows = np.vstack([normal(200, 2) * [1, 0], normal(100, 2, seed=1) + 20])
+    model = cmgos(rows, k=2, **settings).mod
+    new = np.array([[0.5, 0], [0.5, 3]])
+    keeps, leaves = oddflow.operator("apply_model")(exa=new, mod=model).exa["score"]
+    floor = rows[:, 1].var(ddof=1) / 200
+    assert leaves - keeps == pytest.approx(3**2 / floor / chi2.ppf(0.975, 1))
+
+
 @pytest.mark.parametrize("offset", [1e9, 1e15])
 def test_a_large_offset_costs_the_covariance_no_digits(offset):
     rows = (8 * normal(500, 3)).round()
