@@ -34,9 +34,7 @@ _DAMAGE = (
 
 def store_model(model: Model, path: Path) -> None:
     if model.nbytes > MOST_BYTES:
-        raise OddflowError(
-            f"the model is past the limit of {_size(MOST_BYTES)}. Train on a sample."
-        )
+        raise _too_large()
     arrays: dict[str, Array] = {}
 
     def keep(array: Array) -> str:
@@ -52,6 +50,23 @@ def store_model(model: Model, path: Path) -> None:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, version=(1, 0), allow_pickle=False)
+        if _is_too_large(archive):  # now by the measure that loading takes
+            raise _too_large()
+
+
+def _too_large() -> OddflowError:
+    return OddflowError(
+        f"the model is past the limit of {_size(MOST_BYTES)}. Train on a sample, or on fewer "
+        "groups or columns."
+    )
+
+
+def _is_too_large(archive: zipfile.ZipFile) -> bool:
+    return _unpacked(archive) > MOST_BYTES + _MOST_JSON_BYTES
+
+
+def _unpacked(archive: zipfile.ZipFile) -> int:
+    return sum(entry.file_size for entry in archive.infolist())
 
 
 def load_model(path: Path) -> Model:
@@ -78,13 +93,13 @@ def load_model(path: Path) -> Model:
 
 def _check_size(archive: zipfile.ZipFile, stored: int) -> None:
     entries = archive.infolist()
-    if archive.getinfo(_MANIFEST).file_size > _MOST_JSON_BYTES:
+    # Parsing takes many times the text's size, so only a file that is itself large may hold more.
+    if archive.getinfo(_MANIFEST).file_size > max(_MOST_JSON_BYTES, stored):
         raise OddflowError(f"has a description past the limit of {_size(_MOST_JSON_BYTES)}.")
-    unpacked = sum(entry.file_size for entry in entries)
-    if unpacked > MOST_BYTES + _MOST_JSON_BYTES:
+    if _is_too_large(archive):
         raise OddflowError(f"would unpack past the limit of {_size(MOST_BYTES)}.")
     # Models are stored uncompressed, so a small file cannot ask for much memory.
-    if unpacked > _MOST_INFLATION * stored:
+    if (unpacked := _unpacked(archive)) > _MOST_INFLATION * stored:
         raise ValueError(f"its {stored:,} bytes claim to hold {unpacked:,}")
     if any(entry.compress_type not in _BOUNDED_METHODS for entry in entries):
         raise ValueError("it is compressed in a way that oddflow never uses")

@@ -2,6 +2,7 @@ import io
 import json
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,6 +79,20 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused(model, monkeypatch):
     rewrite(lambda _: {"arrays/9.npy": bytes(10**6)})
     with pytest.raises(OddflowError, match="past the limit"):
         load()
+
+
+@pytest.mark.parametrize(("most", "stores"), [(10**6, True), (500, False)])
+def test_whatever_is_stored_loads_however_long_its_description(model, monkeypatch, most, stores):
+    """As that of a model with hundreds of groups and columns is."""
+    monkeypatch.setattr(model_file, "MOST_BYTES", model.nbytes + most)
+    monkeypatch.setattr(model_file, "_MOST_JSON_BYTES", 100)
+    if stores:
+        store(model, "long.oddmodel")
+        assert load("long.oddmodel") == model
+    else:
+        with pytest.raises(OddflowError, match="past the limit"):
+            store(model, "long.oddmodel")
+        assert not Path("long.oddmodel").exists()
 
 
 @pytest.mark.parametrize("centroids", [np.zeros((2, 9)), np.zeros(4), np.full((2, 2), np.nan)])
