@@ -42,7 +42,7 @@ def _table_clashes(plan: Plan) -> Iterator[tuple[PlannedStep, Problem]]:
     earlier: dict[object, tuple[PlannedStep, Touch]] = {}
     for step in plan.walk():
         for touch in (touch for touch in step.touches if touch.table):
-            other, use = earlier.setdefault(_table_identity(touch), (step, touch))
+            other, use = earlier.setdefault(_identity(touch), (step, touch))
             if other is not step and touch.verb in ("creates", "replaces"):
                 how = _written_by(other) if use.changes else _read_by(other)
                 message = f"{touch.target} is {how}, and would be overwritten. Choose another."
@@ -60,10 +60,16 @@ def _feeds(plan: Plan, reader: PlannedStep, step: PlannedStep) -> bool:
     return before is not None and _feeds(plan, reader, before)
 
 
-def _table_identity(touch: Touch) -> object:
+def _identity(touch: Touch) -> object:
     if isinstance(touch.place, Path):
         return identity(touch.place), str(touch.table).lower()
     return touch.place, touch.table
+
+
+def changed_by_both(plan: Plan, other: Plan) -> list[Touch]:
+    """What `plan` writes that `other` writes too."""
+    theirs = {_identity(touch) for touch in other.touches if touch.changes}
+    return [touch for touch in plan.touches if touch.changes and _identity(touch) in theirs]
 
 
 def files_in_use(plan: Plan, with_writes: bool = True) -> dict[object, str]:

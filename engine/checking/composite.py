@@ -82,14 +82,14 @@ class Composite(Operator, family="flow"):
 
     def refuse_writers(self, ctx: Context) -> None:
         """For loops, in which each round would overwrite the last."""
-        for step in self.body.walk():
-            for touch in step.touches:
-                if touch.changes and touch.verb != "appends to":
-                    what, other = ("table", ", or append") if touch.table else ("file", "")
-                    ctx.error(
-                        f'step "{step.name}" would overwrite its {what} each round. Move it after '
-                        f"the loop{other}."
-                    )
+        for touch in dict.fromkeys((*self.body.touches, *self.touches(ctx))):
+            if touch.changes and touch.verb != "appends to":
+                step = next((s for s in self.body.walk() if touch in s.touches), None)
+                who = f'step "{step.name}"' if step else "a step"
+                what, other = ("table", ", or append") if touch.table else ("file", "")
+                ctx.error(
+                    f"{who} would overwrite its {what} each round. Move it after the loop{other}."
+                )
 
     def run_once(self, ctx: Context, inputs: Mapping[str, Value]) -> dict[str, Value]:
         (result,) = self.run_jobs(ctx, [Job(inputs)])

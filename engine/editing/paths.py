@@ -38,9 +38,18 @@ def rebase_paths(text: str, old_folder: Path, new_folder: Path, own_outputs: boo
     draft = Draft(text)
     variables = dict(draft.entries("vars"))
     paths = list(_paths(draft.top))
-    outputs = {_root(step[name]) for step, name, mode in paths if own_outputs and mode == "write"}
+    outputs = {step[name] for step, name, mode in paths if own_outputs and mode == "write"}
+    # A database that is read and written is an input. A file that is both was first written here.
+    outputs -= {step[name] for step, name, mode in paths if mode == "read" and _is_database(step)}
+    inputs = {_root(step[name]) for step, name, _ in paths if step[name] not in outputs}
     for step, name, _ in paths:
-        if _root(step[name]) in outputs:
+        if step[name] in outputs:
+            root = _root(step[name])
+            folder = variables.get(root[1:]) if root in inputs else None
+            if isinstance(folder, str) and not is_anchored(folder):
+                # Its variable is about to lead back to the inputs.
+                rest = _LEADING_VARIABLE.sub(r"\2", step[name], count=1)
+                step[name] = escaped(folder) + rest
             continue
         use = _LEADING_VARIABLE.match(step[name])
         value = variables.get(use[1]) if use else None
@@ -72,6 +81,11 @@ def seen_from(copied: str, folder: Path) -> str:
             origin = json.loads(copied.partition("\n")[0].removeprefix(_ORIGIN))
             return rebase_paths(copied, Path(origin), folder, own_outputs=True)
     return copied
+
+
+def _is_database(step: Data) -> bool:
+    operator = known_operator(step.get("op"))
+    return bool(operator and operator.always_runs)
 
 
 def _root(path: str) -> str:

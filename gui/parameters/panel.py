@@ -19,6 +19,7 @@ from oddflow.gui.panels.problems import ProblemNotes, seen_from
 from oddflow.gui.parameters.help import operator_help, parameter_help, prose
 from oddflow.gui.parameters.row import ParameterRow
 from oddflow.gui.parameters.subjects import ProcessSubject, StepSubject, Subject
+from oddflow.gui.parameters.touches import TouchList
 from oddflow.gui.parameters.typed_text import text_of
 from oddflow.gui.state.document import Document
 
@@ -50,8 +51,15 @@ class ParameterPanel(QSplitter):
         self._notes, self._notices = ProblemNotes(document), ProblemNotes(document)
         self._nothing = widgets.label("This operator has no parameters.", "muted")
         self._form = widgets.column(gap=widgets.GAP)
+        self.touches = TouchList()
         content = widgets.column(
-            self._notes, self._nothing, self._form, self._notices, None, margin=widgets.MARGIN
+            self._notes,
+            self._nothing,
+            self._form,
+            self._notices,
+            self.touches,
+            None,
+            margin=widgets.MARGIN,
         )
         # Or new rows would be squeezed until the scroll area had caught up.
         content.setSizeConstraint(QLayout.SizeConstraint.SetMinimumSize)
@@ -122,6 +130,7 @@ class ParameterPanel(QSplitter):
         # The steps inside a Run Process belong to another file.
         foreign = step is not None and step.process.file != document.process.file
         self._scroll.setEnabled(not (document.unreadable or foreign))
+        self.touches.show_touches([] if step else document.plan.touches)
         self._fill_form()
 
     def _fill_form(self) -> None:

@@ -9,6 +9,8 @@ from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from oddflow import processes
+from oddflow.engine.checking.clashes import changed_by_both
+from oddflow.engine.checking.plan import Plan
 from oddflow.engine.editing import edit
 from oddflow.engine.editing.paths import rebase_paths
 from oddflow.engine.errors import OddflowError
@@ -23,7 +25,7 @@ from oddflow.processes import from_file
 from oddflow.processes.from_file import NewProcess
 
 _QUIET_MILLISECONDS = 300
-_DISK = "disk"
+_DISK, _SHARED = "disk", "shared outputs"
 
 
 class Files(QObject):
@@ -125,6 +127,7 @@ class Files(QObject):
 
     def _begin(self, text: str, file: Path | None = None, folder: Path | None = None) -> None:
         self._drafter.abandon()
+        self._banner.withdraw(_SHARED)
         self._document.open(text, file, folder)
         self._settle(text)
 
@@ -150,11 +153,12 @@ class Files(QObject):
 
     def _write(self, file: Path) -> bool:
         document = self._document
-        text = document.text
+        text, is_copy = document.text, document.file not in (None, file)
+        original = document.plan
         try:
             carried = not document.unreadable and examples.carry_data(document.plan, file)
             if not (carried or document.unreadable):
-                text = rebase_paths(text, document.folder, file.parent)
+                text = rebase_paths(text, document.folder, file.parent, own_outputs=is_copy)
             with replacing(file) as partial_file:
                 partial_file.write_bytes(text.encode())
         except OddflowError as error:
@@ -166,7 +170,15 @@ class Files(QObject):
             document.undo_stack.clear()  # or undo would point the paths back at the examples
         self._settle(text)
         self.told.emit(f'Saved "{file}".')
+        if is_copy and not document.unreadable:
+            self._warn_of_shared_outputs(original)
         return True
+
+    def _warn_of_shared_outputs(self, original: Plan) -> None:
+        if shared := changed_by_both(self._document.plan, original):
+            what = "; ".join(map(str, shared))
+            message = f"Like the original, this copy {what}. Change that before you run it."
+            self._banner.say(_SHARED, message, {"Dismiss": lambda: None})
 
     def _settle(self, saved: str | None) -> None:
         self._saved = saved

@@ -83,6 +83,8 @@ class Document(QObject):
         self.stop()
         self.file = file.absolute() if file else None
         self.folder = self.file.parent if self.file else (folder or Path()).absolute()
+        self._is_copy = False
+        """It was saved from another file, whose outputs it must leave alone."""
         self.process = Process()
         """From the last text that parsed."""
         self.plan = self._ran = Plan(self.process, Scope(self.folder))
@@ -113,6 +115,7 @@ class Document(QObject):
 
     def move_to(self, file: Path, text: str) -> None:
         """Go on as `file`, where the process has been saved as `text`."""
+        self._is_copy = self.file is not None
         self.file = file.absolute()
         self.folder = self.file.parent
         self._show(text, self.folder)
@@ -125,7 +128,7 @@ class Document(QObject):
     def _show(self, text: str, folder: Path) -> None:
         if folder != self.folder:  # undoing past a Save As
             with suppress(OddflowError):
-                text = rebase_paths(text, folder, self.folder)
+                text = rebase_paths(text, folder, self.folder, own_outputs=self._is_copy)
         self.text = text
         self.unreadable: tuple[Problem, ...] = ()
         """Why the text is no process, if it is none."""

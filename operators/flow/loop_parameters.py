@@ -1,8 +1,10 @@
 """Loop Parameters."""
 
 import math
+import re
 from collections.abc import Mapping
-from itertools import product
+from dataclasses import replace
+from itertools import islice, product
 from typing import Annotated, Any, Literal
 
 import polars as pl
@@ -17,6 +19,7 @@ from oddflow.engine.parameters import spelled
 from oddflow.engine.ports import Port, Ports, Spec, Specs, Value
 from oddflow.engine.process.document import Process
 from oddflow.engine.table import Table
+from oddflow.engine.touch import Touch
 
 MOST_TRIALS = 10_000
 _SMALLER_IS_BETTER = ("sum_of_squares", "davies_bouldin", "false_positives", "false_negatives")
@@ -65,6 +68,23 @@ class LoopParameters(Composite, key="loop_parameters"):
         if not self.body.errors:
             self._check_each_value(ctx)
         return self.body_outputs
+
+    def touches(self, ctx: Context) -> list[Touch]:
+        """Those that the grid adds to the body's own, by changing a path, a table or a server."""
+        body = self.body
+        touching = {step.name for step in body.walk() if step.touches}
+        grid = {
+            name: values
+            for name, values in self.grid.items()
+            if touching and ("." not in name or touching & set(re.split("[./]", name)[:-1]))
+        }
+        found: dict[Touch, None] = {}
+        for values in islice(product(*grid.values()), MOST_TRIALS if grid else 0):
+            scope = body.scope.with_settings(dict(zip(grid, values, strict=True)))
+            plan = check_in(replace(scope, outline_only=True), body.process, {})
+            found |= dict.fromkeys(plan.touches)
+        own = set(body.touches)
+        return [touch for touch in found if touch not in own]
 
     def run(self, ctx: Context, **inputs: Value) -> dict[str, Value]:
         trials = [

@@ -265,3 +265,24 @@ def test_the_password_file_still_serves_the_host_that_it_names(eavesdropper, wor
     with pytest.raises(OddflowError):
         Database({"url": f"postgresql://u@127.0.0.1:{port}/d"}).read()
     assert b"for-this-host" in heard
+
+
+def test_a_loops_grid_cannot_hide_a_table_or_a_replacement(process, readings, cli):
+    done = cli(
+        "check",
+        process("""
+        steps:
+          loop:
+            op: loop_parameters
+            grid: {save.table: [log, precious], save.if_exists: [append, replace]}
+            body:
+              steps:
+                data: {op: read, path: readings.csv, roles: {failed: label, serial: id}}
+                detect: {op: detect_outlier_hbos, in: {exa: data.exa}}
+                judge: {op: evaluate, in: {exa: detect.exa}}
+                save: {op: write_database, in: {exa: judge.per}, path: a.db, table: log, if_exists: append}
+              outputs: {per: judge.per}
+    """),
+    )
+    assert 'replaces table "precious"' in done.out
+    assert (done.code, "overwrite its table each round" in done.err) == (2, True)
