@@ -116,8 +116,13 @@ class Table:
                     if name in series or name in plain:
                         name = Schema((*columns, *plain)).unused_name(name)
                     series[name] = original
-                    columns.append(Column(name, kind_of(original.dtype), column.role))
+                    form = column.format if original.name == column.name else None
+                    columns.append(Column(name, kind_of(original.dtype), column.role, format=form))
         return self._with(pl.DataFrame(series), Schema(tuple(columns)), {}, ())
+
+    def is_prepared(self, name: str) -> bool:
+        """Whether a column's values are no longer its original ones."""
+        return name in self._originals
 
     def result(self, role: Role) -> pl.Series | None:
         """The column that has `role`."""

@@ -20,6 +20,8 @@ class Touch:
     """A file, or a server's address without its password."""
     table: str | None = None
     """A table of the database at `place`."""
+    sheet: str | None = None
+    """A sheet of the workbook at `place`, whose other sheets other steps may write."""
 
     @property
     def changes(self) -> bool:
@@ -29,6 +31,8 @@ class Touch:
     def target(self) -> str:
         """In words, with where a link really leads."""
         place = _with_real_path(self.place) if isinstance(self.place, Path) else self.place
+        if self.sheet:
+            return f'sheet "{self.sheet}" of {place}'
         return place if self.table is None else f'table "{self.table}" in {place}'
 
     def __str__(self) -> str:

@@ -22,9 +22,14 @@ def check_clashes(plan: Plan, steps: Iterable[PlannedStep]) -> None:
 def _file_clashes(plan: Plan) -> Iterator[tuple[PlannedStep, Problem]]:
     taken = files_in_use(plan, with_writes=False)
     spellings: dict[str, Path] = {}
+    sheets: dict[object, set[str]] = {}  # of workbooks so far written only sheet by sheet
     for step in plan.walk():
         for file in step.writes:
             message, path = clash(file, taken), file.resolve()
+            own = {t.sheet.casefold() for t in step.touches if t.sheet and t.place == file}
+            others = sheets.pop(identity(file), None)
+            if own and (not message or (others and own.isdisjoint(others))):
+                message, sheets[identity(file)] = None, own.union(others or ())
             twin = spellings.setdefault(normalize("NFC", str(path)).casefold(), path)
             if twin != path and not message:
                 message = (

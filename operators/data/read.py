@@ -1,5 +1,6 @@
 """Read a table from a file, or from many."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -16,6 +17,7 @@ from oddflow.engine.parameters import Count, File
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, Role, Schema, UserRole
 from oddflow.engine.table import Table
+from oddflow.operators.files.cells import amounts, durations
 from oddflow.operators.files.options import NUMBER_FORMATS, Kind, Mark, Options
 from oddflow.operators.files.parts import FORMATS, find_parts
 from oddflow.operators.files.reading import Reading, schema_of
@@ -137,9 +139,12 @@ class Read(Operator, key="read", family="data"):
     @field_validator("formats")
     @classmethod
     def _known_formats(cls, formats: dict[str, str]) -> dict[str, str]:
-        if any("%" not in form and form not in NUMBER_FORMATS for form in formats.values()):
+        digits = "|".join(map(re.escape, ("#", *NUMBER_FORMATS)))
+        known = re.compile(f".*%.*|(?:{digits})(?: {amounts.UNIT})?")
+        if not all(known.fullmatch(form) or durations.is_format(form) for form in formats.values()):
             raise ValueError(
-                f"`formats` takes date formats, and {listed(NUMBER_FORMATS, quote='`')}."
+                f"`formats` takes date formats, and {listed(NUMBER_FORMATS, quote='`')}, "
+                "perhaps with a unit, as in `#.# kg`."
             )
         return formats
 

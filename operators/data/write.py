@@ -1,18 +1,24 @@
 """Write a table to a file."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
+from pydantic import Field
+
 from oddflow.engine.context import Context
-from oddflow.engine.errors import SetParameters, counted
+from oddflow.engine.errors import OddflowError, SetParameters, counted
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.engine.touch import FOLDER_MARK
+from oddflow.engine.touch import FOLDER_MARK, Touch
+from oddflow.operators.files.cells import durations
+from oddflow.operators.files.parts import suffix_of
 from oddflow.operators.files.writers.folder_writer import check_replaceable, writing_folder
 from oddflow.operators.files.writers.writing import SUFFIXES, Writer, check_suffix, writing
 
@@ -25,6 +31,8 @@ class Write(Operator, key="write", family="data"):
 
     path: Annotated[str, File("write", SUFFIXES)]
     """The file, whose extension chooses the format. With a final /, a folder of Parquet parts."""
+    sheet: Annotated[str, Field(min_length=1)] | None = None
+    """In xlsx, the sheet's name. Steps that name different sheets of one `path` share the file."""
     original_values: bool = True
     """Write a scored table in its original units, not as it was prepared for the detector."""
     spreadsheet_safe: bool = True
@@ -36,6 +44,18 @@ class Write(Operator, key="write", family="data"):
     def plan(self, ctx: Context, exa: Schema) -> Specs:
         check = check_replaceable if self._is_folder else check_suffix
         check(ctx.path(self.path))
+        if self.sheet and suffix_of(ctx.path(self.path)) != ".xlsx":
+            raise OddflowError(
+                "only a workbook has sheets. End `path` in `.xlsx`, or remove `sheet`.",
+                SetParameters("Remove the sheet", {"sheet": None}),
+                parameter="sheet",
+            )
+        if self.sheet and re.search(r"[][:*?/\\]|^'|'$|.{32}", self.sheet):
+            raise OddflowError(
+                f'a sheet cannot be called "{self.sheet}". Give it at most 31 characters, none of '
+                "`[]:*?/\\`, and no apostrophe at either end.",
+                parameter="sheet",
+            )
         return {"exa": exa}
 
     def run(self, ctx: Context, exa: Annotated[Table, "The table to write."]) -> Out:
@@ -47,9 +67,25 @@ class Write(Operator, key="write", family="data"):
     def sink(self, ctx: Context) -> Iterator[Callable[[Table], None]]:
         """Gives a function to call with each batch. The file is complete when the block ends."""
         path = ctx.path(self.path)
-        opened = writing_folder(path) if self._is_folder else writing(path, self.spreadsheet_safe)
+        opened = (
+            writing_folder(path)
+            if self._is_folder
+            else writing(path, self.spreadsheet_safe, sheet=self.sheet)
+        )
+        has_durations = self._is_folder or suffix_of(path) in (".parquet", ".xlsx")
+        convert = durations.typed if has_durations else durations.spelled
+
+        def write(table: Table) -> None:
+            shown = table.shown(self.original_values)
+            timed = (
+                convert(shown[column.name], column.format)
+                for column in shown.schema
+                if durations.is_format(column.format) and not shown.is_prepared(column.name)
+            )
+            writer.write(shown.frame.with_columns(timed))
+
         with opened as writer:
-            yield lambda table: writer.write(table.to_polars(self.original_values))
+            yield write
         if isinstance(writer, Writer) and writer.escaped:
             ctx.notice(
                 f"put an apostrophe before {counted(writer.escaped, 'text')} that a spreadsheet "
@@ -63,6 +99,9 @@ class Write(Operator, key="write", family="data"):
         return [
             path / FOLDER_MARK if self._is_folder else path for path in super().files(ctx, mode)
         ]
+
+    def touches(self, ctx: Context) -> list[Touch]:
+        return [replace(touch, sheet=self.sheet) for touch in super().touches(ctx)]
 
     @property
     def _is_folder(self) -> bool:

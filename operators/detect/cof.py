@@ -2,12 +2,17 @@
 
 from typing import Annotated, Any, ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from oddflow.engine.parameters import Count
 from oddflow.engine.points import Floats
 from oddflow.operators.detect.neighbour_family import Lengths, NeighbourDetector, NeighbourModel
-from oddflow.operators.maths.neighbours.scores import chaining_distance, relative_to_neighbours
+from oddflow.operators.maths.neighbours.scores import (
+    chain_steps,
+    chaining_distance,
+    relative_to_neighbours,
+)
 from oddflow.operators.maths.neighbours.search import Neighbourhoods
 
 
@@ -33,6 +38,9 @@ class DetectOutlierCof(NeighbourDetector, key="detect_outlier_cof", title="Detec
     @property
     def neighbours(self) -> int:
         return self.k
+
+    def check_size(self, rows: int, columns: int, k: int) -> None:
+        chain_steps(np.full(rows, float(k)), columns)
 
     def learn(self, near: Neighbourhoods) -> dict[str, Any]:
         chains = chaining_distance(near)

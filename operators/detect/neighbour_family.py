@@ -139,6 +139,9 @@ class NeighbourDetector(Detector):
     def learn(self, near: Neighbourhoods) -> dict[str, Any]:
         """The model's `scores` and its own fields, from the training rows' neighbours."""
 
+    def check_size(self, rows: int, columns: int, k: int) -> None:
+        """Refuse, before the search, distinct rows that would be too much for `learn`."""
+
     def fit(self, ctx: Context, rows: Rows) -> PointModel:
         locations, _ = distinct_rows(rows.points)
         if len(locations.rows) == 1:
@@ -148,6 +151,7 @@ class NeighbourDetector(Detector):
         if k < self.neighbours:
             noun = "row" if self.model.counts_duplicates else "distinct row"
             ctx.notice(f"k is lowered to {k:,}, as there are only {counted(k + 1, noun)}.")
+        self.check_size(len(locations.rows), locations.rows.shape[1], k)
         locations = nearby_together(locations, k)
         with np.errstate(all="ignore"):
             learned = self.learn(NeighbourIndex(locations, self.measure, k).around_locations())

@@ -50,7 +50,7 @@ class Options:
     def date_formats(self, names: Collection[str]) -> dict[str, str | None]:
         """For each column, the format to try first: its own, or else `date_format`."""
         given = among(self.formats, names)
-        own = {name: form for name, form in given.items() if form not in NUMBER_FORMATS}
+        own = {name: form for name, form in given.items() if "%" in form}
         return {name: own.get(name, self.date_format) for name in names}
 
     def with_role(self, role: str, names: Collection[str]) -> set[str]:

@@ -1,43 +1,90 @@
 """Which files a path stands for, and which format each is in."""
 
 import glob
+import gzip
 import os
 import re
-from pathlib import Path
-from typing import Literal
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePath
+from typing import IO, Literal, TypeVar, cast
+from urllib.parse import unquote
 
 from oddflow.engine.errors import OddflowError, closest, listed
 
-Format = Literal["delimited", "json_lines", "excel", "parquet"]
+File = TypeVar("File", bound=PurePath)
+Format = Literal["delimited", "json_lines", "json", "arff", "excel", "parquet"]
 
 _TEXT: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".data"), "delimited"),
     **dict.fromkeys((".jsonl", ".ndjson"), "json_lines"),
+    ".json": "json",
+    ".arff": "arff",
 }
-FORMATS: dict[str, Format] = {
+_FORMATS: dict[str, Format] = {
     **_TEXT,
     **{f"{suffix}.gz": name for suffix, name in _TEXT.items()},
-    **dict.fromkeys((".xlsx", ".xlsm"), "excel"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), "excel"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
+FORMATS = (*_FORMATS, ".zip")
+"""The endings of the files that can be read."""
+ZIP_FAILURES = (zipfile.BadZipFile, RuntimeError, zlib.error, EOFError, OSError)
 _PASSED_OVER = (".", "_", "~$")  # hidden files, markers such as _SUCCESS, and Excel's lock files
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def suffix_of(path: Path) -> str:
+def suffix_of(path: PurePath) -> str:
     """Such as ".csv" or ".csv.gz", in lower case."""
     return "".join(path.suffixes[-2:] if path.suffix.lower() == ".gz" else [path.suffix]).lower()
 
 
 def format_of(path: Path) -> Format:
-    if suffix_of(path) in ("", ".gz"):
+    suffix = suffix_of(PurePath(table_name(path)))
+    if suffix in ("", ".gz"):
         return "delimited"
-    if suffix_of(path) not in FORMATS:
+    if suffix not in _FORMATS:
         raise OddflowError(
-            f'"{path.name}": cannot read "{suffix_of(path)}" files. Save it as CSV, TSV, JSON '
-            "Lines (.jsonl), Parquet or xlsx; if it is delimited text, rename it to .csv.",
+            f'"{path.name}": cannot read "{suffix}" files. Save it as CSV, TSV, JSON, ARFF, '
+            "Parquet or a workbook; if it is delimited text, rename it to .csv.",
             parameter="path",
         )
-    return FORMATS[suffix_of(path)]
+    return _FORMATS[suffix]
+
+
+def table_name(path: Path) -> str:
+    """The name of the file, or of the one table in it if it is a zip."""
+    if suffix_of(path) != ".zip":
+        return path.name
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [PurePath(name) for name in archive.namelist() if not name.endswith("/")]
+    except ZIP_FAILURES as error:
+        cause = f'"{path.name}": cannot read it as a zip: {error}. Check or replace it.'
+        raise OddflowError(cause, parameter="path") from error
+    tables = [m for m in members if suffix_of(m) in _FORMATS and _is_visible(m.parts)]
+    tables = _without(tables, ".txt", ".json")
+    if len(tables) != 1:
+        found = f"several tables: {listed(tables)}" if tables else "no table file"
+        raise OddflowError(
+            f'"{path.name}" holds {found}. Unpack it, and read the file or folder that you want.',
+            parameter="path",
+        )
+    return tables[0].as_posix()
+
+
+@contextmanager
+def unpacked(path: Path, file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The bytes of the table in an open file, out of any zip or gzip."""
+    with ExitStack() as opened:
+        name = table_name(path)
+        if suffix_of(path) == ".zip":
+            file = opened.enter_context(opened.enter_context(zipfile.ZipFile(file)).open(name))
+        if name.lower().endswith(".gz"):
+            file = cast(IO[bytes], opened.enter_context(gzip.GzipFile(fileobj=file)))
+        yield file
 
 
 def find_parts(path: Path) -> tuple[list[Path], list[Path]]:
@@ -45,11 +92,9 @@ def find_parts(path: Path) -> tuple[list[Path], list[Path]]:
     try:
         if path.is_file():
             return [path], []
-        if path.is_dir():
-            found = [entry for entry in path.iterdir() if not entry.name.startswith(_PASSED_OVER)]
-        else:
-            found = _matches(path)
+        found = _entries(path) if path.is_dir() else _matches(path)
         parts = [entry for entry in found if entry.is_file() and suffix_of(entry) in FORMATS]
+        parts = _without(parts, ".json", ".zip")
         if not parts:
             raise _nothing_at(path)
     except (OSError, ValueError) as error:
@@ -65,6 +110,35 @@ def find_parts(path: Path) -> tuple[list[Path], list[Path]]:
     return parts, sorted(set(found) - set(parts))
 
 
+def partitions(path: Path, part: Path) -> dict[str, str | None]:
+    """The values in the names of folders such as year=2024, between `path` and one of its parts."""
+    root = next(folder for folder in (path, *path.parents) if part.is_relative_to(folder))
+    pairs = (folder.partition("=") for folder in part.relative_to(root).parts[:-1])
+    return {
+        unquote(key): None if value in ("", _NO_VALUE) else unquote(value)
+        for key, equals, value in pairs
+        if key and equals
+    }
+
+
+def _without(files: list[File], *suffixes: str) -> list[File]:
+    """Beside other tables, files of these kinds are notes and archives."""
+    return [file for file in files if suffix_of(file) not in suffixes] or files
+
+
+def _is_visible(steps: Iterable[str]) -> bool:
+    return not any(step.startswith(_PASSED_OVER) for step in steps)
+
+
+def _entries(folder: Path) -> list[Path]:
+    """What a folder holds, and what its partitions do."""
+    entries = []
+    for entry in folder.iterdir():
+        if _is_visible([entry.name]):
+            entries += _entries(entry) if "=" in entry.name and entry.is_dir() else [entry]
+    return entries
+
+
 def _matches(pattern: Path) -> list[Path]:
     """Only * and ? are wild, and only below the folders that exist: names may hold brackets."""
     root = next((parent for parent in pattern.parents if parent.is_dir()), None)
@@ -72,11 +146,7 @@ def _matches(pattern: Path) -> list[Path]:
         return []
     wild = str(pattern.relative_to(root)).replace("[", "[[]")
     names = glob.glob(wild, root_dir=root, recursive=True)  # noqa: PTH207 - Path's differs by version
-    return [
-        root / name
-        for name in names
-        if not any(step.startswith(_PASSED_OVER) for step in name.split(os.sep))  # noqa: PTH206
-    ]
+    return [root / name for name in names if _is_visible(PurePath(name).parts)]
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:

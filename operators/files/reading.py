@@ -7,22 +7,26 @@ the type and the pass is made again, so the result never depends on where a bloc
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, SetParameters, counted, listed
+from oddflow.engine.errors import OddflowError, SetParameters, Tally, counted, listed
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Schema
 from oddflow.engine.storage.file_identity import version
 from oddflow.engine.table import Table
 from oddflow.operators.files import unreadable
+from oddflow.operators.files.cells import fillers
 from oddflow.operators.files.cells.cell_stream import CellStream
 from oddflow.operators.files.cells.source import CellSource
+from oddflow.operators.files.formats.arff import Arff
 from oddflow.operators.files.formats.delimited import Delimited
 from oddflow.operators.files.formats.excel import Excel
+from oddflow.operators.files.formats.json_array import JsonArray
 from oddflow.operators.files.formats.json_lines import JsonLines
 from oddflow.operators.files.formats.parquet import ParquetStream
 from oddflow.operators.files.options import Options
@@ -32,10 +36,13 @@ from oddflow.operators.files.stream import Stream
 
 BATCH_ROWS = 131_072
 _BATCH_BYTES = 64 << 20
+_MOST_FILLERS = 5
 _WORTH_PROJECTING = 64 << 20
 _SOURCES: dict[str, type[CellSource]] = {
     "delimited": Delimited,
     "json_lines": JsonLines,
+    "json": JsonArray,
+    "arff": Arff,
     "excel": Excel,
 }
 
@@ -50,9 +57,9 @@ class Reading:
         parts, self._passed_over = find_parts(path)
         form = format_of(parts[0])
         self._stream: Stream = (
-            CellStream(parts, options, _SOURCES[form])
+            CellStream(path, parts, options, _SOURCES[form])
             if form in _SOURCES
-            else ParquetStream(parts, options)
+            else ParquetStream(path, parts, options)
         )
         self.undecided: Collection[str] | None = None
         """After `head`: the columns of unknown kind, or None if nothing about them is open."""
@@ -77,7 +84,7 @@ class Reading:
 
     def whole(self, ctx: Context) -> pl.DataFrame:
         frame = _stacked(self._until_sound(lambda frames: _held(_reported(frames, ctx))))
-        self._tell(ctx)
+        self._tell(ctx, frame)
         return frame
 
     def sample(self, ctx: Context, rows: int) -> pl.DataFrame:
@@ -114,7 +121,7 @@ class Reading:
         if found := self._stream.unreadable:
             row = pl.col("row").replace_strict(places[0], np.arange(frame.height), default=None)
             found[:] = [pl.concat(found).with_columns(row)]
-        self._tell(ctx)
+        self._tell(ctx, frame)
         if frame.height < seen:
             ctx.notice(f"drew {frame.height:,} of {counted(seen, 'row')} at random.")
         return frame
@@ -148,7 +155,7 @@ class Reading:
                     held, rows, size = [], 0, 0
         if held:
             yield pl.concat(held)
-        self._tell(ctx)
+        self._tell(ctx, pl.DataFrame())
 
     def _until_sound(self, gather: Callable[[Frames], list[pl.DataFrame]]) -> list[pl.DataFrame]:
         """Rules only ever widen, so this ends; nearly always after one pass."""
@@ -158,14 +165,22 @@ class Reading:
                 return frames
             del frames
 
-    def _tell(self, ctx: Context) -> None:
+    def _tell(self, ctx: Context, frame: pl.DataFrame) -> None:
         if self._passed_over:
             names = listed(path.name for path in self._passed_over)
             ctx.notice(f"passed over what is not a table file: {names}.")
         for notice in self._stream.notices:
             ctx.notice(notice)
+        ctx.count("empty_rows", Tally(self._stream.empty_rows, "{count} had no value at all."))
         if self._stream.unreadable:
             ctx.count(unreadable.CODE, unreadable.tally(self._stream.unreadable))
+        for filler in islice(fillers.found_in(frame), _MOST_FILLERS):
+            ctx.warn(
+                f'"{filler.column}" is {filler.written} in {counted(filler.rows, "row")}, which '
+                'looks like a code for "no value". If it is, add it to `missing_values`.',
+                self._stream.options.fix_as_missing(filler.written),
+                parameter="missing_values",
+            )
 
 
 def schema_of(path: Path, options: Options) -> Schema:

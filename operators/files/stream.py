@@ -1,27 +1,32 @@
 """A table's rows, in order, from however many files: what every way of reading is built on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from oddflow.engine.errors import OddflowError, listed
+from oddflow.engine.errors import OddflowError, listed, named
 from oddflow.operators.files.cells.source import POLARS_FAILURES
 from oddflow.operators.files.options import Options, matches
+from oddflow.operators.files.parts import partitions
 from oddflow.operators.files.snapshot import Snapshot
 
 
 class Stream(ABC):
     """Can be gone through any number of times, and keeps what it learns of the columns."""
 
-    def __init__(self, parts: Sequence[Path], options: Options) -> None:
+    def __init__(self, path: Path, parts: Sequence[Path], options: Options) -> None:
+        self.partitions = {part: partitions(path, part) for part in parts}
         self.parts = parts
         self.options = options
         self.notices: list[str] = []
         """What the last whole pass skipped or assumed."""
         self.unreadable: list[pl.DataFrame] = []
         """The cells that it left blank, as `unreadable.cells_at` lists them."""
+        self.empty_rows = 0
+        """How many rows of a text file it skipped that had all their fields, and no value."""
         self._snapshots = [Snapshot(part) for part in parts]
         self._part = self._snapshots[0]
         self._blanked: list[pl.DataFrame] = []
@@ -73,18 +78,33 @@ class Stream(ABC):
             before += part.size + 1
 
 
-def lined_up(part: Path, names: Sequence[str], first: Path, known: Sequence[str]) -> dict[str, str]:
-    """What a part's columns are called in the first part. Raises if they are not the same ones."""
+def lined_up(
+    part: Path, names: Sequence[str], first: Path, known: Sequence[str], may_differ: bool = True
+) -> dict[str, str]:
+    """What a part's columns are called in the table. Raises if it is plainly another table."""
     expected = set(known)
     renamed = {name: name for name in names} | matches(names, known)
-    if sorted(renamed.values()) != sorted(known):
-        taken = set(renamed.values())
+    taken = set(renamed.values())
+    is_akin = 2 * len(taken & expected) > min(len(taken), len(expected))
+    if len(taken) < len(names) or not (is_akin if may_differ else taken == expected):
         lacking = [name for name in known if name not in taken]
         extra = [name for name in names if renamed[name] not in expected]
         differences = {"lacks": lacking, "adds": extra}
         faults = [f"{verb} {listed(columns)}" for verb, columns in differences.items() if columns]
         raise disagreement(part, first, " and ".join(faults) or "repeats a column")
     return renamed
+
+
+def about_gaps(columns: Mapping[Path, Collection[str]], names: Collection[str]) -> list[str]:
+    """Notices of the parts that lack some of the table's columns."""
+    lacking = defaultdict(list)
+    for part, present in columns.items():
+        if absent := tuple(name for name in names if name not in present):
+            lacking[absent].append(part.name)
+    return [
+        f"{named('file', parts, 'lacks', 'lack', 3)} {listed(absent)}, read as blank there."
+        for absent, parts in lacking.items()
+    ]
 
 
 def disagreement(part: Path, first: Path, fault: str) -> OddflowError:

@@ -15,7 +15,7 @@ from oddflow.operators.files.cells.source import Block, CellSource, Wanted, numb
 from oddflow.operators.files.cells.totals import Totals
 from oddflow.operators.files.cells.typist import Typist
 from oddflow.operators.files.options import Options
-from oddflow.operators.files.stream import Stream, disagreement, lined_up
+from oddflow.operators.files.stream import Stream, about_gaps, disagreement, lined_up
 from oddflow.operators.files.unreadable import cells_at
 
 _MOST_NOTICES = 20
@@ -24,14 +24,19 @@ _LOOKALIKE = "[\u00a0\u0300-\u036f\u1161-\u1175\u3099\u309a]"
 
 
 class CellStream(Stream):
-    def __init__(self, parts: Sequence[Path], options: Options, source: type[CellSource]) -> None:
-        super().__init__(parts, options)
+    def __init__(
+        self, path: Path, parts: Sequence[Path], options: Options, source: type[CellSource]
+    ) -> None:
+        super().__init__(path, parts, options)
         self._source = source
         self._typist = Typist(options)
         self._first: CellSource | None = None
         self._names: dict[str, None] = {}
         """Every column in order. One that has no name gets no rule until it shows a value."""
         self._missing: Counter[str] = Counter()
+        self._columns: dict[Path, set[str]] = {}
+        """Those that each part has, of the parts whose headers have been read."""
+        self._empty_parts: set[Path] = set()
 
     @property
     def settled(self) -> bool:
@@ -39,7 +44,11 @@ class CellStream(Stream):
 
     @property
     def undecided(self) -> Collection[str] | None:
-        may_grow = not self._source.has_header or len(self._names) > len(self._typist.rules)
+        may_grow = (
+            not self._source.has_header
+            or len(self._names) > len(self._typist.rules)
+            or len(self._columns) + len(self._empty_parts) < len(self.parts)
+        )
         return self._typist.undecided or ([] if may_grow else None)
 
     @property
@@ -48,6 +57,7 @@ class CellStream(Stream):
 
     def _frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
         self.stale, self._missing, self._first = False, Counter(), None
+        self.empty_rows = 0
         notices: list[str] = []
         started = False
         for part, before, share in self._shares():
@@ -61,8 +71,12 @@ class CellStream(Stream):
                 if len(self.parts) == 1 or (part == self.parts[-1] and not started):
                     raise
                 source.notices = ["there are no data rows."]
+                self._empty_parts.add(part)
             notices += [f'"{part.name}": {notice}' for notice in source.notices]
         self.options.check_types(self._typist.rules)
+        if self._source.has_header:
+            named = [n for n in self._typist.rules if any(n in c for c in self._columns.values())]
+            notices[:0] = about_gaps(self._columns, named)
         if len(notices) > _MOST_NOTICES:
             notices[_MOST_NOTICES:] = [f"and {len(notices) - _MOST_NOTICES:,} more such notices."]
         self.notices = [*notices, *self._typist.conclude(), *self._about_missing()]
@@ -77,8 +91,11 @@ class CellStream(Stream):
             return self._typist.wanted((renamed or {}).get(name, name))
 
         for block, is_last in _with_last(_filled_blocks(source, wanted)):
+            block = self._with_partitions(source.path, block)
             if renamed is None:
                 renamed = self._lined_up(source, block.cells.columns)
+                named = (name for name in block.cells.columns if name not in source.unnamed)
+                self._columns[source.path] = {renamed.get(name, name) for name in named}
             block = replace(block, cells=self._used(source, block.cells, renamed))
             if totals:
                 block = totals.removed_from(block, is_last, self._typist.decimals)
@@ -90,6 +107,7 @@ class CellStream(Stream):
                 yield frame, 1 if is_last else block.done
         if not rows:
             raise no_rows(source.path)
+        self.empty_rows += source.valueless_count if source.unit == "line" else 0
         if source.empty_count:
             empty = numbered(source.unit, source.empty_lines, source.empty_count)
             source.notices.append(f"skipped the empty {empty}.")
@@ -99,16 +117,25 @@ class CellStream(Stream):
                 "`keep_totals` overrides this."
             )
 
+    def _with_partitions(self, part: Path, block: Block) -> Block:
+        values = {k: v for k, v in self.partitions[part].items() if k not in block.cells}
+        columns = (pl.lit(value, pl.String).alias(key) for key, value in values.items())
+        return replace(block, cells=block.cells.with_columns(columns)) if values else block
+
     def _lined_up(self, source: CellSource, names: list[str]) -> dict[str, str]:
         """The names that a later part's columns have in the table."""
         self._first = self._first or source
         if source is self._first or not source.has_header:
             return {}
         if self.options.header is False:
-            return lined_up(source.path, names, self._first.path, list(self._names))
+            return lined_up(
+                source.path, names, self._first.path, list(self._names), may_differ=False
+            )
         named = [name for name in names if name not in source.unnamed]
         known = [name for name in self._names if name not in self._first.unnamed]
-        return lined_up(source.path, named, self._first.path, known)
+        renamed = lined_up(source.path, named, self._first.path, known)
+        self._names |= dict.fromkeys(renamed.values())
+        return renamed
 
     def _used(
         self, source: CellSource, cells: pl.DataFrame, renamed: dict[str, str]
@@ -168,6 +195,7 @@ def _filled_blocks(source: CellSource, wanted: Wanted) -> Iterator[Block]:
         if all(cells.has_nulls() for cells in block.cells):
             is_empty = block.cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
             source.skip_empty(block.lines.filter(is_empty).to_list())
+            source.valueless_count += int(is_empty.sum())
             block = block.where(~is_empty)
         if len(block.lines):
             yield block

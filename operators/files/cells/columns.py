@@ -6,17 +6,20 @@ go on with, which is a wider one if the block did not fit: 2.75 widens integers 
 """
 
 import math
-import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from oddflow.operators.files.cells import dates, numbers
+from oddflow.operators.files.cells import amounts, dates, durations, numbers
+from oddflow.operators.files.cells.amounts import Trim
 from oddflow.operators.files.options import Kind, Mark
 
 _EXACT_INTEGERS = 10**15  # floats and spreadsheets keep fifteen digits
 _GUESS_FROM = 2000
+_CODE = r"^\pL.*[0-9]|[0-9]\p{Lu}+$"
+_MANY_CODES = 10
 
 
 class Misfit(Exception):
@@ -73,6 +76,43 @@ class Codes(Text):
         return "kept {} as text, to save leading zeros or late digits. `types` overrides this."
 
 
+class NearlyNumbers(Text):
+    """Text that a user may well have taken for numbers."""
+
+    @property
+    def notice(self) -> str:
+        return (
+            "kept {} as text: the values look like numbers, but not all in one spelling that Read "
+            "knows. `types` says which they are."
+        )
+
+
+class TimesOfDay(Text):
+    @property
+    def notice(self) -> str:
+        return "kept {} as text, taken for times of day. For durations, set `types` to `number`."
+
+
+@dataclass(frozen=True)
+class Durations(Rule):
+    spelling: str | None = None
+
+    @property
+    def notice(self) -> str:
+        return f"read {{}} as durations ({self.spelling}), counted in seconds."
+
+    @property
+    def format(self) -> str | None:
+        return self.spelling
+
+    def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
+        cells = numbers.without_markers(cells.cast(pl.String))
+        values = durations.seconds(cells)
+        if values.null_count() > cells.null_count():
+            raise Misfit(self, (values.is_null() & cells.is_not_null()).arg_true())
+        return Durations(durations.format_of(cells, self.spelling)), values
+
+
 @dataclass(frozen=True)
 class Flags(Rule):
     def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
@@ -89,8 +129,7 @@ class Numbers(Rule):
     """Some value has had a point or a comma between its thousands."""
     whole: bool = True
     declared: bool = False
-    symbol: str | None = None
-    """A currency or percent sign that the values carry."""
+    trim: Trim = field(default_factory=Trim)
     like_dates: bool = False
     doubt: str | None = None
 
@@ -98,20 +137,22 @@ class Numbers(Rule):
     def notice(self) -> str | None:
         if self.like_dates:
             return "read {} as numbers. If they are spreadsheet dates, say so with `types`."
-        return self.symbol and f"read {{}} as numbers, without the {self.symbol} sign."
+        return f"read {{}} as numbers, {' and '.join(self.trim.clauses)}." if self.trim else None
 
     @property
     def format(self) -> str | None:
         groups = f"{numbers.THOUSANDS[self.decimal]}###" if self.decimal and self.grouped else ""
-        return self.decimal and f"#{groups}{self.decimal}#"
+        digits = self.decimal and f"#{groups}{self.decimal}#"
+        return f"{digits or '#'} {self.trim.unit}" if self.trim.unit else digits
 
     @property
     def final(self) -> bool:
-        return not self.whole and self.decimal is not None
+        is_open = self.trim.has_credits or (self.trim.unit and not self.declared)
+        return not self.whole and self.decimal is not None and not is_open
 
     @property
     def wanted(self) -> pl.DataType:
-        if self.symbol:
+        if self.trim.symbol or self.trim.unit or self.trim.has_credits:
             return pl.String()
         if self.whole and not self.doubt:
             return pl.Int64()
@@ -131,10 +172,26 @@ class Numbers(Rule):
     def _read_text(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
         if self.wanted == pl.Int64 and (integers := numbers.as_bare_integers(cells)) is not None:
             return self.read(integers)
-        if self.whole and not self.declared and numbers.are_codes(cells):
+        if self.whole and not (self.declared or self.trim.symbol) and numbers.are_codes(cells):
             return Codes().read(cells)
-        if self.symbol:
-            cells = numbers.without_symbol(cells, self.symbol)
+        if not self.trim:
+            with suppress(Misfit):
+                return self._read_bare(cells)
+        trim, bare = (self.trim or Trim(has_unmarked=True)).off(cells)
+        try:
+            return replace(self, trim=trim)._read_bare(bare)
+        except Misfit as misfit:
+            if not self.declared and (trim.unit or self._are_partly_codes(cells, misfit.rows)):
+                return NearlyNumbers().read(cells)
+            raise
+
+    def _are_partly_codes(self, cells: pl.Series, misfits: pl.Series) -> bool:
+        """Invoices 536365 and C536379: too many, and too regular, to be slips of the finger."""
+        others = cells.gather(misfits)
+        codes = others.filter(others.str.contains(_CODE))
+        return self.whole and codes.n_unique() >= _MANY_CODES and not numbers.has_fractions(cells)
+
+    def _read_bare(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
         rule = self
         if self.decimal is None:
             decimal, doubt = numbers.decimal_mark(cells)
@@ -160,9 +217,13 @@ class Dates(Rule):
     dtype: pl.DataType | None = None
     doubt: str | None = None
     """Such as 03/01/2024. While there is one, the column stays text."""
+    short_days: tuple[str, ...] = field(default=(), compare=False)
+    """The days so far, in order of appearance, while all are like 24.04.08: the year may lead."""
 
     @property
     def notice(self) -> str | None:
+        if self.short_days and self.date_format:
+            return "read {} with the year first, which puts the days in order."
         if self.doubt:
             return "kept {} as text: the day or the month could be first. `date_format` settles it."
         is_news = self.order and not self.date_format
@@ -174,13 +235,29 @@ class Dates(Rule):
 
     @property
     def final(self) -> bool:
-        return isinstance(self.dtype, pl.Datetime)
+        return isinstance(self.dtype, pl.Datetime) and not self.short_days
 
     def read(self, cells: pl.Series) -> tuple[Rule, pl.Series]:
         cells = cells.cast(pl.String)
         is_first = not (self.dtype or self.doubt or self.date_format)
         if is_first and numbers.castable(cells) and cells.cast(pl.Float64).is_finite().any():
             return SerialDates().read(cells)
+        if not (is_first or self.short_days):
+            return self._read_text(cells)
+        days = dates.short_days(self.short_days, cells)
+        leads = dates.year_leads(days)
+        if leads is None:
+            return Dates(doubt=days[0], short_days=days), cells
+        form = dates.year_first_format(days[0]) if leads else None
+        was_other = form != self.date_format or (self.doubt and self.asks_about_year)
+        rule, values = (Dates(form) if was_other else self)._read_text(cells)
+        return replace(rule, short_days=days), values
+
+    @property
+    def asks_about_year(self) -> bool:
+        return dates.year_leads(self.short_days) is None
+
+    def _read_text(self, cells: pl.Series) -> tuple["Dates", pl.Series]:
         parsed = dates.parse(cells, self.order, self.date_format)
         if len(parsed.bad_rows):
             raise Misfit(self, parsed.bad_rows)
@@ -217,6 +294,8 @@ class Unknown(Rule):
     date_format: str | None
     decimal: Mark | None
     expects_numbers: bool = False
+    unit: str | None = None
+    """What `formats` says follows each number. With "", no unit is looked for."""
     has_words: bool = False
     """It holds words such as NA or none, which are text unless numbers turn up."""
 
@@ -247,21 +326,27 @@ class Unknown(Rule):
             as_floats = values.cast(pl.Float64, strict=False)
             like_dates = not self.expects_numbers and dates.look_like_serials(as_floats)
             return Numbers(self.decimal, declared=self.expects_numbers, like_dates=like_dates)
-        sign = re.search(numbers.SYMBOL, values[0])
-        if sign and numbers.mostly_numbers(numbers.without_symbol(values, sign[0])):
-            return Numbers(self.decimal, declared=True, symbol=sign[0])
+        if (trim := amounts.trim_of(values, self.unit, self.unit is None)) is not None:
+            return Numbers(self.decimal, declared=self.expects_numbers, trim=trim)
+        if durations.look_like(values):
+            is_clock = not self.expects_numbers and durations.are_times_of_day(values)
+            return TimesOfDay() if is_clock else Durations()
         if values.str.contains("(?i)^(?:true|false)$").all():
             return Flags()
         if self.expects_numbers:
             return Numbers(self.decimal, declared=True)
         spelled = sum(dates.spelling(value) is not None for value in values)
-        return Dates(form) if 2 * max(spelled, in_format) >= len(values) else Text()
+        if 2 * max(spelled, in_format) >= len(values):
+            return Dates(form)
+        return NearlyNumbers() if amounts.nearly_numbers(values) else Text()
 
 
-def first_rule(kind: Kind | None, date_format: str | None, decimal: Mark | None) -> Rule:
+def first_rule(
+    kind: Kind | None, date_format: str | None, decimal: Mark | None, unit: str | None
+) -> Rule:
     """The rule for a column of a declared kind, or of none."""
     if kind == "text":
         return Text()
     if kind == "date":
         return Dates(date_format)
-    return Unknown(date_format, decimal, expects_numbers=kind == "number")
+    return Unknown(date_format, decimal, expects_numbers=kind == "number", unit=unit)

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from oddflow.engine.errors import OddflowError, SetParameters
-from oddflow.operators.files.cells.numbers import without_markers
+from oddflow.operators.files.cells.numbers import present, without_markers
 from oddflow.operators.files.cells.source import POLARS_FAILURES, first_line
 from oddflow.operators.files.options import quoted
 
@@ -17,6 +18,7 @@ FORMATS: dict[Order, str] = {"day": "%d/%m/%Y", "month": "%m/%d/%Y"}
 
 _SERIAL_OF_1970 = 25_569
 _MOST_UNREAD = 1000  # of these in a row, none in a new spelling, end the search for one
+_SHORT_DAY = r"^([0-9]{2}[-/.][0-9]{2}[-/.][0-9]{2})(?:$|[ T,])"
 _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
@@ -121,6 +123,11 @@ def _fields(parts: re.Match[str], order: Order) -> tuple[str, str, str] | None:
 
 def parse(cells: pl.Series, order: Order | None, date_format: str | None) -> Parsed:
     """Read cells as dates. `date_format` is tried first; `order` is what earlier cells proved."""
+    if date_format and re.match("%y[-/.]%m", date_format):
+        century = pl.when(pl.first() < "70").then(pl.lit("20")).otherwise(pl.lit("19"))
+        in_full = pl.when(pl.first().str.contains(_SHORT_DAY)).then(century + pl.first())
+        cells = cells.to_frame().select(in_full.otherwise(pl.first()).alias(cells.name)).to_series()
+        date_format = f"%Y{date_format[2:]}"
     order = order or _order_in(date_format or "")
     parsed = _parse_in_order(cells, order or "day", date_format)
     if order or not parsed.doubt:
@@ -131,6 +138,40 @@ def parse(cells: pl.Series, order: Order | None, date_format: str | None) -> Par
     # The order that reads more cells wins, or else the one that reads further.
     best = min(parsed, swapped, key=lambda one: (len(one.bad_rows), -sum(one.bad_rows[:1])))
     return Parsed(best.values, best.order, best.bad_rows)
+
+
+def short_days(earlier: tuple[str, ...], cells: pl.Series) -> tuple[str, ...]:
+    """The distinct days like 24.04.08 so far. None, unless both ends of each could be the day."""
+    if not (earlier or present(cells).head(20).str.contains(_SHORT_DAY).any()):
+        return ()
+    found = cells.str.extract(_SHORT_DAY).drop_nulls().unique(maintain_order=True)
+    days = tuple(dict.fromkeys((*earlier, *found)))
+    return days if all(_as_days(days, form) is not None for form in ("%y%m%d", "%d%m%y")) else ()
+
+
+def year_leads(days: tuple[str, ...]) -> bool | None:
+    """Whether such days start with the year. None if there is reason to think so, but no proof.
+
+    Read the wrong way round, the days of a month scatter over thirty years and lose their order.
+    """
+    by_year, by_day = _as_days(days, "%y%m%d"), _as_days(days, "%d%m%y")
+    if not days or by_year is None or by_day is None:
+        return False
+    in_order = [d.is_sorted() or d.is_sorted(descending=True) for d in (by_year, by_day)]
+    is_closer = np.ptp(by_year.to_numpy()) < np.ptp(by_day.to_numpy())
+    if not is_closer or in_order == [False, True]:
+        return False
+    return True if in_order == [True, False] else None
+
+
+def year_first_format(day: str) -> str:
+    return f"%y{day[2]}%m{day[2]}%d"
+
+
+def _as_days(days: tuple[str, ...], form: str) -> pl.Series | None:
+    digits = pl.Series(days, dtype=pl.String).str.replace_all("[-/.]", "")
+    parsed = digits.str.to_date(form, strict=False)
+    return None if parsed.has_nulls() else parsed.to_physical()
 
 
 def _order_in(form: str) -> Order | None:

@@ -9,8 +9,8 @@ from itertools import filterfalse, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from oddflow.engine.errors import OddflowError, SetParameters
-from oddflow.operators.files.cells import dates, formulas, numbers
+from oddflow.engine.errors import OddflowError, SetParameters, listed
+from oddflow.operators.files.cells import amounts, dates, formulas, numbers
 from oddflow.operators.files.cells.source import CellSource, numbered
 from oddflow.operators.files.options import quoted
 
@@ -18,6 +18,7 @@ HEAD_ROWS = 100
 """How many rows are looked at, from `header_row` or the top."""
 
 _MISSING = re.compile(numbers.MISSING)
+_NOTE = re.compile(r"^(?:[*†‡©]|[#(\[]\d*\s|\(c\)|[-=_]{3})|^\D+:(?:\s|$)")
 _UNIT = re.compile(
     r"[-–—=]+|[\[(][^0-9].*[\])]|\S*[°%‰µΩ²³€$£℃]\S*|(?!(?i:n/a))[A-Za-z1]\w{0,3}/\w{1,4}"
     r"|[nmcdhkMG]?(?:m[23]?|g|s|l|L|t|A|V|W|Wh|VA|J|N|Nm|K|Pa|Hz|B|bar|mol|[Oo]hm)"
@@ -45,6 +46,42 @@ class Layout:
     unnamed: frozenset[str]
     first_line: int
     """Data starts on this line, or after it."""
+    valued: Sequence[int] = ()
+    """The columns that hold mostly numbers, dates or flags."""
+    longest_label: int = 0
+    """The most words that a first cell has among the first rows."""
+
+    def has_values(self, row: Row) -> bool:
+        """Whether a row is plainly one of the table's, so that no footer starts above it."""
+        if not self.valued:
+            return row.filled > 1 or len(self.names) == 1
+        cells = filter(None, (row.cell(index).strip() for index in self.valued))
+        return any(_is_value(cell) or _MISSING.match(cell) for cell in cells)
+
+    def footer(self, source: CellSource, last: Sequence[Row]) -> int:
+        """How many of a file's last rows are notes. A line that was cut off is not one."""
+        notes = 0
+        for count, row in enumerate(reversed(last), 1):
+            above = last[-count - 1] if count < len(last) else row
+            is_apart = not above.filled or above.line < row.line - 1
+            is_short = len(row.cells) < len(self.names) or row.cell(0).endswith(":")
+            if self.has_values(row) and not (is_short and is_apart and not _is_value(row.cell(0))):
+                break
+            if row.filled and self._is_note(row, is_apart):
+                notes = count
+        if lines := [row.line for row in last[len(last) - notes :] if row.filled]:
+            source.notices.append(f"skipped the notes on {numbered(source.unit, lines)}.")
+        return notes
+
+    def _is_note(self, row: Row, is_apart: bool) -> bool:
+        first = next(filter(None, row.cells))
+        words = len(first.split())
+        if len(self.names) == 1 or row.filled == len(self.names):
+            # "broken" at the end of a column of numbers is a fault to be told of.
+            return (
+                words > self.longest_label + 1 and bool(self.valued) and (is_apart or ":" in first)
+            )
+        return bool(is_apart or _NOTE.search(first) or words > self.longest_label + 1)
 
 
 class NoRows(OddflowError):
@@ -75,6 +112,7 @@ def find_layout(source: CellSource, rows: Sequence[Row]) -> Layout:
     if options.header is False:
         return _named(source, Row(0, [""] * len(rows[0].cells)), rows, rows[0].line)
 
+    rows = _without_notes(rows)
     valued = value_columns(rows)
     at = 0 if options.header_row else _header_index(rows, valued, trusted=bool(options.header))
     header, body = rows[at], rows[at + 1 :]
@@ -100,6 +138,22 @@ def find_layout(source: CellSource, rows: Sequence[Row]) -> Layout:
     return _named(source, header, body, body[0].line if body else header.line + 1)
 
 
+def names_columns(comment: Row, rows: Sequence[Row]) -> bool:
+    """Whether a comment above these rows is their header."""
+    rows = [row for row in rows[:HEAD_ROWS] if row.filled]
+    if not rows or not 1 < len(comment.cells) == len(rows[0].cells):
+        return False
+    valued = value_columns(rows)
+    return not valued or _is_data(rows[0], valued, ())
+
+
+def _without_notes(rows: Sequence[Row]) -> Sequence[Row]:
+    """In a short file, the notes at the foot would outvote the table."""
+    last = max((at for at, row in enumerate(rows) if any(map(_is_value, row.cells))), default=0)
+    is_foot = last and all(row.filled < rows[last].filled for row in rows[last + 1 :])
+    return rows[: last + 1] if is_foot else rows
+
+
 def value_columns(rows: Sequence[Row]) -> list[int]:
     """The columns that hold mostly numbers, dates or flags, judged well below any title."""
     lower = (row.cells for row in rows[len(rows) // 2 :][:20])
@@ -115,7 +169,10 @@ def _mostly_values(cells: Sequence[str]) -> bool:
 
 def _is_value(cell: str) -> bool:
     return bool(
-        numbers.is_number(cell) or cell.lower() in ("true", "false") or dates.spelling(cell)
+        numbers.is_number(cell)
+        or cell.lower() in ("true", "false")
+        or dates.spelling(cell)
+        or amounts.is_money(cell)
     )
 
 
@@ -189,22 +246,18 @@ def _named(source: CellSource, header: Row, body: Sequence[Row], first_line: int
         given = [formulas.unescaped_name(name) for name in given]
     if body and all(len(row.cells) > len(given) and row.cells[-1] == "" for row in body):
         given.append("")  # every row but the header ends with a separator
-    counts = Counter(name for name in given if name)
-    if repeated := next((name for name, count in counts.items() if count > 1), None):
-        unnamed = {"header": False, "header_row": first_line}
-        raise source.refusal(
-            source.place(header.line),
-            f"the column name {quoted(repeated)} appears {counts[repeated]} times. Rename one in "
-            "the file, set `header_row` if the names are elsewhere, or set `header` to false.",
-            SetParameters("Number the columns instead", unnamed),
-            parameter="header",
-        )
-    names = [name or _made_up_name(index, counts) for index, name in enumerate(given)]
-    return Layout(names, frozenset(names) - set(counts), first_line)
-
-
-def _made_up_name(index: int, taken: Counter[str]) -> str:
-    name = f"column_{index + 1}"
-    while name in taken:
-        name += "_"
-    return name
+    taken, seen = set(given), Counter[str]()
+    names = []
+    for index, name in enumerate(given):
+        seen[name] += 1
+        if not name or seen[name] > 1:
+            name = f"{name}_{seen[name]}" if name else f"column_{index + 1}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        names.append(name)
+    if renamed := [new for old, new in zip(given, names, strict=True) if old and old != new]:
+        source.notices.append(f"numbered the repeated column names: {listed(renamed)}.")
+    unnamed = frozenset(new for old, new in zip(given, names, strict=True) if not old)
+    labels = (len(row.cell(0).split()) for row in body[: len(body) // 2 + 1])
+    return Layout(names, unnamed, first_line, value_columns(body), max(labels, default=0))

@@ -33,11 +33,10 @@ THOUSANDS: dict[Mark, Mark] = {".": ",", ",": "."}
 _WITH = {decimal: _pattern(decimal, thousands) for decimal, thousands in THOUSANDS.items()}
 _NUMBER = "|".join([*_WITH.values(), _INFINITY])
 _POINTED, _WITH_COMMA, _ANY = map(re.compile, (_WITH["."], _WITH[","], _NUMBER))
-EITHER_WAY = r"^[(+−-]?[1-9][0-9]{0,2}[.,][0-9]{3}[)-]?$"
+EITHER_WAY = r"^(?:[(+−–-] ?)?[1-9][0-9]{0,2}[.,][0-9]{3}(?: ?[)-])?$"
 """1.234 and 1,234: a little over one, or over a thousand."""
 LONG_INTEGER = r"^[+-]?[0-9]{16,}$"
 """More digits than a float keeps."""
-SYMBOL = r"[$€£¥₹%]"
 
 
 def is_number(cell: str) -> bool:
@@ -61,20 +60,16 @@ def without_markers(cells: pl.Series) -> pl.Series:
     return _mapped(cells, pl.when(~_CELL.str.contains(MISSING)).then(_CELL))
 
 
-def without_symbol(cells: pl.Series, symbol: str) -> pl.Series:
-    """The cells without a currency or percent sign at either end."""
-    sign = re.escape(symbol)
-    return cells.str.replace(rf"^([(+−-]?){sign}\s?|\s?{sign}(\)?)$", "${1}${2}")
-
-
 def mostly_numbers(values: pl.Series) -> bool:
     """Whether at least half of these values, none of them missing, are numbers."""
     if castable(values):
         return True
     is_address = _CELL.str.contains(r"^[0-9]{1,3}(?:\.[012]?[0-9]{1,2}){3}$")
     is_number = _CELL.str.contains(_NUMBER) & ~is_address
-    # "(3)" is a negative number only in the company of plainer ones.
-    is_other = ~is_number & ~(_signed(_CELL).str.contains(_NUMBER) & ~is_address)
+    is_signed = _signed(_CELL).str.contains(_NUMBER) & ~is_address
+    # "(3)" and "3-" are negative numbers only in the company of plainer ones.
+    is_number |= is_signed & ~_CELL.str.contains(r"^\(?[0-9]+[)-]$")
+    is_other = ~is_number & ~is_signed
     numbers, others = _mapped(values, is_number).sum(), _mapped(values, is_other).sum()
     return numbers >= max(others, 1)
 
@@ -94,7 +89,7 @@ def decimal_mark(cells: pl.Series) -> tuple[Mark | None, str | None]:
 
 
 def _proved_by(cells: list[str]) -> Mark | None:
-    bare = [cell.strip("()-") for cell in cells]
+    bare = [cell.strip("()+–- ") for cell in cells]
     for_point = len(list(filter(_POINTED.match, bare)))
     for_comma = len(list(filter(_WITH_COMMA.match, bare)))
     return "." if for_point > for_comma else "," if for_comma > for_point else None
@@ -132,7 +127,11 @@ def are_codes(cells: pl.Series) -> bool:
     if any(re.match(_FRACTION, cell) for cell in _first_few(cells)):
         return False
     has_codes = cells.str.contains(f"^0[0-9]+$|{LONG_INTEGER}").any()
-    return has_codes and not cells.str.contains(_FRACTION).any()
+    return has_codes and not has_fractions(cells)
+
+
+def has_fractions(cells: pl.Series) -> bool:
+    return cells.str.contains(_FRACTION).any()
 
 
 def _first_few(cells: pl.Series) -> list[str]:
@@ -140,8 +139,12 @@ def _first_few(cells: pl.Series) -> list[str]:
 
 
 def _signed(cell: pl.Expr) -> pl.Expr:
-    """Rewrite the typographer's −5 and the accountant's (5) and 5- as -5."""
-    return cell.str.replace(r"^(?:−(.+)|\((.+)\)|(.+)-)$", "-${1}${2}${3}")
+    """Rewrite the typographer's −5, a bank's - 5 and the accountant's (5) and 5- as -5.
+
+    The dash in the price 5.- only stands for no cents.
+    """
+    cell = cell.str.replace(r"^\+\s+|([0-9])[.,][-–—]{1,2}$", "${1}")
+    return cell.str.replace(r"^(?:[−–-]\s*(.+)|\(\s*(.+?)\s*\)|(.+?)\s?-)$", "-${1}${2}${3}")
 
 
 def _mapped(cells: pl.Series, expression: pl.Expr) -> pl.Series:

@@ -1,16 +1,17 @@
 """What every format of untyped cells gives to the typing rules."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from oddflow.engine.errors import Fix, OddflowError
-from oddflow.operators.files.options import Mark, Options
+from oddflow.operators.files.options import Kind, Mark, Options
 
 MOST_COLUMNS = 16_384
+LONGEST_ROW = 16 << 20
 
 # Polars reports some malformed input by panicking, which is no `Exception`.
 POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -38,6 +39,7 @@ class CellSource(ABC):
     unit = "line"
     has_header = True
     """False where any row may bring a new column."""
+    longest_row = LONGEST_ROW
     escapes_formulas = False
     """Whether an apostrophe may have been put before text that looks like a formula."""
 
@@ -48,9 +50,13 @@ class CellSource(ABC):
         self.empty_lines: list[int] = []
         """The first few that were skipped."""
         self.empty_count = 0
+        self.valueless_count = 0
+        """Those of them that were rows of the table in all but having a value."""
         self.unnamed: Collection[str] = ()
         self.usual_decimal: Mark | None = None
         """How to read 1.234 when no other value settles it."""
+        self.kinds: Mapping[str, Kind] = {}
+        """Of the columns whose kind the file itself states."""
         self.point_columns: Collection[str] = ()
         """Columns whose decimal points the format itself vouches for."""
 

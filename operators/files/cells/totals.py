@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.engine.errors import SetParameters
-from oddflow.operators.files.cells import numbers
+from oddflow.operators.files.cells import amounts, numbers
 from oddflow.operators.files.cells.source import Block, CellSource
 from oddflow.operators.files.options import Mark, quoted
 
@@ -22,6 +22,13 @@ _MENTIONS_TOTAL = rf"(?i)^(?:{_WORDS})(?:$|[ :(])| total:?$"
 _SAYS_TOTAL = re.compile(rf"(?:{_WORDS})(?:\s*:| \(.*\))?", re.IGNORECASE)
 _LABEL_COLUMNS = 3
 _ROUNDING = 1e-4
+_ANY_LABEL = "\0"
+_FOOT_ROWS = 3
+_SUMMED_COLUMNS = 12
+# 1, 1, 1, 3 adds up by chance. It takes several digits, or many terms, to show a total.
+_FEWEST_TERMS = 3
+_TELLING_DIGITS = 3
+_LONG_TABLE = 10
 
 
 class Totals:
@@ -43,7 +50,9 @@ class Totals:
 
     def removed_from(self, block: Block, is_last: bool, decimals: Mapping[str, Mark]) -> Block:
         """The block without its totals. Raises if a row at the foot may or may not be one."""
-        suspects = self._suspects(block.cells, is_last)
+        suspects = self._suspects(block.cells)
+        if is_last:
+            suspects = dict(sorted((self._at_foot(block.cells, decimals) | suspects).items()))
         if not suspects:
             return block
         names = block.cells.columns
@@ -58,6 +67,7 @@ class Totals:
             with np.errstate(all="ignore"):
                 above += np.nansum(values[start:row], axis=0)
                 adds_up = _adds_up(values[row], above) or _adds_up(values[row], above - earlier)
+                adds_up |= label == _ANY_LABEL
             start = row
             if label in self._ordinary_labels:
                 continue
@@ -73,11 +83,28 @@ class Totals:
         self._sums_at_last_total.update(zip(names, earlier, strict=True))
         return block.where(pl.Series(is_data))
 
-    def _suspects(self, cells: pl.DataFrame, is_last: bool) -> dict[int, str]:
-        """The rows labelled like a total, and a last row that lacks its label, in order."""
-        suspects = {}
-        if is_last and cells.width > 1 and cells[-1, 0] is None:
-            suspects[cells.height - 1] = ""
+    def _at_foot(self, cells: pl.DataFrame, decimals: Mapping[str, Mark]) -> dict[int, str]:
+        """A last row without a label, and one near the end that chance would not make a sum."""
+        found = {cells.height - 1: ""} if cells.width > 1 and cells[-1, 0] is None else {}
+        columns = [column for column in islice(cells, _SUMMED_COLUMNS) if _ends_in_number(column)]
+        if not columns:
+            return found
+        values = np.column_stack([_loosely(c, decimals.get(c.name)) for c in columns])
+        for row in range(max(cells.height - _FOOT_ROWS, 0), cells.height):
+            with np.errstate(all="ignore"):
+                sums = np.nansum(values[:row], axis=0) + [self._sums[c.name] for c in columns]
+                terms = np.count_nonzero(np.nan_to_num(values[:row]), axis=0) + self._rows
+                is_sum = _agree(values[row], sums) & (terms >= _FEWEST_TERMS)
+            digits = sum(len(f"{abs(v):.6g}".replace(".", "").strip("0")) for v in sums[is_sum])
+            is_most = 2 * is_sum.sum() >= np.count_nonzero(np.nan_to_num(values[row]))
+            is_long = self._rows + row >= _LONG_TABLE and (terms[is_sum] >= _LONG_TABLE).any()
+            if (is_most or is_sum.sum() > 1) and (digits >= _TELLING_DIGITS or is_long):
+                found[row] = _ANY_LABEL
+        return found
+
+    def _suspects(self, cells: pl.DataFrame) -> dict[int, str]:
+        """The rows labelled like a total, in order."""
+        suspects: dict[int, str] = {}
         for column in islice(cells, _LABEL_COLUMNS):
             if column.dtype == pl.String:
                 rows = column.str.contains(_MENTIONS_TOTAL).arg_true()
@@ -102,6 +129,9 @@ class Totals:
 def _loosely(cells: pl.Series, decimal: Mark | None) -> NDArray[np.float64]:
     """The numbers among the cells, and NaN for the rest."""
     if cells.dtype == pl.String:
+        first = numbers.present(cells).tail(_LONG_TABLE)
+        if not numbers.castable(first) and (trim := amounts.trim_of(first, None, True)):
+            cells = trim.off(cells)[1]
         cells = numbers.plain(cells, decimal or numbers.decimal_mark(cells)[0] or ".")
     return cells.cast(pl.Float64, strict=False).to_numpy()
 
@@ -109,5 +139,16 @@ def _loosely(cells: pl.Series, decimal: Mark | None) -> NDArray[np.float64]:
 def _adds_up(row: NDArray[np.float64], sums: NDArray[np.float64]) -> bool:
     """Whether at least half of the row's numbers are the sums of their columns."""
     telling = np.isfinite(row) & (row != 0)
-    agreeing = np.abs(row - sums)[telling] <= _ROUNDING * np.abs(row[telling])
+    agreeing = _agree(row, sums)
     return bool(agreeing.any() and 2 * agreeing.sum() >= telling.sum())
+
+
+def _agree(row: NDArray[np.float64], sums: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.isfinite(row) & (row != 0) & (np.abs(row - sums) <= _ROUNDING * np.abs(row))
+
+
+def _ends_in_number(cells: pl.Series) -> bool:
+    last = cells.tail(_FOOT_ROWS).drop_nulls()
+    return cells.dtype.is_numeric() or any(
+        numbers.is_number(c) or amounts.is_money(c) for c in last
+    )

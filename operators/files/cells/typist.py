@@ -10,6 +10,7 @@ from oddflow.engine.schema import ASSUMED_POINT
 from oddflow.operators.files.cells import dates, numbers
 from oddflow.operators.files.cells.columns import (
     Dates,
+    Durations,
     Misfit,
     Numbers,
     Rule,
@@ -80,7 +81,12 @@ class Typist:
         date_formats = self.options.date_formats(known)
         for name in new:
             decimal = self.options.decimal or ("." if name in source.point_columns else None)
-            self.rules[name] = first_rule(self._declared.get(name), date_formats[name], decimal)
+            kind = self._declared.get(name) or source.kinds.get(name)
+            # For a model, 12k where training had 12 is a fault, not a unit.
+            unit = self._given_formats.get(name, "").partition(" ")[2]
+            self.rules[name] = first_rule(
+                kind, date_formats[name], decimal, unit if unit or self.options.expected else None
+            )
 
     def typed(self, source: CellSource, cells: Cells, lines: pl.Series) -> Cells:
         self.blanked = {}
@@ -92,7 +98,9 @@ class Typist:
     def conclude(self) -> list[str]:
         """After the last row: refuse what is still in doubt, and tell what was assumed."""
         for name, rule in self.rules.items():
-            is_date = isinstance(rule, Dates) and self._declared.get(name) == "date"
+            is_date = isinstance(rule, Dates) and (
+                self._declared.get(name) == "date" or rule.asks_about_year
+            )
             if rule.doubt and (is_date or isinstance(rule, Numbers)):
                 if name not in self._ignored:
                     raise self._doubts[name]
@@ -114,11 +122,10 @@ class Typist:
                 row = {other: str(column[misfit.rows[0]]) for other, column in block.items()}
                 raise self._refusal(source, lines[misfit.rows[0]], row, name, misfit.rule) from None
             rule, values = Text().read(cells)
+        self.rules[name] = rule
         if rule != before:
-            self.rules[name] = rule
-            only_widened = isinstance(before, Numbers) and isinstance(rule, Numbers)
-            self.stale |= not only_widened or name in self._doubts
-            if (doubt := rule.doubt) and name not in self._doubts:
+            self.stale |= not _only_widened(before, rule) or name in self._doubts
+            if (doubt := rule.doubt) and doubt != before.doubt:
                 line = lines[cells.str.contains(doubt, literal=True).arg_max() or 0]
                 self._doubts[name] = _doubt(source, source.place(line, name), rule, doubt)
         return values
@@ -161,7 +168,7 @@ class Typist:
     ) -> OddflowError:
         value, place, options = row[name], source.place(line, name), self.options
         as_text = options.fix_as_text(name)
-        if isinstance(rule, Numbers) and numbers.is_number(value):
+        if isinstance(rule, Numbers) and not rule.trim.unit and numbers.is_number(value):
             return source.refusal(
                 place,
                 f"{quoted(value)} does not use a decimal {_MARK_NAMES[rule.decimal or '.']} like "
@@ -172,9 +179,9 @@ class Typist:
             )
         fixes = [options.fix_as_missing(value), as_text, options.fix_by_skipping(line, source.unit)]
         fixes.append(SetParameters("Leave all such cells blank", {"unreadable": "empty"}))
-        kind = (
-            f"date like {rule.date_format or 'the others'}" if isinstance(rule, Dates) else "number"
-        )
+        kind = "duration" if isinstance(rule, Durations) else "number"
+        if isinstance(rule, Dates):
+            kind = f"date like {rule.date_format or 'the others'}"
         cause = (
             f"{quoted(value)} is not a {kind}. Correct it, add it to `missing_values`, make the "
             f"column text with `types`, or leave out the {source.unit} with `skip_rows`."
@@ -191,14 +198,30 @@ class Typist:
         return source.refusal(place, cause, *fixes, parameter="missing_values")
 
 
+def _only_widened(before: Rule, after: Rule) -> bool:
+    """Whether the values read so far still hold, once cast."""
+    if isinstance(before, Numbers) and isinstance(after, Numbers):
+        return not before.trim.has_credits or before.trim.minus == after.trim.minus
+    return isinstance(before, Durations)
+
+
 def _decimal_in(form: str | None, value: str) -> Mark | None:
     """A format says nothing of a mark that it lacks: the file may come from somewhere new."""
+    form = (form or "").partition(" ")[0]
     if form in NUMBER_FORMATS and ("." if "." in value else ",") in form:
         return "," if form.endswith(",#") else "."
     return None
 
 
 def _doubt(source: CellSource, place: str, rule: Rule, value: str) -> OddflowError:
+    if isinstance(rule, Dates) and rule.asks_about_year:
+        forms = {"year": dates.year_first_format(value), "day": dates.spelling(value)}
+        cause = (
+            f"{quoted(value)} could have the year or the day first, and the other values do not "
+            f'settle it. Set `date_format` to "{forms["year"]}" or "{forms["day"]}".'
+        )
+        fixes = (SetParameters(f"Read the {k} first", {"date_format": f}) for k, f in forms.items())
+        return source.refusal(place, cause, *fixes, parameter="date_format")
     if isinstance(rule, Dates):
         cause = f"{dates.doubt_about(value)}."
         return source.refusal(place, cause, *dates.order_fixes(value), parameter="date_format")

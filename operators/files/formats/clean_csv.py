@@ -24,7 +24,9 @@ class Parsed(NamedTuple):
     """The line breaks within each row's quoted text, if there are any."""
 
 
-def parse_if_clean(chunk: bytes, separator: str, types: dict[str, pl.DataType]) -> Parsed | None:
+def parse_if_clean(
+    chunk: bytes, separator: str, types: dict[str, pl.DataType], may_pad: bool
+) -> Parsed | None:
     """The rows in `types`, or as text if they do not fit those. None if the run is not clean."""
     has_quotes = b'"' in chunk
     if (
@@ -42,7 +44,7 @@ def parse_if_clean(chunk: bytes, separator: str, types: dict[str, pl.DataType]) 
     if cells is None:
         return None
     # Polars refuses a long row, so a short one shows in the number of separators.
-    if cells.to_series(-1).has_nulls():
+    if cells.to_series(-1).has_nulls() and not (may_pad and b"\n#" not in b"\n" + chunk):
         within_text = count_in_text(cells, separator).sum() if has_quotes else 0
         if count_in_bytes(chunk, separator) - within_text != cells.height * (cells.width - 1):
             return None

@@ -1,14 +1,15 @@
-"""The table in an xlsx workbook."""
+"""The table in a workbook."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from oddflow.engine import parallel
-from oddflow.engine.errors import SetParameters, counted, listed, suggest
+from oddflow.engine.errors import SetParameters, counted, listed, named, suggest
 from oddflow.operators.files.cells.layout import HEAD_ROWS, Row, find_layout, no_rows, value_columns
 from oddflow.operators.files.cells.numbers import LONG_INTEGER
-from oddflow.operators.files.cells.source import Block, CellSource, Wanted
+from oddflow.operators.files.cells.source import Block, CellSource, Wanted, numbered
+from oddflow.operators.files.formats.markup import Markup
 from oddflow.operators.files.formats.workbook import Sheet, sheets_of
 from oddflow.operators.files.options import Kind, matches
 
@@ -25,6 +26,7 @@ class Excel(CellSource):
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         sheet = self._sheet()
         layout = find_layout(self, _head(sheet, self.options.header_row or 1))
+        sheet = sheet.filled_from(layout.first_line)
         self.unnamed = layout.unnamed
         self._letters = dict(zip(layout.names, sheet.cells.columns, strict=True))
         self._declared = self.options.declared_kinds(self._letters)
@@ -37,6 +39,11 @@ class Excel(CellSource):
         lines = pl.int_range(1, cells.height + 1, eager=True)
         is_data = (lines >= layout.first_line) & ~lines.is_in(list(self.options.skip_rows))
         cells, lines = cells.filter(is_data), lines.filter(is_data)
+        last = zip(lines.tail(HEAD_ROWS), cells.tail(HEAD_ROWS).rows(), strict=True)
+        rows = cells.height - layout.footer(self, [_row(line, row) for line, row in last])
+        cells, lines = cells.head(rows), lines.head(rows)
+        self.kinds = {n: "number" for n, at in self._letters.items() if at in sheet.durations}
+        self._tell_of(sheet.markup, lines)
         start, size = 0, _FIRST_BLOCK
         while start < cells.height:
             parallel.checkpoint()
@@ -48,6 +55,26 @@ class Excel(CellSource):
         if column is None or column not in self._letters:
             return super().place(line, column)
         return f'cell {self._letters[column]}{line}, column "{column}"'
+
+    def _tell_of(self, markup: Markup, lines: pl.Series) -> None:
+        """What the rows that were read look like in a spreadsheet program, where that differs."""
+        read = set(lines) if markup != Markup() else set()
+        names = {letter: name for name, letter in self._letters.items()}
+        formulas = markup.uncalculated.items()
+        if blank := [f"{letter}{row}" for letter, rows in formulas for row in rows]:
+            self.notices.append(
+                f"{counted(len(blank), 'formula')} never calculated, so read as blank: "
+                f"{listed(blank, 5)}. Recalculate and save the workbook in a spreadsheet program."
+            )
+        spans = [(at, span) for at in names for span in markup.merged.get(at, ())]
+        if merged := [f"{at}{first}:{at}{last}" for at, (first, last) in spans if first in read]:
+            self.notices.append(
+                f"repeated merged cells in each of their rows: {listed(merged, 5)}."
+            )
+        if hidden := [row for row in markup.hidden_rows if row in read]:
+            self.notices.append(f"read the hidden {numbered(self.unit, hidden)} too.")
+        if columns := [name for letter, name in names.items() if letter in markup.hidden_columns]:
+            self.notices.append(f"read the hidden {named('column', columns)} too.")
 
     def _column(self, sheet: Sheet, name: str) -> pl.Series:
         """Cells spelled so that a stored number is read as just that, never as a code."""
@@ -97,8 +124,12 @@ def _head(sheet: Sheet, first: int = 1) -> list[Row]:
         .filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
         .head(HEAD_ROWS)
     )
-    found = (Row(line, [(cell or "").strip() for cell in cells]) for line, *cells in rows.rows())
+    found = (_row(line, cells) for line, *cells in rows.rows())
     return [row for row in found if row.filled]
+
+
+def _row(line: int, cells: Iterable[str | None]) -> Row:
+    return Row(line, [(cell or "").strip() for cell in cells])
 
 
 def _holds_table(sheet: Sheet) -> bool:

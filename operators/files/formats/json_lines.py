@@ -32,7 +32,7 @@ class JsonLines(CellSource):
         def parse(run: tuple[bytes, float]) -> tuple[bytes, float, pl.DataFrame | None]:
             return *run, self._if_regular(run[0], wanted)
 
-        for chunk, done, cells in parallel.ahead(parse, text.chunks(self), after=2):
+        for chunk, done, cells in parallel.ahead(parse, self._chunks(), after=2):
             end = first + count_in_bytes(chunk, "\n") + (not chunk.endswith(b"\n"))
             numbers = pl.int_range(first, end, eager=True)
             skipped = {line for line in self.options.skip_rows if first <= line < end}
@@ -47,6 +47,9 @@ class JsonLines(CellSource):
             self.point_columns = {*self.point_columns, *floats}
             if cells.height:
                 yield Block(cells, numbers, done)
+
+    def _chunks(self) -> Iterator[tuple[bytes, float]]:
+        return text.chunks(self)
 
     def _if_regular(self, chunk: bytes, wanted: Wanted) -> pl.DataFrame | None:
         """The rows, unless a line is broken. Looking for keys takes longer than parsing does.

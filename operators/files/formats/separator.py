@@ -1,11 +1,16 @@
 """Which character divides the fields of a text file."""
 
 import csv
+import re
 
+from oddflow.operators.files.cells.dates import spelling
 from oddflow.operators.files.cells.numbers import is_number
 
+GAP = "  "
+"""Stands for two spaces or more, between columns whose text may hold single ones."""
 _USUAL = ",;\t|"
 _SAMPLE = 16 << 10
+_MOST_TITLES = 30
 
 
 def find_separator(head: str) -> str:
@@ -18,10 +23,13 @@ def find_separator(head: str) -> str:
         for mark in _USUAL
         if mark in lines[0] or 2 * sum(mark in line for line in lower) >= len(lower)
     ]
-    if likely == [","] and "," not in lines[0] and _is_column_of_numbers(lines[1:]):
-        return ";"
+    if likely == [","] and "," not in lines[0]:
+        if _is_column_of_numbers(lines[1:]):
+            return ";"
+        if all(GAP in line for line in lower) and (spacing := _spacing(lines)):
+            return spacing
     if not likely:
-        return " " if _is_aligned_numbers(lines) else ","
+        return _spacing(lines) or ","
     if len(likely) == 1:
         return likely[0]
     even = [mark for mark in likely if _splits_evenly(lines, mark)]
@@ -35,14 +43,24 @@ def _is_column_of_numbers(lines: list[str]) -> bool:
     return all(is_number(line.strip()) for line in lines if "," in line)
 
 
-def _is_aligned_numbers(lines: list[str]) -> bool:
-    last = lines[-1].split()
-    return (
-        len(last) > 1
-        and not is_number(lines[-1].strip())
-        and all(is_number(word) for word in last)
-        and _splits_evenly([line.strip() for line in lines], " ")
-    )
+def _spacing(lines: list[str]) -> str | None:
+    """How spaces divide these lines into columns, unless they are one column of words."""
+    lines = [line.strip() for line in lines if not line.startswith("#")] or [""]
+    lower = lines[len(lines) // 2 :]
+    words = lower[-1].split()
+    if is_number(lower[-1]) or spelling(lower[-1]):
+        return None
+    numbers = sum(map(is_number, words))
+    is_aligned = any(GAP in line for line in lower)
+    # A title may stand above, but the header must split as the rows do.
+    for top in range(min(len(lines) // 2, _MOST_TITLES) + 1):
+        is_telling = is_aligned or numbers > 1 or (numbers and not top and len(words) > 2)
+        widths = {len(re.split(f"{GAP}+", line)) for line in lines[top:]}
+        if len(widths) == 1 and widths != {1} and not _splits_evenly(lines[top:], " "):
+            return GAP
+        if (is_telling or (numbers and not top)) and _splits_evenly(lines[top:], " "):
+            return " " if is_telling or len({line.split()[0] for line in lower}) > 1 else None
+    return None
 
 
 def _splits_evenly(lines: list[str], mark: str) -> bool:

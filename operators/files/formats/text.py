@@ -1,12 +1,10 @@
 """A text file, gzipped or not, as runs of whole lines in UTF-8."""
 
 import codecs
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO, AnyStr, cast
+from typing import IO, AnyStr
 
 import webencodings
 
@@ -14,10 +12,11 @@ from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, SetParameters
 from oddflow.operators.files.cells.layout import HEAD_ROWS
 from oddflow.operators.files.cells.source import CellSource, first_line
+from oddflow.operators.files.parts import ZIP_FAILURES, unpacked
 
 HEAD_BYTES = 64 << 10
 CHUNK_BYTES = 16 << 20
-LONGEST_ROW = 16 << 20
+LONGEST_WHOLE = 512 << 20
 _USUAL_ENCODINGS = {
     "utf-8": "most text",
     "cp1252": "Western Windows text",
@@ -28,7 +27,7 @@ _USUAL_ENCODINGS = {
 def chunks(source: CellSource) -> Iterator[tuple[bytes, float]]:
     """Each run of lines, with the share of the file read. UTF-8 is left for the parser to check."""
     try:
-        with source.path.open("rb") as file, _unzipped(source, file) as stream:
+        with source.path.open("rb") as file, unpacked(source.path, file) as stream:
             size = max(source.path.stat().st_size, 1)
             start = stream.read(HEAD_BYTES)
             stream.seek(0)
@@ -47,17 +46,30 @@ def chunks(source: CellSource) -> Iterator[tuple[bytes, float]]:
                 yield run, min(file.tell() / size, 1)
     except UnicodeError as error:
         raise undecodable(source) from error
-    except (OSError, EOFError, zlib.error) as error:
+    except ZIP_FAILURES as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise source.refusal(None, f"cannot read it: {cause}. Check or replace it.") from error
+
+
+def whole(source: CellSource) -> str:
+    """All the text, for a format that its library cannot read in pieces."""
+    runs, size = [], 0
+    for run, _ in chunks(source):
+        runs.append(run)
+        if (size := size + len(run)) > source.longest_row:
+            raise _too_long(source, "the text")
+    try:
+        return b"".join(runs).decode()
+    except UnicodeDecodeError as error:
+        raise undecodable(source) from error
 
 
 def undecodable(source: CellSource) -> OddflowError:
     """The refusal of a file that is not in its `encoding`, naming the first line that shows it."""
     with (
-        suppress(UnicodeError, OSError, EOFError, zlib.error),
+        suppress(UnicodeError, *ZIP_FAILURES),
         source.path.open("rb") as file,
-        _unzipped(source, file) as stream,
+        unpacked(source.path, file) as stream,
     ):
         encoding = _codec(source, stream.read(4))
         stream.seek(0)
@@ -95,9 +107,11 @@ def _doubt_encoding(source: CellSource) -> None:
     )
 
 
-def _too_long(source: CellSource) -> OddflowError:
+def _too_long(source: CellSource, what: str) -> OddflowError:
     return source.refusal(
-        None, f"a row is longer than the limit of {LONGEST_ROW >> 20} MB. Check that it is a table."
+        None,
+        f"{what} is longer than the limit of {source.longest_row >> 20} MB. Check that it is a "
+        "table, and save it as CSV, JSON Lines or Parquet.",
     )
 
 
@@ -124,17 +138,12 @@ def _run(source: CellSource, stream: IO[AnyStr], size: int, more_lines: int) -> 
 
 
 def _lines(source: CellSource, stream: IO[AnyStr], most: int) -> Iterator[AnyStr]:
-    length = 0
-    while most and length < LONGEST_ROW and (line := stream.readline(LONGEST_ROW)):
-        if len(line) == LONGEST_ROW:
-            raise _too_long(source)
+    length, longest = 0, source.longest_row
+    while most and length < longest and (line := stream.readline(longest)):
+        if len(line) == longest:
+            raise _too_long(source, "a row")
         most, length = most - 1, length + len(line)
         yield line
-
-
-def _unzipped(source: CellSource, file: IO[bytes]) -> IO[bytes]:
-    is_zipped = source.path.suffix.lower() == ".gz"
-    return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_zipped else file
 
 
 def _codec(source: CellSource, start: bytes) -> str:

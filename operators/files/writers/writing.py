@@ -70,14 +70,19 @@ class Writer(ABC):
 
     def check(self, frame: pl.DataFrame) -> None:
         """Refuse, before any work, what the format cannot hold."""
-        if unfit := [name for name, dtype in frame.schema.items() if kind_of(dtype) == "other"]:
+        if unfit := [name for name, dtype in frame.schema.items() if not self.can_hold(dtype)]:
             raise self.refusal(f"it cannot hold {listed(unfit)}. Drop those, or write Parquet.")
+
+    def can_hold(self, dtype: pl.DataType) -> bool:
+        return kind_of(dtype) != "other"
 
     @abstractmethod
     def append(self, frame: pl.DataFrame) -> None: ...
 
-    def finish(self) -> None:  # noqa: B027 - most formats have no ending
+    def finish(self) -> None:
         """Complete the file, after the last frame."""
+        if not self.started:
+            raise self.refusal("no table arrived.")
 
     def refusal(self, cause: str) -> OddflowError:
         return OddflowError(f'cannot write "{self.path}": {cause}', parameter="path")
@@ -146,13 +151,19 @@ class _Parquet(Writer):
 
 @contextmanager
 def writing(
-    path: Path, spreadsheet_safe: bool = True, part_of: Path | None = None
+    path: Path, spreadsheet_safe: bool = True, part_of: Path | None = None, sheet: str | None = None
 ) -> Iterator[Writer]:
     """A writer for the format that `path` names. The file appears only if all goes well.
 
     With `part_of`, it is in the temporary folder that stands for that one.
     """
     suffix = check_suffix(path)
+    if suffix == ".xlsx":
+        from oddflow.operators.files.writers.sheet_writer import writing_sheet
+
+        with writing_sheet(path, sheet) as sheet_writer:
+            yield sheet_writer
+        return
     opened = filling(path, part_of) if part_of else replacing(path)
     with opened as partial, ExitStack() as cleanup:
         file: IO[bytes] = cleanup.enter_context(partial.open("wb"))
@@ -161,16 +172,10 @@ def writing(
             file = cast(IO[bytes], cleanup.enter_context(zipped))
         writer = _writer_for(suffix)(part_of or path, file, cleanup, spreadsheet_safe)
         yield writer
-        if not writer.started:
-            raise writer.refusal("no table arrived.")
         writer.finish()
 
 
 def _writer_for(suffix: str) -> type[Writer]:
-    if suffix == ".xlsx":
-        from oddflow.operators.files.writers.sheet_writer import SheetWriter
-
-        return SheetWriter
     if suffix == ".parquet":
         return _Parquet
     return _JsonLines if suffix.startswith(".jsonl") else _Delimited

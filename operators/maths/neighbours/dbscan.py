@@ -25,6 +25,7 @@ _CORE_SHARE = 0.9
 _AUTOMATIC_PAIRS = 5 * 10**7
 _SHRINKAGE = 0.8
 _SURVEYED_ROWS = 512
+_GLANCED_ROWS = 20_000
 _QUERY_WORK = 2**27  # Rows searched × columns × queries, should the tree rule nothing out.
 _PAIRS_AT_ONCE = 2**19
 _FARTHEST = 1e145  # Beyond any training row, and its square is still finite.
@@ -39,6 +40,12 @@ class Cores(NamedTuple):
 def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
     """The distinct core rows and their clusters."""
     (rows, copies, _), _ = distinct_rows(points)
+    if epsilon is not None:
+        # A glance at some rows spares the wait. Rows that are not core have few neighbours.
+        some = rows[:: -(-len(rows) // _GLANCED_ROWS)]
+        others = _pairs(_tree(some), some, epsilon) - len(some)
+        pairs = others * (len(rows) / len(some)) ** 2 - 2 * len(rows) * min_points
+        _refuse_past_limit(pairs, margin=1.2)
     tree = _large_tree(rows)
     reach = _in_pieces(partial(_reach, tree, copies, min_points), rows, tree)
     if epsilon is None:
@@ -52,14 +59,18 @@ def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
             parameter="epsilon" if least else "min_points",
         )
     tree = _large_tree(cores)
-    if (pairs := _pairs(tree, cores, epsilon)) > MOST_PAIRS:
+    _refuse_past_limit(_pairs(tree, cores, epsilon))
+    return Cores(cores, _connect(tree, cores, epsilon), epsilon)
+
+
+def _refuse_past_limit(pairs: float, margin: float = 1) -> None:
+    if pairs > margin * MOST_PAIRS:
         raise OddflowError(
             f"about {pairs:.0e} pairs of rows lie within `epsilon`, and DBSCAN visits at most "
             f"{MOST_PAIRS:.0e}. Lower `epsilon`, add Sample, or use k-Means.",
             SetParameters("Choose epsilon automatically", {"epsilon": None}),
             parameter="epsilon",
         )
-    return Cores(cores, _connect(tree, cores, epsilon), epsilon)
 
 
 def clusters_of(points: Points, cores: Cores, noise: int) -> Ints:

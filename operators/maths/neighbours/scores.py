@@ -53,13 +53,7 @@ def chaining_distance(near: Neighbourhoods) -> Floats:
     among = near.among
     trained = among.locations, among.counts, among.first_rows, among.index.measure
     sizes = near.map(lambda piece, _: np.diff(piece.starts).astype(np.float64))
-    steps = sizes**2 * (among.locations.shape[1] + 4)
-    if steps.max() > _MOST_CHAIN_STEPS_A_ROW or steps.sum() > _MOST_CHAIN_STEPS:
-        raise OddflowError(
-            f"with ties, rows have up to {sizes.max():,.0f} neighbours: too many for COF to link "
-            "up. Use Detect Outlier (LOF), or a smaller k or another measure. A value that dwarfs "
-            "all others also ties with every row: filter it out."
-        )
+    steps = chain_steps(sizes, among.locations.shape[1])
 
     def chains(piece: Piece, span: slice) -> Floats:
         def some(part: slice) -> Floats:
@@ -71,6 +65,18 @@ def chaining_distance(near: Neighbourhoods) -> Floats:
         return np.concatenate(parallel.each(some, parts))
 
     return near.map(chains)
+
+
+def chain_steps(sizes: Floats, columns: int) -> Floats:
+    """The work of linking up neighbourhoods of these sizes. Raises if it is past the limit."""
+    steps = sizes**2 * (columns + 4)
+    if steps.max() > _MOST_CHAIN_STEPS_A_ROW or steps.sum() > _MOST_CHAIN_STEPS:
+        raise OddflowError(
+            f"with ties, rows have up to {sizes.max():,.0f} neighbours: too many for COF to link "
+            "up. Use Detect Outlier (LOF), or a smaller k or another measure. A value that dwarfs "
+            "all others also ties with every row: filter it out."
+        )
+    return steps
 
 
 def standard_distance(near: Neighbourhoods) -> Floats:

@@ -1,6 +1,7 @@
 import datetime as dt
 import subprocess
 import sys
+import textwrap
 import threading
 
 import openpyxl
@@ -168,3 +169,42 @@ def test_stop_is_heard_while_a_workbook_is_being_zipped(tmp_path, monkeypatch):
         write(tmp_path / "out.xlsx", pl.DataFrame({"a": [1, 2]}))
     released.set()
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["1:33:27", "26:03:20", "0:00:05"], ["00:12:34.50", "00:01:00.25"], ["59:10", "3:05"]],
+)
+def test_durations_are_written_back_as_they_came(tmp_path, cells):
+    (tmp_path / "in.csv").write_text("\n".join(["took", *cells]))
+    table = oddflow.operator("read", path=tmp_path / "in.csv")().exa
+    scaled = oddflow.operator("normalize")(exa=table).exa
+    scored = oddflow.operator("detect_outlier_hbos")(exa=scaled).exa
+    out = write(tmp_path / "out.csv", scored)
+    assert pl.read_csv(out, infer_schema=False)["took"].to_list() == cells
+    assert pl.read_csv(write(out, scaled)).equals(scaled.frame)
+    for suffix in SUFFIXES:
+        assert read(write(tmp_path / f"out.{suffix}", table)).equals(table.frame)
+
+
+SHEETS = """
+    oddflow: 1
+    steps:
+      rows: {op: generate_data}
+      few: {op: sample, in: {exa: rows.exa}, rows: 3}
+      all: {op: write, in: {exa: rows.exa}, path: out.xlsx, sheet: All}
+      top: {op: write, in: {exa: few.exa}, path: out.xlsx, sheet: %s}
+"""
+
+
+def test_steps_that_name_their_sheets_share_a_workbook(tmp_path):
+    def run(second):
+        (tmp_path / "p.yaml").write_text(textwrap.dedent(SHEETS % second))
+        oddflow.run(tmp_path / "p.yaml")
+        return openpyxl.load_workbook(tmp_path / "out.xlsx")
+
+    assert run("Top")["Top"].max_row == 4
+    assert run("Few").sheetnames == ["All", "Few"]
+    for second, cause in [("ALL", "overwritten"), ("null", "overwritten"), ("a/b", "called")]:
+        with pytest.raises(oddflow.OddflowError, match=cause):
+            run(second)

@@ -40,6 +40,31 @@ def column(*cells, separator=";"):
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
         (["$1,234.50", "-$2", "($3.5)"], [1234.5, -2, -3.5]),
         (["12,5 %", "7%"], [12.5, 7]),
+        (
+            ["+ $40.00", "- $9,500.00", "$-3.5", "$ (2.5)", "$ -", "$1.5-"],
+            [40, -9500, -3.5, -2.5, 0, -1.5],
+        ),
+        (["EUR 1.234,50", "-EUR 2,00"], [1234.5, -2]),
+        (["R$ 1,50", "R$ 2"], [1.5, 2]),
+        (["1 200,50 kr", "–3,00 kr"], [1200.5, -3]),
+        (["CHF 1'200.-", "CHF 3.50"], [1200, 3.5]),
+        (["+ 1.5", "- 2.5"], [1.5, -2.5]),
+        (["1.50 CR", "2.50 DR", "0.00"], [1.5, -2.5, 0]),
+        (["$1.50", "$2.50CR", "$4.00"], [1.5, -2.5, 4]),
+        (["1.50", "2.50 Dr", "4.00"], [1.5, -2.5, 4]),
+        (["<1", "<1", "< 1", "24", ">2,400.5"], [1, 1, 1, 24, 2400.5]),
+        (["1,5", "2,5", "<0,5"], [1.5, 2.5, 0.5]),
+        (["<30", ">30", "<30"], ["<30", ">30", "<30"]),
+        (["12.5 kg", "7 kg", "n/a"], [12.5, 7, None]),
+        (["21°C", "-3°C"], [21, -3]),
+        (["4G", "5G"], ["4G", "5G"]),
+        (["P0", "P1"], ["P0", "P1"]),
+        (["1:30:00", "26:03:20", "-0:00:01.5", "n/a"], [5400, 93800, -1.5, None]),
+        (["00:12:34", "00:01:00"], [754, 60]),
+        (["59:10", "1:02:03"], [3550, 3723]),
+        (["0 days 01:30:00", "1-02:00:00"], [5400, 93600]),
+        (["08:30:00", "17:05:00"], ["08:30:00", "17:05:00"]),
+        (["1005-00-111-2222", "8465-01-333-4444"], ["1005-00-111-2222", "8465-01-333-4444"]),
         (["New\u00a0York", "New York"], ["New York"] * 2),
         (["(1)", "(2)"], ["(1)", "(2)"]),
     ],
@@ -55,6 +80,50 @@ def test_a_mark_that_nothing_settles_is_refused(files, mark, other):
     assert "line 3" in refusal and "`decimal`" in refusal
     assert files.read(content, decimal=mark)["v"] == [987, 1.234]
     assert files.read(content, decimal=other)["v"] == [987, 1234]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.2k", "3.4k", "5.1k", "900 ", "2.2M"],
+        ["12 kg", "500 g", "7 kg"],
+        ["3 1/2", "4 1/4", "1/2"],
+        ["1.5*", "2.5*", "3.5*"],
+        ["5.1 ± 0.2", "6.0 ± 0.1", "4.2 ± 0.3"],
+        ["١٢", "٣٤", "٥٦"],
+        ["XYZ 1.50", "XYZ 2.25", "XYZ 3.00"],
+        [*map(str, range(500, 530)), *(f"C{number}" for number in range(10))],
+    ],
+)
+def test_numbers_in_an_unknown_spelling_never_become_text_in_silence(files, cells):
+    outcome = files.read(column(*cells))
+    assert outcome["v"] == [cell.strip() for cell in cells]
+    assert "look like numbers" in outcome.notices
+
+
+def test_a_late_debit_changes_what_the_credits_before_it_mean(files, small_blocks):
+    values = files.read(column(*["1.50", "2.50 CR"] * 150, "4.00 DR"))["v"]
+    assert values[:2] == [1.5, 2.5] and values[-1] == -4
+
+
+@pytest.mark.parametrize("spelling", ["%y.%m.%d", "%d.%m.%y", "%y-%m-%d %H:%M", "%d/%m/%y %H:%M"])
+def test_a_year_of_two_digits_is_where_it_keeps_the_days_in_order(files, small_blocks, spelling):
+    times = [dt.datetime(2024, 4, 8) + dt.timedelta(row // 8) for row in range(320)]
+    frame = files.read(column(*(time.strftime(spelling) for time in times))).frame
+    assert frame["v"].cast(pl.Datetime).to_list() == times
+
+
+def test_a_year_that_may_be_first_is_asked_about(files):
+    content = column("24.04.08", "24.04.09")
+    assert files.fixed(content, 0)["v"][0] == dt.date(2024, 4, 8)
+    assert files.fixed(content, 1)["v"][0] == dt.date(2008, 4, 24)
+
+
+def test_a_filler_code_is_named_but_a_far_value_is_not(files):
+    readings = ["20.5", "21.5", "19.5"]
+    assert "is -7999 in 9 rows" in files.read(column(*readings, *["-7999.0"] * 9)).notices
+    assert not files.read(column(*readings, *["-7345.0"] * 9)).notices
+    assert not files.read(column("199", "599", "899", *["999"] * 9)).notices
 
 
 def test_another_column_can_settle_the_mark(files):

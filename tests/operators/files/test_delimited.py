@@ -77,6 +77,53 @@ def test_utf8_read_as_an_old_encoding_is_remarked_on(files):
     assert not files.read("a,b\n1,é\n".encode("cp1252"), encoding="cp1252").notices
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "site   v    kind\nYork   1.5  a \nHull   20   b\n",
+        "A survey\n\n  site  v  kind\n  York  1.5  a\n  Hull  20  b\n",
+        "site v kind\nYork 1.5 a\nHull 20 b\n",
+        "# a note\n" * 300 + "# site;v;kind\nYork;1,5;a\nHull;20;b\n",
+        '# one, "two\n#\n\nsite,v,kind\nYork,1.5,a\n# restarted\nHull,20,b\n',
+        "#site v kind\n#- m -\nYork 1.5 a\nHull 20 b\n",
+    ],
+)
+def test_aligned_columns_and_comments_give_the_clean_table(files, small_blocks, content):
+    frame = files.read(content).frame
+    assert frame.to_dict(as_series=False) == {
+        "site": ["York", "Hull"],
+        "v": [1.5, 20],
+        "kind": ["a", "b"],
+    }
+
+
+def test_aligned_text_may_hold_single_spaces(files):
+    frame = files.read("home town   v\nNew York    1.5\nHull        2\n").frame
+    assert frame.to_dict(as_series=False) == {"home town": ["New York", "Hull"], "v": [1.5, 2]}
+    assert files.read("room name\nRoom 1\nRoom 2\n").frame.width == 1
+    assert files.read("#,v\n#1,2\n#2,3\n")["#"] == ["#1", "#2"]
+
+
+@pytest.mark.parametrize("rows", [8, 400])
+def test_a_habit_of_short_rows_is_told_from_a_line_that_was_cut_off(files, small_blocks, rows):
+    content = "n;a;b;remark\n" + "".join(f"{n};1;2{'' if n % 4 else ';ok'}\n" for n in range(rows))
+    outcome = files.read(f"{content}\nSource: us\n")
+    assert outcome["remark"] == ["ok", None, None, None] * (rows // 4)
+    assert "fewer fields" in outcome.notices and f"notes on line {rows + 3}" in outcome.notices
+    assert "cut off" in str(files.refusal(f"{content}{rows};1"))
+
+
+@pytest.mark.parametrize("end", ["Yor", "York,1", "New York"])
+def test_a_line_that_was_cut_off_is_no_footer(files, end):
+    assert "line 4" in str(files.refusal(f"site,a,b\nHull,1,2\nBath,3,4\n{end}"))
+
+
+def test_rows_of_only_separators_are_counted_but_blank_lines_are_not(files):
+    assert "2 rows had no value" in files.read("a,b\n1,2\n,\n\n,\n").notices
+    assert "had no value" not in files.read("a,b\n1,2\n\n3,4\n\n").notices
+    assert "1 row had no value" in files.read("a\n1\n\n3\n\n").notices
+
+
 def test_an_unknown_encoding_is_named(files):
     assert '"rot13"' in str(files.refusal(TEXT, encoding="rot13"))
 

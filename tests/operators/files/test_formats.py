@@ -126,13 +126,29 @@ class TestParts:
         for path in ("parts", f"parts/*.{suffix}", f"**/part-*.{suffix}"):
             assert files.read(files.folder / path).frame.rows() == [(1, "x"), (2, "y"), (2.5, "z")]
 
-    @pytest.mark.parametrize(
-        "other", [{"a": [2]}, {"a": [2], "b": [3], "c": [4]}, {"a": [1], "b": ["x"]}]
-    )
+    @pytest.mark.parametrize("other", [{"c": [2]}, {"a": [2], "c": [4]}, {"a": [1], "b": ["x"]}])
     def test_a_part_that_disagrees_is_named(self, files, suffix, other):
         self.save(files, f"1.{suffix}", a=[1], b=[2])
         self.save(files, f"2.{suffix}", **other)
         assert str(files.refusal(files.folder / "parts")).startswith(f'"2.{suffix}"')
+
+    def test_columns_that_some_parts_lack_are_blank_there(self, files, suffix):
+        self.save(files, f"1.{suffix}", a=[1], b=[2])
+        self.save(files, f"2.{suffix}", a=[3])
+        self.save(files, f"3.{suffix}", c=["x"], b=[4], a=[5])
+        files.save("{}", "parts/about.json")
+        outcome = files.read(files.folder / "parts")
+        assert outcome.frame.rows() == [(1, 2, None), (3, None, None), (5, 4, "x")]
+        assert f'"2.{suffix}" lacks "b", "c"' in outcome.notices
+
+    def test_the_values_in_the_names_of_partitions_are_columns(self, files, suffix):
+        self.save(files, f"year=2023/site=New%20York/0.{suffix}", a=[1, 2])
+        self.save(files, f"year=2024/site=__HIVE_DEFAULT_PARTITION__/0.{suffix}", a=[3])
+        for path in ("parts", f"parts/**/*.{suffix}"):
+            frame = files.read(files.folder / path).frame
+            assert frame.columns == ["a", "year", "site"]
+            assert frame.rows() == [(1, 2023, "New York"), (2, 2023, "New York"), (3, 2024, None)]
+        assert files.read(files.folder / "parts/year=2024").frame.columns == ["a", "site"]
 
     def test_a_part_without_rows_is_no_fault(self, files, suffix):
         for name, values in enumerate([[], [1], []]):
@@ -144,7 +160,7 @@ def test_a_path_that_leads_nowhere_says_so(files):
     files.save("a\n1\n", "sensors.csv")
     assert 'Did you mean "sensors.csv"' in str(files.refusal(files.folder / "sensor.csv"))
     assert "no table file matches" in str(files.refusal(files.folder / "*.parquet"))
-    assert '".xls"' in str(files.refusal(files.save("", "old.xls")))
+    assert '".sav"' in str(files.refusal(files.save("", "survey.sav")))
 
 
 PIECES = [

@@ -21,13 +21,18 @@ pytestmark = pytest.mark.parametrize("form", ["csv", "xlsx"])
         ([HEADER, ["[-]", "[deg]", "[litres]"], *ROWS], "units on"),
         ([HEADER, ROWS[0], [None] * 3, [], *ROWS[1:]], "3, 4"),
         ([HEADER, *ROWS, ["Total", 61.25, 15]], "totals on"),
-        ([HEADER, *ROWS, [], ["Grand total:", None, 15]], "totals on"),
+        ([HEADER, *ROWS, [], ["Grand total", None, 15]], "totals on"),
         ([HEADER, *ROWS, [None, 61.25, 15]], "totals on"),
         ([HEADER, *ROWS, ["Summe", 61.25, 15], ["Average", 20.4, 5]], "5, 6"),
         (
             [HEADER, *ROWS[:2], ["West Total", 42, 7], ROWS[2], ["Subtotal", 19.25, 8]],
             "4, 6",
         ),
+        ([HEADER, *ROWS, ["Yhteensä", 61.25, 15]], "totals on"),
+        ([HEADER, *ROWS, ["Total", 61.25, 15], [], ["Provisional"]], "notes on"),
+        ([HEADER, *ROWS, ["Source: the plant", None, None], ["May 2024", None, None]], "5, 6"),
+        ([HEADER, *ROWS, ["Figures for the east are estimates"], ["* rounded"]], "5, 6"),
+        ([HEADER, *ROWS, [], ["Exported:", "2024-01-05"]], "notes on"),
         ([[None, *row] for row in [HEADER, *ROWS]], ""),
         ([[row[0], None, *row[1:], None] for row in [HEADER, *ROWS]], ""),
         ([[f" {cell} " for cell in row] for row in [HEADER, *ROWS]], ""),
@@ -77,10 +82,10 @@ def test_a_first_row_of_words_among_numbers_is_not_taken_for_units(files, form):
     assert files.fixed(path, 2)["temp"] == [1.5, 2.5]
 
 
-def test_a_repeated_name_is_refused(files, form):
-    path = files.grid(form, [["site", "temp", "temp "], *ROWS])
-    assert '"temp" appears 2 times' in str(files.refusal(path))
-    assert files.fixed(path).frame.rows() == CLEAN
+def test_a_repeated_name_is_numbered(files, form):
+    outcome = files.read(files.grid(form, [["site", "temp", "temp "], *ROWS]))
+    assert (outcome.frame.columns, outcome.frame.rows()) == (["site", "temp", "temp_2"], CLEAN)
+    assert '"temp_2"' in outcome.notices
 
 
 @pytest.mark.parametrize("grid", [[], [HEADER], [HEADER, [None] * 3]])
@@ -93,6 +98,12 @@ def test_a_total_that_does_not_add_up_stops_until_it_is_settled(files, form):
     assert " 5: " in str(files.refusal(path))
     assert files.fixed(path, 0).frame.rows() == CLEAN
     assert files.fixed(path, 1).frame.height == 4
+
+
+def test_a_last_row_that_adds_up_by_chance_or_has_no_values_is_data(files, form):
+    rows = [["a", 1], ["b", 1], ["c", 1], ["d", 3]]
+    assert files.read(files.grid(form, [HEADER[:2], *rows])).frame.height == 4
+    assert files.read(files.grid(form, [HEADER, *ROWS, ["far west", None, None]])).frame.height == 4
 
 
 def test_a_company_called_total_is_data(files, form):

@@ -27,6 +27,7 @@ UTC_TIMES = [dt.datetime(2024, 3, 31, hour, 30, tzinfo=dt.UTC) for hour in (0, 1
         ("day_month_ambiguous.csv", {}, {"date": [f"03/0{n}/2024" for n in (1, 2, 4)]}, ""),
         ("inch_marks.csv", {}, {"part": ['5" pipe', "valve", '3" pipe', "pump"]}, ""),
         ("one_column.csv", {}, {"temperature": [20.5, 21.5, 99.5]}, "line 4"),
+        ("duplicate_headers.csv", {}, {}, '"temp_2"'),
         ("run[1].csv", {}, {"value": [10.5, 11.5]}, ""),
     ],
 )
@@ -44,7 +45,6 @@ def test_a_readable_file_gives_its_table(files, name, parameters, columns, notic
         ("late_text.xlsx", ["B123", "broken", "`missing_values`", "`types`"]),
         ("comma_ambiguous.csv", ["`decimal`"]),
         ("point_ambiguous.csv", ["`decimal`"]),
-        ("duplicate_headers.csv", ['"temp"']),
         ("short_row.csv", ["line 3"]),
         ("long_row.csv", ["line 3"]),
         ("header_only.csv", ["no data rows"]),
