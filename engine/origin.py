@@ -116,6 +116,11 @@ class Origin:
         batches = tuple(Batch(b.rows, b.is_new, surprising=b.surprising) for b in self.batches)
         return Origin(None, batches, places=self.places)
 
+    def compacted(self) -> "Origin":
+        """Without the model, and with nothing about rows that are no longer in the table."""
+        batch = Batch(len(self.row_places()), self.is_new, surprising=self.surprising_rows)
+        return Origin(None, (batch,))
+
     def rewritten(self, columns: Iterable[str]) -> "Origin":
         return self if self.inputs.isdisjoint(map(loose, columns)) else self.without_model()
 

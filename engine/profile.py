@@ -19,7 +19,8 @@ _MOST_CATEGORIES = 1000
 _SHOULDER = 3
 """This many quantiles in from either end, about a tenth of the rows, a tail begins."""
 _LEAST_REACH, _MOST_REACH, _GROWING_REACH = 3, 30, 1000
-_ROUNDING = 1e-7
+ROUNDING = 1e-7
+"""A constant may change by this share of itself, as it does between 32 and 64 bits."""
 _NO_FENCE = (-LARGEST, LARGEST, 0.0)
 
 
@@ -130,7 +131,7 @@ class Profile(Record, kind="profile"):
             heaviness = np.nan_to_num(distances / abs(shoulders - median))
             reach = heaviness.clip(_LEAST_REACH, _MOST_REACH) * (1 + (20 / known) ** 2)
             reach = np.where(self.growing | (not is_steady), _GROWING_REACH, reach)
-            margins = np.maximum(distances, distances.mean(axis=0)) * reach + _ROUNDING * abs(ends)
+            margins = np.maximum(distances, distances.mean(axis=0)) * reach + ROUNDING * abs(ends)
             # A column that had no values is not in use.
             low, high = ends + np.where(known, margins, np.inf) * [[-1], [1]]
         low, high = np.clip([[low], [high]], -LARGEST, LARGEST)

@@ -1,5 +1,6 @@
 """What a run produced, gathered from its events without keeping its tables."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -16,6 +17,7 @@ from oddflow.engine.schema import Schema
 from oddflow.engine.scorer import Counts
 from oddflow.engine.storage.commit import Commit
 from oddflow.engine.table import Table
+from oddflow.operators.scoring.scores import oddest_rows
 
 TOP_ROWS = 5
 _SMALL_TABLE = 12
@@ -29,6 +31,8 @@ class Digest:
     counts: Counts = field(default_factory=Counts)
     top: pl.DataFrame | None = None
     """The oddest rows of a scored table, or the first of any other."""
+    _ranks: list[tuple[bool, float]] = field(default_factory=list)
+    """Whether each of the oddest is like nothing in training, which comes first, and its score."""
 
     def add(self, table: Table) -> None:
         scores = table.result("score")
@@ -39,12 +43,15 @@ class Digest:
         self.counts += Counts.of(table)
 
     def _keep_oddest(self, table: Table, scores: pl.Series) -> None:
-        if self.top is not None and len(self.top) == TOP_ROWS:
-            least, highest = self.top[scores.name][-1], scores.max()
-            if highest is None or highest <= least:
+        surprising = table.origin.surprising_rows if table.origin else None
+        if surprising is None and len(self._ranks) == TOP_ROWS:
+            highest: Any = scores.max()
+            if highest is None or (False, highest) <= self._ranks[-1]:
                 return
-        ranked = scores.alias("score").to_frame().with_row_index().drop_nulls()
-        places = ranked.top_k(TOP_ROWS, by=["score", "index"], reverse=[False, True])["index"]
+        oddest = oddest_rows(table, TOP_ROWS)
+        levels = scores.gather(oddest).cast(float).fill_null(math.inf)
+        firsts = [False] * len(oddest) if surprising is None else surprising[oddest].tolist()
+        ranks, places = [*self._ranks, *zip(firsts, levels, strict=True)], pl.Series(oddest)
         shown = table.take(places).shown()
         order = {"id": 0, "score": 1, "outlier": 2, "label": 3, "cluster": 4}
         names = [c.name for c in sorted(shown.schema, key=lambda c: order.get(c.role, 5))]
@@ -52,8 +59,8 @@ class Digest:
         if "row" not in shown.schema:  # Explain Outliers has numbered its rows already
             rows.insert_column(0, (places.cast(pl.Int64) + self.counts.rows + 1).alias("row"))
         both = rows if self.top is None else pl.concat([self.top, rows], how="vertical_relaxed")
-        worst_first = both[scores.name].arg_sort(descending=True)
-        self.top = both[worst_first.head(TOP_ROWS)]
+        kept = sorted(range(len(ranks)), key=ranks.__getitem__, reverse=True)[:TOP_ROWS]
+        self.top, self._ranks = both[kept], [ranks[at] for at in kept]
 
     def show(self, with_rows: bool) -> None:
         facts = [counted(self.counts.rows, "row")]

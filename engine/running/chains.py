@@ -59,13 +59,17 @@ def find_chains(
     """The chains that can run in batches: they end in a writer, a summary or one of the
     `outputs` that a model has scored, and nothing needs their tables whole."""
     found: list[Chain] = []
+    used = {*outputs, *(source for step in steps for source in step.sources.values())}
     outward = [step.name for step in steps if step.reaches_outside]
     for start in steps:
         if isinstance(start.operator, BatchSource):
             chain = _chain_from(start, steps)
             rest, flowing = chain.steps[1:], _flowing(chain.steps)
             late = {step.name for step in (*chain.steps, *chain.after)}
-            ends = any(isinstance(step.operator, BatchSink | BatchSummary) for step in rest)
+            ends = any(
+                isinstance(step.operator, BatchSink | BatchSummary) and not keeps_rows(step)
+                for step in rest
+            )
             scores = any(step.operator and step.operator.applies_model for step in rest)
             shown = [source.port for source in outputs if source.step in flowing]
             if (
@@ -74,6 +78,7 @@ def find_chains(
                 # Chains run last, so a later step could miss rows in a database, or be locked out.
                 and late.isdisjoint(outward[:-1])
                 and not any(source.step in flowing for source in kept)
+                and not any(keeps_rows(step) and Source(step.name, "exa") in used for step in rest)
                 and _independent([*found, chain])
             ):
                 found.append(chain)
@@ -102,6 +107,11 @@ def _takes_batches(step: PlannedStep, flowing: Collection[str]) -> bool:
     in_batches = [port for port, source in step.sources.items() if source.step in flowing]
     by_row = step.operator.row_wise or isinstance(step.operator, BatchSink | BatchSummary)
     return by_row and in_batches == ["exa"]
+
+
+def keeps_rows(step: PlannedStep) -> bool:
+    """Whether it is a summary that hands on its input, which it cannot do in a stream."""
+    return getattr(step.operator, "keeps_rows", False)
 
 
 def _independent(chains: Sequence[Chain]) -> bool:

@@ -12,7 +12,7 @@ from oddflow.engine.checking.plan import Plan, PlannedStep, Scope, Source
 from oddflow.engine.errors import Problem, Tally
 from oddflow.engine.ports import Value, spec_of
 from oddflow.engine.running.cache import StepResult
-from oddflow.engine.running.chains import BatchSink, BatchSource, BatchSummary, Chain
+from oddflow.engine.running.chains import BatchSink, BatchSource, BatchSummary, Chain, keeps_rows
 from oddflow.engine.running.events import Finished, Remarked, Started, Streamed, Surveyed
 from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
@@ -76,6 +76,7 @@ def stream(
             del others["exa"]
             with runner.attending(plan, step) as ctx:
                 outputs = _summarising(step).whole(ctx, summaries[step.name], **others)._asdict()
+            outputs = {} if keeps_rows(step) else outputs
         made |= {Source(step.name, port): value for port, value in outputs.items()}
         seconds = time.perf_counter() - began if step is start else 0
         runner.listener(Finished(step.path, step.key, StepResult(outputs, seconds), cached=False))

@@ -14,7 +14,7 @@ from oddflow.engine.table import Table
 from oddflow.operators.columns import redefined
 from oddflow.operators.scoring.bare_threshold import refuse_bare_threshold
 from oddflow.operators.scoring.reasons import reason_columns
-from oddflow.operators.scoring.scores import planned_scores, read_scores, scored_by, worst_rows
+from oddflow.operators.scoring.scores import oddest_rows, planned_scores, scored_by
 
 _REASONS = 3
 _LEADING_ROLES: tuple[Role, ...] = ("id", "score", "outlier")
@@ -58,7 +58,7 @@ class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
         mod: Annotated[AnomalyModel, "The detector that scores them."],
     ) -> Out:
         scored = scored_by(mod, exa, ctx)
-        rows = worst_rows(read_scores(scored), self.top)
+        rows = oddest_rows(scored, self.top)
         reasons = reason_columns(scored, rows, _REASONS)
         top = scored.take(rows).in_original_units()
         added = [
@@ -74,13 +74,17 @@ class ExplainOutliers(Operator, key="explain_outliers", family="evaluate"):
     # In a stream, each batch's top rows compete with the best so far.
 
     def part(self, ctx: Context, exa: Table, mod: AnomalyModel) -> _TopRows:
-        return _TopRows(self.run(ctx, exa, mod).exa.without_model(), len(exa))
+        return _TopRows(_compacted(self.run(ctx, exa, mod).exa), len(exa))
 
     def merged(self, earlier: _TopRows, later: _TopRows) -> _TopRows:
         number = later.table[later.table.columns[0]] + earlier.rows
         both = earlier.table.append(redefined(later.table, number))
-        top = both.take(worst_rows(read_scores(both), self.top))
-        return _TopRows(top, earlier.rows + later.rows)
+        top = both.take(oddest_rows(both, self.top))
+        return _TopRows(_compacted(top), earlier.rows + later.rows)
 
     def whole(self, ctx: Context, summary: _TopRows, mod: AnomalyModel) -> Out:
         return self.Out(summary.table)
+
+
+def _compacted(top: Table) -> Table:
+    return top.with_origin(top.origin and top.origin.compacted())

@@ -16,6 +16,7 @@ from oddflow.engine.storage.safe_write import replacing
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.evaluate import Evaluate
 from oddflow.operators.scoring.bare_threshold import refuse_bare_threshold
+from oddflow.operators.scoring.excerpt import Excerpt
 from oddflow.operators.scoring.performance import Performance
 from oddflow.operators.scoring.report import render_report
 from oddflow.operators.scoring.scores import find_score, planned_scores, scored_by
@@ -27,11 +28,12 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
     """Write one HTML page to send to a colleague.
 
     It has a summary, the distribution of the scores, the top rows with their reasons, metrics
-    where there are labels, and the process that made it. It holds no script, loads nothing from
-    the network, and prints well.
+    where there are labels, any drift of new rows, and the process that made it. It holds no
+    script, loads nothing from the network, and prints well.
     """
 
     applies_model: ClassVar[bool] = True
+    keeps_rows: ClassVar[bool] = True
 
     path: Annotated[str, File("write", _SUFFIXES)]
     """The `.html` file to write."""
@@ -60,13 +62,30 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
         mod: Annotated[AnomalyModel | None, "The detector, to score rows that have no score."],
         per: Annotated[Performance | None, "Metrics to show. By default those of the labels."],
     ) -> Out:
-        scored = exa if mod is None else scored_by(mod, exa, ctx)
+        return self.whole(
+            ctx, Excerpt.of(exa if mod is None else scored_by(mod, exa, ctx)), mod, per
+        )
+
+    # In a stream, the report is made from an excerpt of the rows.
+
+    def part(
+        self, ctx: Context, exa: Table, mod: AnomalyModel | None, per: Performance | None
+    ) -> Excerpt:
+        return Excerpt.of(exa if mod is None else scored_by(mod, exa, ctx)).shortened()
+
+    def merged(self, earlier: Excerpt, later: Excerpt) -> Excerpt:
+        return earlier.then(later).shortened()
+
+    def whole(
+        self, ctx: Context, summary: Excerpt, mod: AnomalyModel | None, per: Performance | None
+    ) -> Out:
+        scored = summary.table()
         if per is None and scored.schema.with_role("label"):
             try:
                 per = Evaluate().execute(ctx, {"exa": scored}).per
             except OddflowError as error:
                 ctx.notice(f"the report has no metrics, as Evaluate says: {error}")
-        page = render_report(self.heading, scored, per, self.top, ctx.process_text)
+        page = render_report(self.heading, scored, summary, per, self.top, ctx.process_text)
         with replacing(ctx.path(self.path)) as partial:
             partial.write_text(page, encoding="utf-8", errors="replace")
         return self.Out(scored)

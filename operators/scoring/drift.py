@@ -14,9 +14,9 @@ from oddflow.engine import habits
 from oddflow.engine.categories import Categories
 from oddflow.engine.errors import counted, listed
 from oddflow.engine.points import Floats
-from oddflow.engine.profile import MEDIAN, QUANTILES, Profile
+from oddflow.engine.profile import MEDIAN, QUANTILES, ROUNDING, Profile
 from oddflow.engine.survey import SAMPLE_ROWS, Survey, TextCounts
-from oddflow.operators.scoring.wording import percent, readable, verbatim
+from oddflow.operators.scoring.wording import contrasted, percent, readable, verbatim
 
 Change = Literal[
     "empty", "blanks", "unscored", "frozen", "shifted", "rescaled", "new_categories", "alert_rate"
@@ -26,11 +26,14 @@ _CHANCE = 1e-3
 """At most this often, each kind of check finds something in any column of an ordinary day."""
 _LEAST_SHARE = 0.02
 """Of the rows, for a rise in blanks or in new categories."""
-_LEAST_ALERT_SHARE = 0.1
+_LEAST_ALERT_SHARE = 0.05
 _LEAST_RANK_CHANGE = 0.15
 """In a normal column, a shift of half a standard deviation or a spread 1.6 times as wide."""
+_LEAST_MOVE = 0.2
+"""Of the width of the training values."""
+_LEAST_LOG_FACTOR = 0.3
 _LEAST_STUCK_ROWS = 10
-_MANY_ROWS = 100
+_MANY_ROWS = _MANY_VALUES = 100
 _MEND = "mend the feed, and do not retrain on these rows."
 _RETRAIN = "retrain if this is the new normal."
 
@@ -137,7 +140,7 @@ def _frozen(survey: Survey) -> Iterator[Drift]:
 def _is_stuck(run: int, usual: int, ties: float, survey: Survey, profile: Profile) -> bool:
     """By chance, the longest run grows with the logarithm of the rows. `ties` is the share of the
     commonest value, whose rows make one run in a sorted file."""
-    if usual >= profile.rows:  # a constant
+    if usual > profile.rows / 4:  # too few runs to tell how long one can be
         return False
     odds = survey.rows * len(survey.standstills) / _CHANCE
     by_chance = (usual + 1) * max(math.log(odds) / math.log(profile.rows), 1)
@@ -163,43 +166,59 @@ def _moved(survey: Survey, profile: Profile) -> Iterator[Drift]:
         error = math.sqrt((1 / len(values) + 1 / min(known, SAMPLE_ROWS) + wander) / 12)
         least = max(z * error, _LEAST_RANK_CHANGE)
         ranks, usual = habits.ranks(values, quantiles), habits.ranks(quantiles, quantiles)
-        is_shifted = abs(ranks.mean() - 0.5) > least or _has_left(values, quantiles, known)
+        has_left = _has_left(values, quantiles, known, profile.wander[at, 1])
+        is_shifted = has_left or abs(ranks.mean() - 0.5) > least
         is_spread = 2 * abs(abs(ranks - 0.5).mean() - abs(usual - 0.5).mean()) > least
         if is_shifted or is_spread:
-            kind, change = _described(values, quantiles, is_shifted)
-            message = f"{_quoted(name)} {change}"
-            yield Drift(kind, name, survey.rows - survey.gaps[name], True, message)
+            now, was = _Bulk.of(values), _Bulk.of(quantiles)
+            # Where many values crowd together, their ranks change much for very little.
+            if has_left or max(map(abs, np.subtract(now, was))) > _LEAST_MOVE * was.width:
+                kind, change = _described(now, was, is_shifted)
+                message = f"{_quoted(name)} {change}"
+                yield Drift(kind, name, survey.rows - survey.gaps[name], True, message)
 
 
-def _has_left(values: Floats, quantiles: Floats, known: int) -> bool:
-    """Whether most values lie well outside training, which no wandering explains."""
-    margin = (quantiles[-2] / 2 - quantiles[1] / 2) + 1e-7 * abs(quantiles[MEDIAN])
+def _has_left(values: Floats, quantiles: Floats, known: int, wander: float) -> bool:
+    """Whether most values lie outside training, and the further the more it wandered itself."""
+    half_range = quantiles[-2] / 2 - quantiles[1] / 2
+    margin = half_range * (0.25 + 3 * wander) + ROUNDING * abs(quantiles[MEDIAN])
     outside = max((values > quantiles[-1] + margin).sum(), (values < quantiles[0] - margin).sum())
     return _is_raised(int(outside), len(values), 0, known, 0.5)
 
 
-def _described(values: Floats, quantiles: Floats, is_shifted: bool) -> tuple[Change, str]:
-    steps = [0.125, 0.5, 0.875]
-    low, median, high = np.quantile(values, steps, method="nearest").tolist()
-    was_low, was, was_high = np.quantile(quantiles, steps, method="nearest").tolist()
+class _Bulk(NamedTuple):
+    """Where the middle three quarters of some values lie."""
+
+    low: float
+    median: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Bulk":
+        return cls(*np.quantile(values, [0.125, 0.5, 0.875], method="nearest").tolist())
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    def __str__(self) -> str:
+        return f"{readable(self.low)} to {readable(self.high)}"
+
+
+def _described(now: _Bulk, was: _Bulk, is_shifted: bool) -> tuple[Change, str]:
+    evidence = f"most values lie from {now}, against {was} in training"
     if not is_shifted:
-        return "rescaled", (
-            f"is spread differently, with most values from {readable(low)} to {readable(high)} "
-            f"against {readable(was_low)} to {readable(was_high)} in training: {_RETRAIN}"
-        )
-    medians = f"its median is {readable(median)}, against {readable(was)} in training"
-    if was and was_high > was_low and (factor := median / was) > 0:
-        stretch = (high - low) / (was_high - was_low)
+        return "rescaled", f"is spread differently ({evidence}): {_RETRAIN}"
+    if now.median != was.median:
+        median, usual = contrasted(now.median, was.median)
+        evidence = f"its median is {median}, against {usual} in training"
+    if was.median and was.width and now.width and (factor := now.median / was.median) > 0:
         # A new unit stretches the spread as much as the level.
-        if stretch and abs(math.log(stretch / factor)) < abs(math.log(factor)) / 3 > 0.1:
-            return "rescaled", (
-                f"is about {readable(factor, 2)} times what it was ({medians}): check its unit, "
-                f"and {_RETRAIN}"
-            )
-    if median == was:
-        medians = f"most values lie from {readable(low)} to {readable(high)}, against "
-        medians += f"{readable(was_low)} to {readable(was_high)} in training"
-    return "shifted", f"has shifted ({medians}): {_RETRAIN}"
+        level, spread = math.log(factor), math.log(now.width) - math.log(was.width)
+        if abs(level) > _LEAST_LOG_FACTOR and abs(spread - level) < abs(level) / 3:
+            change = f"is about {readable(float(f'{factor:.2g}'))} times what it was ({evidence})"
+            return "rescaled", f"{change}: check its unit, and {_RETRAIN}"
+    return "shifted", f"has shifted ({evidence}): {_RETRAIN}"
 
 
 def _new_categories(survey: Survey, profile: Profile, known: Categories) -> Iterator[Drift]:
@@ -211,14 +230,25 @@ def _new_categories(survey: Survey, profile: Profile, known: Categories) -> Iter
         return  # values that come in turn and never return, such as a batch's number
     # Good and Turing: new values are as common as those that training saw just once.
     share = 1 - known.counts[known.counts > 1].sum() / known.rows
-    rows, least = counts.unseen + int(counts.known.sum()), 2 * share + _LEAST_SHARE
-    independent = max(1 - clumping, 1 / SAMPLE_ROWS) if len(known.values) > _MANY_ROWS else 1
-    tests = len(profile.categories)
-    if _is_raised(counts.unseen * independent, rows * independent, share, known.rows, least, tests):
+    rows, tests = counts.unseen + int(counts.known.sum()), len(profile.categories)
+
+    def is_many(count: int, least: float) -> bool:
+        return _is_raised(count, rows, share, known.rows, least, tests)
+
+    if len(known.values) < _MANY_VALUES:
+        is_new = is_many(counts.unseen, 2 * share + _LEAST_SHARE)
+    else:  # Among customers or vendors newcomers are normal, unless they take over.
+        commonest = max(counts.commonest_unseen.values())
+        least = max(2 * share + _LEAST_SHARE, known.counts[0] / known.rows) * (1 + clumping)
+        is_new = is_many(counts.unseen, (1 + share) / 2) or is_many(commonest, least)
+    if is_new:
         values = [verbatim(value) for value, _ in counts.commonest_unseen.most_common()]
+        new = f"the new value {listed(values)}"
+        if len(values) > 1:
+            new = f"new values such as {listed(values[:3])}"
         message = (
-            f"{_quoted(known.name)} has {'a new value' if len(values) == 1 else 'new values'} in "
-            f"{_some(counts.unseen, survey.rows)} ({listed(values, 3)}){_gone(known, counts)}: "
+            f"{_quoted(known.name)} has {new} in {_some(counts.unseen, survey.rows)}"
+            f"{_gone(known, counts)}: "
             "restore the old name if it was renamed, or else retrain."
         )
         yield Drift("new_categories", known.name, counts.unseen, True, message)
@@ -235,17 +265,15 @@ def _gone(known: Categories, counts: TextCounts) -> str:
 def _alert_rate(survey: Survey, profile: Profile, is_explained: bool) -> Iterator[Drift]:
     if not survey.flagged:
         return
-    share = most = profile.flagged / profile.rows
-    if survey.threshold is not None:
-        above = int((profile.scores > survey.threshold).sum())
-        most = min(above / (QUANTILES - 1), 1)  # the quantiles tell no more
-        share = most
+    share = profile.flagged / profile.rows
+    if survey.threshold is not None:  # which may have been set since
+        share = min(int((profile.scores > survey.threshold).sum()) / (QUANTILES - 1), 1)
     least = min(2 * share + _LEAST_ALERT_SHARE, (1 + share) / 2)
     weight = 1 / (1 + survey.rows * _wander(np.array(profile.score_wander), survey.rows, profile))
     is_flood = survey.flagged >= max(_MANY_ROWS, 0.9 * survey.rows) and share < 0.5
     flagged, rows = survey.flagged * weight, survey.rows * weight
     if is_flood or _is_raised(flagged, rows, share, profile.rows, least):
-        usual = f"at most {percent(most)}" if most else "none"
+        usual = f"at most {percent(share)}" if share else "none"
         advice = "see to the other findings first." if is_explained else _RETRAIN
         message = f"{_some(survey.flagged, survey.rows)} are flagged, against {usual} in training"
         yield Drift("alert_rate", None, survey.flagged, not is_explained, f"{message}: {advice}")

@@ -13,10 +13,12 @@ from oddflow.engine.points import Floats
 from oddflow.engine.table import Table
 from oddflow.operators.maths.ranking.metrics import Ranking
 from oddflow.operators.scoring.distribution import Distribution, bar_height, count_ticks
+from oddflow.operators.scoring.drift import drift_of
+from oddflow.operators.scoring.excerpt import Excerpt
 from oddflow.operators.scoring.findings import Finding, findings, identifying_columns
 from oddflow.operators.scoring.performance import Performance, title_of
 from oddflow.operators.scoring.reasons import Cause, causes, has_reasons
-from oddflow.operators.scoring.scores import read_scores, worst_rows
+from oddflow.operators.scoring.scores import oddest_rows, read_scores
 from oddflow.operators.scoring.wording import measured, percent, readable, verbatim
 
 _REASONS = 3
@@ -29,7 +31,7 @@ _PASSWORDS = re.compile(
 
 
 class TopRow(NamedTuple):
-    number: int
+    place: int
     ids: dict[str, object]
     score: float
     flagged: bool
@@ -41,6 +43,7 @@ class TopRow(NamedTuple):
 def render_report(
     title: str,
     scored: Table,
+    excerpt: Excerpt,
     per: Performance | None,
     top: int,
     process_text: str,
@@ -56,13 +59,15 @@ def render_report(
     )
     filters = (counted, measured, percent, readable, title_of, verbatim)
     environment.filters |= {function.__name__: function for function in filters}
-    distribution = Distribution.of(scored)
+    distribution = Distribution.of(scored, excerpt.left_out)
     model = scored.origin.model if scored.origin and has_reasons(scored) else None
     regular = scored.in_original_units().schema.with_role("regular")
     return environment.get_template("report.html.jinja").render(
         title=title,
         version=version("oddflow"),
-        rows=len(scored),
+        rows=excerpt.rows,
+        places=excerpt.places,
+        drift=drift_of(excerpt.survey) if excerpt.survey else [],
         columns=len(regular if model is None else model.raw_columns),
         has_model=model is not None,
         histogram=distribution and _histogram(distribution),
@@ -83,7 +88,7 @@ def _histogram(distribution: Distribution) -> dict[str, Any]:
     tallest = bar_height(counts).max()
     odd = np.zeros_like(counts) if flagged is None else flagged
     return {
-        "scored": len(scores),
+        "scored": int(counts.sum()),
         "flagged": None if flagged is None else int(flagged.sum()),
         "median": float(np.quantile(scores, 0.5, method="nearest")),
         "highest": float(scores.max()),
@@ -112,7 +117,7 @@ def _findings(scored: Table) -> list[tuple[Finding, dict[str, object]]]:
 
 def _top_rows(scored: Table, count: int) -> list[TopRow]:
     scores = read_scores(scored)
-    rows = worst_rows(scores, count)
+    rows = oddest_rows(scored, count)
     reasons = causes(scored, rows, _REASONS) if has_reasons(scored) else None
     top = scored.take(rows).in_original_units()
     ids = identifying_columns(scored.in_original_units())
@@ -124,7 +129,7 @@ def _top_rows(scored: Table, count: int) -> list[TopRow]:
     flags = top.result("outlier")
     return [
         TopRow(
-            number=row + 1,
+            place=row,
             ids={name: top[name][at] for name in ids},
             score=float(scores[row]),
             flagged=flags is not None and bool(flags[at]),

@@ -70,6 +70,16 @@ def worst_rows(scores: Floats, count: int) -> Ints:
     return rows[np.argsort(-scores[rows], kind="stable")]
 
 
+def oddest_rows(scored: Table, count: int) -> Ints:
+    """As `worst_rows`, but new rows that are like nothing in training come first."""
+    scores = read_scores(scored)
+    surprising = scored.origin.surprising_rows if scored.origin else None
+    if surprising is None:
+        return worst_rows(scores, count)
+    first = worst_rows(np.where(surprising, np.nan_to_num(scores, nan=LARGEST), np.nan), count)
+    return np.append(first, worst_rows(np.where(surprising, np.nan, scores), count))[:count]
+
+
 def scored_by(model: AnomalyModel, table: Table, ctx: Context, port: str = "exa") -> Table:
     """`table` with the scores of `model`, and with it as their origin."""
     if not table.schema.with_role("score"):

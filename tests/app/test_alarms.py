@@ -1,6 +1,8 @@
 """Exit 0 means checked and clean. Synthetic readings, through the command line."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -172,3 +174,28 @@ def test_options_that_cannot_work_are_refused(cli):
     store("knn")
     done = cli("apply", "m.oddmodel", "today.csv", "--only-outliers")
     assert (done.code, "-o" in done.err) == (2, True)
+
+
+def test_a_streamed_report_says_what_the_whole_one_does(workdir, cli):
+    scored = operator("detect_outlier_isolation_forest")(exa=day(0, 2000))
+    model = operator("generate_outlier_flag")(exa=scored.exa, mod=scored.mod).mod
+    operator("store_model", path="m.oddmodel")(mod=model)
+    rows = day(2, 150_000).with_columns(pl.col("heat") + 3)
+    rows[149_000, "errors"] = 5000
+    Path("parts").mkdir()
+    for number, part in enumerate(rows.iter_slices(50_000)):
+        part.write_parquet(f"parts/{number}.parquet")
+    done = cli("apply", "m.oddmodel", "parts", "--report", "streamed.html")
+    operator("write_report", path="whole.html")(exa=rows, mod=model)
+    streamed, whole = (Path(f"{name}.html").read_text("utf-8") for name in ("streamed", "whole"))
+
+    def section(page, start, end):
+        return page[page.index(start) : page.index(end, page.index(start))]
+
+    for start, end in (("<header>", "</header>"), ("oddest rows", "</section>")):
+        assert section(streamed, start, end) == section(whole, start, end)
+    assert "Row 149,001" in section(streamed, "oddest rows", "</li>")
+    assert done.out.splitlines()[2].split()[0] == "149001"
+    assert "heat&#34; has shifted" in section(streamed, "since training", "</section>")
+    bars = re.findall(r'class="bar" [^>]*><title>([\d,]+) row', streamed)
+    assert sum(int(count.replace(",", "")) for count in bars) == 150_000

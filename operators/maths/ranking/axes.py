@@ -44,10 +44,10 @@ class Axis(NamedTuple):
             value = bent if self.knee is None else self.middle + self.knee * np.sinh(bent)
         return float(np.clip(value, -_FARTHEST, _FARTHEST))
 
-    def counts(self, values: Floats, bins: int) -> Ints:
+    def counts(self, values: Floats, bins: int, weights: Ints | None = None) -> Ints:
         """A histogram with bins of one width on the axis."""
         places = np.clip(self.place(values) * bins, 0, bins - 1)
-        return np.bincount(places.astype(np.int64), minlength=bins)
+        return np.bincount(places.astype(np.int64), weights, bins).astype(np.int64)
 
     def ticks(self, most: int, start: float = 0, end: float = 1) -> list[float]:
         """About `most` round values to label between two places."""
