@@ -14,6 +14,9 @@ from oddflow.engine.schema import Column, Schema
 from oddflow.engine.table import Table
 
 OutlierLabel = str | bool | int | float | None
+ANOMALY_WORDS = ("anomaly", "real", "confirmed")
+NORMAL_WORDS = ("normal", "false alarm", "dismissed")
+"""Labels that say what they mean, however common they are. Most reviewed rows may be real."""
 
 
 class Labels(NamedTuple):
@@ -39,9 +42,13 @@ def label_column(schema: Schema, name: str | None = None, port: str = "exa") -> 
 
 
 def read_labels(
-    ctx: Context, table: Table, outlier_label: OutlierLabel, name: str | None = None
+    ctx: Context,
+    table: Table,
+    outlier_label: OutlierLabel,
+    name: str | None = None,
+    expect_gaps: bool = False,
 ) -> Labels:
-    """`outlier_label` defaults to 1 or true, else the rarer of two values."""
+    """`outlier_label` defaults to anomaly, 1 or true, else the rarer of two values."""
     column = label_column(table.schema, name)
     assert column is not None
     values = table[column.name]
@@ -50,7 +57,8 @@ def read_labels(
     classes: Counter[str] = Counter()
     for value, rows in counts.items():
         classes[_plain(value)] += rows
-    classes.pop("", None)
+    for neither in ("", "unsure"):
+        classes.pop(neither, None)
     if outlier_label is None:
         wanted = _default_label(ctx, column.name, classes)
     elif (wanted := _plain(outlier_label)) not in classes and len(classes) > 1:
@@ -65,14 +73,17 @@ def read_labels(
         return values.is_in(spellings.implode()).fill_null(False).to_numpy()
 
     labels = Labels(rows_with({wanted}), rows_with(set(classes)))
-    wording = '{count} with no "{subject}": counted as neither class.'
-    ctx.count("unlabelled", Tally(len(table) - int(labels.known.sum()), wording, column.name))
+    if not expect_gaps:
+        wording = '{count} with no "{subject}": counted as neither class.'
+        ctx.count("unlabelled", Tally(len(table) - int(labels.known.sum()), wording, column.name))
     return labels
 
 
 def _default_label(ctx: Context, name: str, classes: dict[str, int]) -> str:
     if set(classes) <= {"0", "1"}:
         return "1"
+    if len(odd := set(classes) - set(NORMAL_WORDS)) < 2 and odd <= set(ANOMALY_WORDS):
+        return next(iter(odd), ANOMALY_WORDS[0])
     rare, *others = sorted(classes, key=classes.__getitem__)
     # In the codings -1/1 and 1/2, a 1 on most of the rows is the normal class.
     if "1" in classes and classes["1"] * 2 <= sum(classes.values()):

@@ -50,10 +50,14 @@ class Cells(QAbstractTableModel):
 
     def fill(self, frame: pl.DataFrame, roles: Mapping[str, Role], order: Ints) -> None:
         self.beginResetModel()
+        self.swap(frame, roles, order)
+        self.endResetModel()
+
+    def swap(self, frame: pl.DataFrame, roles: Mapping[str, Role], order: Ints) -> None:
+        """As many rows and columns as before, so a view keeps its selection. It must repaint."""
         self.columns, self.roles, self.order = frame.get_columns(), roles, order
         self._flags = next((frame[name] for name in roles if roles[name] == "outlier"), None)
         self._decimals = {}
-        self.endResetModel()
 
     def rowCount(self, parent: Index = _ROOT) -> int:
         return len(self.order)

@@ -33,6 +33,7 @@ from oddflow.gui.results.statistics import Statistics
 from oddflow.operators.scoring.reasons import in_words
 
 _TYPING_MILLISECONDS = 200
+_VERDICT_WIDTH = 96
 _UNNOTICED_SECONDS, _QUICKLY_SORTED_ROWS = 0.01, 50_000
 _FILTER_HELP = "Text to look for, or a condition such as: load > 80 and site == 'north'"
 
@@ -130,6 +131,34 @@ class TableView(QWidget):
     def listing(self) -> Callable[[], Table]:
         """A function to call off the GUI thread for the chosen rows, as they are exported."""
         return partial(with_numbers_and_reasons, self.link.result, self.link.table, self._chosen())
+
+    @property
+    def arrangement(self) -> Arrangement:
+        return self._arrangement
+
+    def swap_in(self, result: Table, shown: Table, listing: Listing) -> None:
+        """The same rows with other scores and labels. The user's place on the screen stays."""
+        link, grid, (order, listed) = self.link, self.grid, listing
+        self._worker.abandon()
+        self._comparison, self._announced = None, True
+        link.reset(result, shown)
+        link.listed, link.subset = listed, self._arrangement.subset
+        label = next((column.name for column in shown.schema.with_role("label")), None)
+        frame, cells = _results_first(shown, label), grid.cells
+        if len(order) == len(cells.order) and frame.columns == [c.name for c in cells.columns]:
+            cells.swap(frame, shown.roles, order)
+            grid.viewport().update()
+            grid.verticalHeader().viewport().update()
+        else:
+            row, down = grid.current_row, grid.verticalScrollBar().value()
+            grid.fill(frame, shown.roles, order, self._arrangement.sorting)
+            grid.setColumnWidth(frame.columns.index(label or ""), _VERDICT_WIDTH)
+            if row is not None and grid.pick(row):
+                grid.verticalScrollBar().setValue(down)
+        self.statistics.describe(shown)
+        link.table_changed.emit()
+        self._follow_selection()
+        link.rows_changed.emit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.kinds.fit_into(self.height())

@@ -16,6 +16,7 @@ from oddflow.gui.results.filter_step import Filter
 from oddflow.gui.results.model_facts import model_facts
 from oddflow.gui.results.parts import tabs
 from oddflow.gui.results.pinned import Comparison, can_pin, with_pinned_rows
+from oddflow.gui.results.review.reviewer import Reviewer
 from oddflow.gui.results.table_view import TableView
 from oddflow.gui.results.threshold import is_flag_step, made_at, set_threshold
 from oddflow.gui.results.views import pages, views_of
@@ -44,6 +45,9 @@ class Viewer(QStackedWidget):
         self._comparer.done.connect(self._show_comparison)
         for worker in (self._filterer, self._comparer):
             worker.failed.connect(self._refuse)
+        self.reviewer = Reviewer(document, self.tables)
+        self.reviewer.step_wanted.connect(self.step_changed)
+        self.reviewer.failed.connect(self._refuse)
         self.addWidget(self.tables)
         document.opened.connect(self._start_afresh)
 
@@ -71,6 +75,7 @@ class Viewer(QStackedWidget):
         else:
             facts = [] if isinstance(value, Table) else model_facts(value)
             self._show(tabs(others) if len(others) != 1 else next(iter(others.values())))
+        self.reviewer.follow(step, port, value)
         self._summary = "  ·  ".join(facts)
         return self._summary
 
@@ -93,6 +98,7 @@ class Viewer(QStackedWidget):
 
     def _start_afresh(self) -> None:
         self._place = (), ""
+        self.reviewer.follow((), "", None)
         self.tables.plots.forget_choice()
         self.tables.show_table(Table(pl.DataFrame()), False, afresh=True)
 

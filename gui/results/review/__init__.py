@@ -1,0 +1,1 @@
+"""Reviewing rows in the grid, while the ranking learns."""

@@ -1,0 +1,1 @@
+"""Learning from verdicts: a Gaussian-process classifier on top of a detector."""

@@ -1,0 +1,1 @@
+"""What an analyst said of some rows: the file that keeps it, and finding those rows again."""
