@@ -1,4 +1,4 @@
-"""PostgreSQL. Rows travel by COPY, as CSV that Polars writes and reads."""
+"""PostgreSQL. Rows travel by COPY."""
 
 import io
 import re
@@ -9,18 +9,19 @@ import polars as pl
 import psycopg
 from psycopg import sql
 from psycopg.adapt import Transformer
-from psycopg.pq import Format
+from psycopg.pq import ExecStatus, Format
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.frames import kind_of
-from oddflow.operators.data.databases import values
+from oddflow.operators.data.databases import binary_copy, values
 from oddflow.operators.data.databases.connection import Answer, Connection, quoted, refusal
 from oddflow.operators.data.databases.query import Query
 from oddflow.operators.data.databases.server import Server
 
 _MOST_NAME_BYTES = 63
-_READ_BYTES = 8 * 2**20
+_BYTES_READ_AT_ONCE = 2**21
+_ROWS_SENT_AT_ONCE = 8192  # the server works on these while the next are encoded
 _PART = r'"(?:[^"]|"")+"|[^."][^.]*'
 _QUALIFIED = re.compile(rf"(?:({_PART})\.)?({_PART})")
 _INSTANT, _CLOCK_TIME = "timestamp with time zone", "timestamp without time zone"
@@ -32,15 +33,6 @@ _TYPES = {
     pl.Binary: "bytea",
     pl.Decimal: "numeric",
     pl.Null: "text",
-}
-_PARSERS: dict[str, Callable[[pl.Series], pl.Series]] = {
-    **dict.fromkeys(("int2", "int4", "int8"), lambda text: text.cast(pl.Int64)),
-    **dict.fromkeys(("float4", "float8"), lambda text: text.cast(pl.Float64)),
-    **dict.fromkeys(("text", "varchar", "bpchar", "uuid", "numeric"), lambda text: text),
-    "bool": lambda text: text == "t",
-    "date": lambda text: text.str.to_date("%Y-%m-%d"),
-    "timestamp": lambda text: text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us"),
-    "timestamptz": lambda text: text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f%#z", time_unit="us"),
 }
 _SETTINGS = """
     select (extract(epoch from pg_postmaster_start_time()), current_database())::text, current_user,
@@ -113,51 +105,61 @@ class Postgres(Connection):
                     "an earlier step wrote to this table under another account, and its rows stay "
                     "hidden until the run ends. Use one account for both steps."
                 )
-            parts: list[list[pl.Series]] = [[] for _ in described]
-            for frame in self._copied(text, len(described)):
-                for column, part, cells in zip(described, parts, frame, strict=True):
-                    cells = cells.alias(column.name)
-                    part.append(cells if as_text(column.name) else self._parsed(cells, column))
-        columns, rounded = list(map(values.joined, parts)), []
-        for place, (column, cells) in enumerate(zip(described, columns, strict=True)):
-            if _type_name(column) == "numeric" and not as_text(column.name):
+            names = [column.name for column in described]
+            types = ["" if as_text(c.name) else _type_name(c) for c in described]
+            columns = self._copied(text, names, types)
+        rounded = []
+        for place, (cells, kind) in enumerate(zip(columns, types, strict=True)):
+            if kind == "numeric":
                 is_long = any(values.beyond_floats(cells))
                 exact = values.as_decimals(cells) if is_long else None
                 columns[place] = cells.cast(pl.Float64) if exact is None else exact
-                rounded += [column.name] if is_long and exact is None else []
+                rounded += [cells.name] if is_long and exact is None else []
+            elif kind == "real":
+                columns[place] = cells.cast(pl.Float64)
+            elif kind and kind not in binary_copy.TYPES:
+                load = Transformer(self.driver).get_loader(described[place].type_code, Format.TEXT)
+                loaded = [None if cell is None else load.load(cell.encode()) for cell in cells]
+                columns[place] = values.column_of(cells.name, loaded, as_text=False)
         return Answer(columns, tables, tuple(rounded))
 
-    def _copied(self, query: str, width: int) -> Iterator[pl.DataFrame]:
-        """The rows as text, in at least one piece."""
-        schema = dict.fromkeys(map(str, range(width)), pl.String)
-        rows = bytearray()
+    def _copied(self, query: str, names: list[str], types: list[str]) -> list[pl.Series]:
+        """A column comes as text unless its type has a plain binary form."""
+        casts = ", ".join(
+            # A cast to text can change a value, such as an address or a padded name.
+            f"c{n}"
+            if kind in binary_copy.TYPES
+            else f"case when c{n} is not null then concat(c{n}) end"
+            for n, kind in enumerate(types)
+        )
+        places = ", ".join(f"c{place}" for place in range(len(types)))
+        command = f"copy (select {casts} from ({query}\n) q({places})) to stdout (format binary)"
+        kinds = [binary_copy.TYPES.get(kind, binary_copy.TYPES["text"]) for kind in types]
+        with self.driver.cursor().copy(command) as copy:
+            pieces = [list(binary_copy.decoded(*rows, names, kinds)) for rows in self._rows(copy)]
+        return [pl.concat(parts, rechunk=True) for parts in zip(*pieces, strict=True)]
 
-        def piece() -> pl.DataFrame:
-            parallel.checkpoint()
-            header = ",".join(schema).encode() + b"\n"  # or a first row of one null is skipped
-            return pl.read_csv(header + rows, schema=schema)
-
-        with self.driver.cursor().copy(f"copy ({query}\n) to stdout (format csv)") as copy:
-            for row in copy:
-                rows += row
-                if len(rows) > _READ_BYTES:
-                    yield piece()
-                    rows.clear()
-        yield piece()
-
-    def _parsed(self, text: pl.Series, column: psycopg.Column) -> pl.Series:
-        if parser := _PARSERS.get(_type_name(column)):
-            try:
-                return parser(text)
-            except pl.exceptions.PolarsError as error:
-                raise OddflowError(
-                    f'column "{column.name}" holds a date that cannot be read, such as infinity. '
-                    "Settle it in the query, with NULLIF or CAST.",
-                    parameter="query",
-                ) from error
-        load = Transformer(self.driver).get_loader(column.type_code, Format.TEXT).load
-        cells = [None if cell is None else load(cell.encode()) for cell in text]
-        return values.column_of(column.name, cells, as_text=False)
+    def _rows(self, copy: psycopg.Copy) -> Iterator[tuple[bytearray, list[int]]]:
+        """Some rows at a time, with the size of each. The server sends a message for each row,
+        and asking libpq for those that have already arrived takes a third of `copy`'s time."""
+        arrived = self.driver.pgconn.get_copy_data
+        data = bytearray(copy.read()[len(binary_copy.HEADER) :])
+        sizes = [len(data)]
+        while True:
+            size, row = arrived(1)
+            if size <= 0:
+                if size < 0 or not (size := len(row := copy.read())):
+                    break
+                if len(data) > _BYTES_READ_AT_ONCE:
+                    parallel.checkpoint()
+                    yield data, sizes
+                    data, sizes = bytearray(), []
+            data += row
+            sizes.append(size)
+        for result in list(iter(self.driver.pgconn.get_result, None)):
+            if result.status != ExecStatus.COMMAND_OK:
+                raise psycopg.errors.error_from_result(result)
+        yield data, sizes[:-1]  # the last is the trailer
 
     def identity(self, table: str) -> Hashable:
         return self._database, *self._first("select to_regclass(%s)::oid", table)
@@ -181,6 +183,13 @@ class Postgres(Connection):
         own = _type_for(column)
         if len(too_fine := values.finer_than_microseconds(column)):
             return too_fine.head(1).to_list()
+        if own == declared == "bigint":
+            return (
+                column.filter(column.cast(pl.Int64, strict=False).is_null())
+                .drop_nulls()
+                .head(1)
+                .to_list()
+            )
         if declared in (own, "text"):
             return ()
         text = _as_csv_takes(column, declared).cast(pl.String).drop_nulls()
@@ -204,13 +213,22 @@ class Postgres(Connection):
         return self._first(changed, text.unique(maintain_order=True).to_list()) or ()
 
     def insert(self, table: str, frame: pl.DataFrame, types: dict[str, str]) -> None:
-        rows = io.BytesIO()
-        columns = [_as_csv_takes(column, types[column.name]) for column in frame]
-        # Quotes tell an empty text from a null, and \. from the end of the data.
-        pl.DataFrame(columns).write_csv(rows, include_header=False, quote_style="non_numeric")
-        names = ", ".join(map(quoted, frame.columns))
-        with self.driver.cursor().copy(f"copy {table} ({names}) from stdin (format csv)") as copy:
-            copy.write(rows.getbuffer())
+        declared = [types[name] for name in frame.columns]
+        start = f"copy {table} ({', '.join(map(quoted, frame.columns))}) from stdin"
+        if declared == list(map(_type_for, frame)) and binary_copy.TYPES.keys() >= set(declared):
+            kinds = [binary_copy.TYPES[kind] for kind in declared]
+            with self.driver.cursor().copy(f"{start} (format binary)") as copy:
+                copy.write(binary_copy.HEADER)
+                for rows in frame.iter_slices(_ROWS_SENT_AT_ONCE):
+                    copy.write(memoryview(binary_copy.encoded(rows, kinds)))
+                copy.write(binary_copy.TRAILER)
+        else:  # only from text does the server convert to the table's own types
+            text = io.BytesIO()
+            columns = [_as_csv_takes(column, types[column.name]) for column in frame]
+            # Quotes tell an empty text from a null, and \. from the end of the data.
+            pl.DataFrame(columns).write_csv(text, include_header=False, quote_style="non_numeric")
+            with self.driver.cursor().copy(f"{start} (format csv)") as copy:
+                copy.write(text.getbuffer())
 
     def interrupt(self) -> None:
         self.driver.cancel_safe()
@@ -237,7 +255,7 @@ def _name(name: str) -> str:
 
 def _type_name(column: psycopg.Column) -> str:
     known = psycopg.postgres.types.get(column.type_code)
-    return known.name if known and known.oid == column.type_code else ""  # not for its array
+    return known.regtype if known and known.oid == column.type_code else "other"  # or its array
 
 
 def _type_for(column: pl.Series) -> str:

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -78,8 +78,10 @@ class Sqlite(Connection):
             parts = [[pl.Series(name, [])] for name in names]
             while rows := cursor.fetchmany(_FETCH_ROWS):
                 parallel.checkpoint()
-                for name, column, cells in zip(names, parts, zip(*rows, strict=True), strict=True):
-                    column.append(values.column_of(name, cells, as_text(name)))
+                cells = list(chain.from_iterable(rows))
+                for place, name in enumerate(names):
+                    column = cells[place :: len(names)]
+                    parts[place].append(values.column_of(name, column, as_text(name)))
         finally:
             self.driver.set_authorizer(None)
         return Answer(list(map(values.joined, parts)), tables)
@@ -171,7 +173,7 @@ def _storable(column: pl.Series, declared: str) -> pl.Series:
         return column.cast(pl.String)  # SQLite's own spelling stops at 15 digits
     if dtype.is_decimal():
         return column.cast(pl.String).cast(pl.Float64)
-    if dtype == pl.Date:
+    if dtype in (pl.Date, pl.Datetime("us", None)):  # much quicker than by a format
         return column.cast(pl.String)
     if dtype in (pl.Datetime, pl.Time):
         day = "%Y-%m-%d " if dtype == pl.Datetime else ""

@@ -187,6 +187,35 @@ def test_postgres_types_come_as_their_own_kinds(postgres):
     assert postgres.read(query="select 1 as n where false").schema == {"n": pl.Int64}
 
 
+def test_postgres_keeps_gaps_in_every_kind_of_column(postgres):
+    frame = pl.DataFrame(
+        {
+            "odd": [True, None, False],
+            "day": [date(1969, 1, 1), None, date(2024, 2, 29)],
+            "at": [NOON, None, datetime(1900, 1, 1, 0, 0, 0, 1)],
+            "utc": [NOON.replace(tzinfo=UTC), None, None],
+        }
+    )
+    postgres.write(pl.concat([frame] * 10_000))
+    assert postgres.sql("select * from {t} limit 3") == frame.rows()
+    assert_frame_equal(postgres.read(), pl.concat([frame] * 10_000))
+    query = "select 1::int2 a, null::int4 b, 0.1::real c, 'x'::varchar d, '10.0.0.1'::inet e"
+    assert postgres.read(query=query).rows() == [(1, None, 0.1, "x", "10.0.0.1")]
+
+
+@pytest.mark.parametrize(
+    ("query", "says"),
+    [
+        ("select 1 / (50000 - n) from generate_series(1, 60000) n", "division by zero"),
+        ("select 1 / (5 - n) from generate_series(1, 6) n", "division by zero"),
+        ("select 'infinity'::date", "infinite date"),
+    ],
+)
+def test_a_query_that_fails_part_of_the_way_gives_no_rows(postgres, query, says):
+    with pytest.raises(OddflowError, match=says):
+        postgres.read(query=query)
+
+
 def test_the_manuals_example_appends_under_an_integer_key(db, process):
     db.sql(
         "create table {t}_readings (reading integer primary key, day date, heat float)",
