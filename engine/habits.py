@@ -1,6 +1,6 @@
 """How a column behaves from row to row: how long it stands still, and how far it wanders."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,8 +20,8 @@ class Standstill(NamedTuple):
     longest: int
     leading: int
     trailing: int
-    first: object
-    last: object
+    first: Any
+    last: Any
 
     @classmethod
     def of(cls, repeats: Bools, first: object, last: object) -> Self:

@@ -225,7 +225,7 @@ class AnomalyModel(Model):
 
     @cached_property
     def fences(self) -> Fences | None:
-        return self.profile and self.profile.fences(self.is_steady)
+        return self.profile.fences(self.is_steady) if self.profile else None
 
     def with_profile(self, profile: Profile | None) -> Self:
         model = self.model_copy(update={"profile": profile})

@@ -66,7 +66,7 @@ class RawRows:
     @cached_property
     def gaps(self) -> dict[str, Bools]:
         """For each column that has blank or infinite values, where they are."""
-        whole = np.isfinite(self.extremes).all(axis=0) | (self.length == 0)
+        whole = np.logical_or(np.isfinite(self.extremes).all(axis=0), self.length == 0)
         numbers = zip(self.numbers.items(), whole.tolist(), strict=True)
         others = (self.texts | self.dates).items()
         return {

@@ -96,7 +96,7 @@ class BoundScorer:
         """
         scores, thresholds = self.model.assess(table, replace(ctx, memory=Memory(self.state)))
         if thresholds is not None and (surprises := self.model.surprises(table)):
-            lifted = np.maximum(scores, thresholds + _JUST_ABOVE * (1 + abs(thresholds)))
+            lifted = np.maximum(scores, thresholds + _JUST_ABOVE * (1 + np.abs(thresholds)))
             scores = np.where(surprises.outliers(scores), lifted, scores)
         return Assessment(scores, thresholds)
 

@@ -45,7 +45,7 @@ class Distribution(NamedTuple):
         surprising = table.origin.surprising_rows if table.origin else None
         by_score = flags if flags is None or surprising is None else flags[~surprising]
         judged = scores if surprising is None else scores[~surprising]
-        if threshold is not None and (by_score != (judged > threshold)).any():
+        if threshold is not None and np.any(by_score != (judged > threshold)):
             threshold = None
         marks = list(by_group.values()) if threshold is None else [threshold]
         axis = Axis.of(np.append(known, marks) if marks else known)

@@ -34,7 +34,7 @@ class Excerpt:
 
     @classmethod
     def of(cls, scored: Table) -> Self:
-        model = scored.origin and scored.origin.model
+        model = scored.origin.model if scored.origin else None
         return cls((scored,), np.arange(len(scored)), len(scored), Survey.behind(scored), model)
 
     def then(self, later: "Excerpt") -> "Excerpt":

@@ -144,7 +144,8 @@ def _adds_up(row: NDArray[np.float64], sums: NDArray[np.float64]) -> bool:
 
 
 def _agree(row: NDArray[np.float64], sums: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.isfinite(row) & (row != 0) & (np.abs(row - sums) <= _ROUNDING * np.abs(row))
+    is_close = np.abs(row - sums) <= _ROUNDING * np.abs(row)
+    return np.logical_and(np.isfinite(row) & (row != 0), is_close)
 
 
 def _ends_in_number(cells: pl.Series) -> bool:

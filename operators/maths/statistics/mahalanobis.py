@@ -137,7 +137,8 @@ class Ellipsoid:
     def floored(cls, mean: Floats, covariance: Floats, floors: Floats) -> "Ellipsoid":
         """A constant column takes its variance from `floors`, unless that is 0 too."""
         given = np.where(np.diag(covariance) > 0, 0, floors)
-        return replace(cls.of(mean, covariance + np.diag(given)), assumed=np.count_nonzero(given))
+        assumed = int(np.count_nonzero(given))
+        return replace(cls.of(mean, covariance + np.diag(given)), assumed=assumed)
 
     @property
     def rank(self) -> int:
