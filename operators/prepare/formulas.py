@@ -68,13 +68,16 @@ class Formula(Record, kind="generate_attributes.formula"):
             ctx.count("unseen", Tally(unseen, wording, self.name))
         return values[earlier:]
 
+    def evaluation(self, table: Table) -> Evaluation:
+        expression = Expression(self.text)
+        known = dict(zip(expression.group_calls, self.statistics, strict=False))
+        return Evaluation(
+            expression, table, self.inputs, self.per, self.order_by, self.date_format, known
+        )
+
     def _evaluated(self, table: Table) -> tuple[pl.Series, Evaluation]:
         try:
-            expression = Expression(self.text)
-            known = dict(zip(expression.group_calls, self.statistics, strict=False))
-            evaluation = Evaluation(
-                expression, table, self.inputs, self.per, self.order_by, self.date_format, known
-            )
+            evaluation = self.evaluation(table)
             return evaluation.result().alias(self.name), evaluation
         except ExpressionError as error:
             raise mistake_in(self.name, error) from error

@@ -2,6 +2,9 @@
 
 import math
 
+BROKEN = "broken"
+"""The value of a reason that is a rule, not a column."""
+
 _LONGEST_TEXT = 120
 
 

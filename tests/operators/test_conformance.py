@@ -30,7 +30,7 @@ DETECTORS = [
     *(
         (key, {})
         for key in KEYS
-        if operator_class(key).family == "detect" and key != "combine_scores"
+        if operator_class(key).family == "detect" and key not in ("combine_scores", "check_rules")
     ),
     *(("detect_outlier_clustering", parameters) for parameters in CLUSTERING),
     ("gaussian_detector", {"multivariate": True}),

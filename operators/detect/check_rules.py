@@ -1,0 +1,212 @@
+"""Check Rules."""
+
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from oddflow.engine.basis import Basis
+from oddflow.engine.context import Context, silent
+from oddflow.engine.detector import Scored, planned, trained
+from oddflow.engine.errors import OddflowError, Tally
+from oddflow.engine.explanation import Explanation, Reason
+from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec, finite
+from oddflow.engine.operator import Operator
+from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.ports import Specs
+from oddflow.engine.schema import Schema
+from oddflow.engine.scorer import BoundScorer
+from oddflow.engine.surprises import Surprises
+from oddflow.engine.table import Table
+from oddflow.operators.columns import as_text
+from oddflow.operators.expressions.evaluation import inputs_of, without_rows
+from oddflow.operators.expressions.syntax import Expression
+from oddflow.operators.expressions.windows import series_columns
+from oddflow.operators.prepare.formulas import Formula, Formulas, fitted
+from oddflow.operators.scoring.bare_threshold import refuse_bare_threshold
+from oddflow.operators.scoring.scores import without_gaps
+from oddflow.operators.scoring.wording import BROKEN
+
+
+class CheckRules(Operator, key="check_rules", family="detect"):
+    """Flag the rows that break a rule, such as `amount <= 5000`, with the rule as their reason.
+
+    Alone, the score is the number of rules broken. With a detector at `mod`, a row is flagged if
+    either objects, and rows that break a rule score above the rest. The model holds both.
+    """
+
+    rules: Annotated[dict[str, str], Field(min_length=1)]
+    """Each rule's name, and the condition that a good row meets."""
+    undecided: Literal["breach", "pass"] = "breach"
+    """What it means when a gap leaves a condition neither true nor false."""
+    date_format: str | None = None
+    """How dates held as text are written, such as %d/%m/%Y. Needed only where that is unclear."""
+    original_values: bool = True
+    """Test the values as they were before any step scaled, filled or overwrote them."""
+
+    def plan(self, ctx: Context, exa: Schema, mod: ModelSpec | None) -> Specs:
+        if mod:
+            refuse_bare_threshold(mod)
+            exa = exa.drop(_results(exa))
+        elif exa.is_scored:
+            ctx.warn("the table's scores will be set aside. To keep them, wire their `mod` in too.")
+        specs = planned(exa, RuleModel, "score", "outlier")
+        self._formulas(ctx, exa.with_result("score").shown(self.original_values))
+        return {
+            **specs,
+            "mod": ModelSpec(RuleModel, ("score", "outlier"), mod.needs if mod else ()),
+        }
+
+    def run(
+        self,
+        ctx: Context,
+        exa: Annotated[Table, "The rows to check."],
+        mod: Annotated[AnomalyModel | None, "A detector, to find what no rule foresees."],
+    ) -> Scored:
+        is_new = bool(exa.origin and exa.origin.is_new)
+        exa = exa.drop(_results(exa.schema)) if mod else exa
+        shown = exa.in_original_units() if self.original_values else exa
+        formulas = fitted(self._formulas(ctx, shown.schema), shown)
+        rules = Formulas(formulas=formulas, original_values=self.original_values)
+        read = {name for formula in formulas for name in formula.reads}
+        # A column that was encoded away is had back through those that were made from it.
+        encoded = not read <= set(exa.columns)
+        names = [c.name for c in exa.schema if c.name in read or (encoded and c.derived)]
+        model = RuleModel(
+            basis=Basis.of(exa, names), rules=rules, undecided=self.undecided, threshold=0.0
+        )
+        if mod:
+            model = _beside(ctx, model, mod, exa)
+        scored, model = found = trained(ctx, exa, model)
+        return Scored(BoundScorer(model, scored.schema)(exa, ctx), model) if is_new else found
+
+    def _formulas(self, ctx: Context, schema: Schema) -> list[Formula]:
+        formulas = []
+        for name, text in self.rules.items():
+            try:
+                expression = Expression(text)
+                if inputs := inputs_of(expression, schema):
+                    per, order_by = series_columns(schema) if expression.has_windows else ((), ())
+                    formula = Formula(
+                        name=f'rule "{name}"',
+                        text=text,
+                        inputs=inputs,
+                        per=per,
+                        order_by=order_by,
+                        date_format=self.date_format,
+                    )
+                    formula.evaluation(without_rows(schema.select(formula.reads))).condition()
+                    formulas.append(formula)
+            except OddflowError as error:
+                ctx.error(f'in the rule "{name}", {error}', parameter="rules")
+        return formulas
+
+
+class RuleModel(AnomalyModel, kind="check_rules"):
+    basis: Basis
+    rules: Formulas
+    undecided: Literal["breach", "pass"]
+    detector: AnomalyModel | None = None
+    lowest: float = 0.0
+    """The detector's lowest score in training."""
+    lift: Annotated[float, Field(gt=0)] = 1.0
+    """What each breach adds: more than the range of those scores."""
+
+    @cached_property
+    def row_wise(self) -> bool:
+        inner = (self.rules, *filter(None, [self.detector]))
+        return super().row_wise and all(part.row_wise for part in inner)
+
+    @property
+    def streams(self) -> bool:
+        inner = (self.rules, *filter(None, [self.detector]))
+        return super().streams and all(part.streams for part in inner)
+
+    @property
+    def thresholds_by_group(self) -> dict[str, float]:
+        own = super().thresholds_by_group
+        return self.detector.thresholds_by_group if self.detector and not own else own
+
+    def surprises(self, table: Table) -> Surprises | None:
+        return self.detector.surprises(table) if self.detector else None
+
+    def score(self, table: Table, ctx: Context) -> Floats:
+        return self.assess(table, ctx).scores
+
+    def assess(self, table: Table, ctx: Context) -> Assessment:
+        breaches = np.sum(self._broken(self._shown(table, ctx), ctx), axis=0)
+        own = self.detector.assess(table, ctx) if self.detector else Assessment(0.0 * breaches)
+        scores, broken = own.scores.copy(), breaches > 0
+        scores[broken] = finite(np.fmax(scores[broken], self.lowest) + self.lift * breaches[broken])
+        return Assessment(scores, own.thresholds if self.threshold is None else self.threshold)
+
+    def explain(self, table: Table, ctx: Context) -> Explanation:
+        return self.explain_rows(table, np.arange(len(table)), ctx)
+
+    def explain_rows(self, table: Table, rows: Ints, ctx: Context) -> Explanation:
+        """A broken rule is the whole reason. Other rows have the detector's."""
+        if self.row_wise:
+            table, rows = table.take(rows), np.arange(len(rows))
+        shown = self._shown(table, ctx)
+        broken, shown = np.array(self._broken(shown, ctx))[:, rows], shown.take(rows)
+        learned = self.detector.explain_rows(table, rows, ctx) if self.detector else {}
+        return {
+            name: reason._replace(term=np.where(broken.any(axis=0), 0.0, reason.term))
+            for name, reason in learned.items()
+        } | {
+            formula.name: _reason(formula, where, shown)
+            for formula, where in zip(self.rules.formulas, broken, strict=True)
+        }
+
+    def _shown(self, table: Table, ctx: Context) -> Table:
+        table = self.basis.prepare(table, ctx)
+        return table.in_original_units() if self.rules.original_values else table
+
+    def _broken(self, shown: Table, ctx: Context) -> list[Bools]:
+        wording = f"{{count}} with a gap that leaves {{subject}} undecided: a {self.undecided}."
+        broken = []
+        for formula in self.rules.formulas:
+            holds = formula.continued(shown, ctx).cast(pl.Boolean)
+            ctx.count("undecided", Tally(holds.null_count(), wording, formula.name))
+            broken.append(~holds.fill_null(self.undecided == "pass").to_numpy())
+        return broken
+
+
+def _results(schema: Schema) -> list[str]:
+    return [column.name for column in schema if column.role in ("score", "outlier")]
+
+
+def _beside(ctx: Context, rules: RuleModel, detector: AnomalyModel, exa: Table) -> RuleModel:
+    scores = without_gaps(detector.score(exa, silent()))
+    if not len(scores):
+        raise OddflowError("the detector at `mod` scores none of these rows. Check their gaps.")
+    threshold = detector.threshold
+    if not detector.thresholds_by_group:
+        threshold = detector.automatic_threshold(scores)
+        ctx.notice(f"the detector has no threshold, so it gets the automatic one, {threshold:.4g}.")
+    lowest = float(scores.min())
+    limits = detector.thresholds_by_group.values() if threshold is None else [threshold]
+    highest = max(float(scores.max()), *limits)
+    return RuleModel(
+        basis=rules.basis,
+        rules=rules.rules,
+        undecided=rules.undecided,
+        detector=detector.with_threshold(None),
+        threshold=threshold,
+        lowest=lowest,
+        lift=highest - lowest + 1,
+    )
+
+
+def _reason(rule: Formula, broken: Bools, shown: Table) -> Reason:
+    """Such as: rule "within limit" broken, where amount is 7200."""
+    cells = (f"{name} is " + as_text(shown[name]).fill_null("empty") for name in rule.inputs.named)
+    verdicts = pl.Series(["met", BROKEN])
+    return Reason(
+        broken.astype(float),
+        verdicts.gather(broken.astype(int)),
+        verdicts.new_from_index(0, len(broken)),
+        pl.select(pl.concat_str(cells, separator=", ")).to_series() if rule.inputs.named else None,
+    )
