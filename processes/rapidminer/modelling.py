@@ -36,17 +36,47 @@ _REPLAYED = "the model first prepares the rows as its training rows were."
 
 
 def cluster(t: Translation) -> None:
-    exa = t.take("exa")
     measure, mixed = _measure(t)
     # Squaring changes no row's nearest centre, but it does change what a radius means.
     if measure != "euclidean" and (measure != "squared_euclidean" or t.rule.op == "dbscan"):
-        raise Unsupported(f"oddflow clusters by Euclidean distance only, not {measure}.")
+        raise Unsupported(f"oddflow's {t.rule.op} takes Euclidean distance only, not {measure}.")
+    _cluster(t, t.parameters() | t.seed(), mixed)
+
+
+def k_medoids(t: Translation) -> None:
+    measure, mixed = _unsquared_measure(t)
+    _cluster(t, t.parameters() | t.seed() | {"measure": measure}, mixed)
+
+
+def hierarchy(t: Translation) -> None:
+    measure, mixed = _unsquared_measure(t)
+    t.outputs["exa"] = exa = t.take("exa")
+    parameters = t.parameters() | {"measure": measure, "mixed": mixed}
+    t.outputs["clu"] = replace(exa, hierarchy=parameters)
+
+
+def flatten(t: Translation) -> None:
+    parameters = dict(t.take("clu").hierarchy or {})
+    if not parameters:
+        raise Unsupported("oddflow cuts only the tree of Agglomerative Clustering.")
+    mixed = parameters.pop("mixed")
+    _cluster(t, t.parameters() | parameters, mixed)
+
+
+def _unsquared_measure(t: Translation) -> tuple[str, bool]:
+    measure, mixed = _measure(t)
+    if measure == "squared_euclidean":
+        t.differs("distances are Euclidean, and not squared.")
+    return measure.removeprefix("squared_"), mixed
+
+
+def _cluster(t: Translation, parameters: Data, mixed: bool) -> None:
+    exa = t.take("exa")
     if t.surroundings.uses_ids and not exa.holder("id"):
         exa = t.add("generate_id", {}, "id", exa=exa)["exa"]
     points = _encoded(t, exa) if mixed else exa
     if t.node.kind.startswith("h2o:") and t.settings.flag("standardize", True):
         points = t.add("normalize", {}, "scale", exa=points)["exa"]
-    parameters = t.parameters() | t.seed()
     outputs = t.add(t.rule.op, parameters, exa=points)
     if points is not exa and parameters.get("add_cluster_attribute", True):
         outputs["exa"] = _applied(t, exa, outputs["clu"])
@@ -62,6 +92,21 @@ def extract_prototypes(t: Translation) -> None:
     if exa.prepared:
         t.differs("the centres are in original units, not prepared ones.")
     t.outputs["exa"] = replace(exa, prepared=frozenset())
+
+
+def visualize_clusters(t: Translation) -> None:
+    t.take("exa")
+    t.outputs["visualizer_output"] = t.add(t.rule.op, {}, clu=_model(t))["exa"]
+
+
+def item_distribution(t: Translation) -> None:
+    """The sum of the squares of the clusters' shares of the rows."""
+    t.take("per")
+    sizes = t.add("extract_cluster_prototypes", {}, "sizes", clu=_model(t))["exa"]
+    squares = {"attributes": {"squared_share": "(size / group_sum(size)) ** 2"}}
+    shares = t.add("generate_attributes", squares, "shares", exa=sizes)["exa"]
+    total = {"sum": ["squared_share"], "count_rows": False}
+    t.outputs["per"] = t.add("aggregate", total, exa=shares)["exa"]
 
 
 def distance_table(t: Translation) -> None:
@@ -104,7 +149,7 @@ def apply_model(t: Translation) -> None:
 
 def detector(t: Translation) -> None:
     """One that takes numbers only, as RapidMiner's does."""
-    _detect(t, t.parameters())
+    _detect(t, t.parameters() | t.seed())
 
 
 def neighbour_detector(t: Translation) -> None:
@@ -141,11 +186,6 @@ def _add_average_path(t: Translation) -> None:
         exa = with_roles(t, exa, {"prediction": "ignore"}, "role")
         exa = replace(exa, roles={**exa.roles, AVERAGE_PATH: "prediction"})
         t.outputs["exa"] = exa.calling({"prediction": "prediction"})
-
-
-def approximate_loci(t: Translation) -> None:
-    levels = t.settings.number("difference of levels L", 4)
-    _detect(t, t.parameters() | {"alpha": 0.5 ** min(max(levels, 0), 30)})
 
 
 def distances(t: Translation) -> None:

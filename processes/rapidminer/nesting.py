@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import replace
+from pathlib import PureWindowsPath
 
-from oddflow.engine.model import ClusterModel
+from oddflow.engine.errors import named
+from oddflow.engine.model import AnomalyModel, ClusterModel, ModelSpec
 from oddflow.engine.process.document import INPUTS, UNSUPPORTED
-from oddflow.engine.schema import Schema
+from oddflow.engine.schema import UNKNOWN, Schema
 from oddflow.processes.rapidminer.ports import port_name
+from oddflow.processes.rapidminer.readers import unbound
 from oddflow.processes.rapidminer.rmp import WALL, Canvas
 from oddflow.processes.rapidminer.settings import Settings, as_number, fields
 from oddflow.processes.rapidminer.translation import Body, Translation, Wires
@@ -77,13 +80,75 @@ def loop_parameters(t: Translation) -> None:
     }
 
 
-def _body(t: Translation) -> Body:
+def cross_validation(t: Translation) -> None:
+    testing = (node.kind for canvas in t.node.canvases[1:] for node in canvas.nodes if node.enabled)
+    if not all(kind.endswith(("apply_model", "Generate ROC", "multiply")) for kind in testing):
+        raise Unsupported("oddflow validates detectors only, by Apply Model and Generate ROC.")
+    body = _body(t)
+    model = body.outputs.get("mod", NOTHING)
+    if not (isinstance(model.spec, ModelSpec) and issubclass(model.spec.type, AnomalyModel)):
+        raise Unsupported("oddflow validates detectors only, and this trains none.")
+    judges = (node for canvas in t.node.canvases[1:] for node in canvas.nodes)
+    label = next(filter(None, (n.values.get("label value for outliers") for n in judges)), None)
+    shuffle = not t.settings.word("sampling_type").startswith("linear")
+    parameters = t.parameters() | {"shuffle": shuffle} | (t.seed() if shuffle else {})
+    body.data["outputs"] = {"mod": model.source}
+    _enclose(t, body, **parameters, **({"outlier_label": label} if label else {}))
+    per = Wire(f"{t.name}.per", live=t.node.enabled)
+    t.outputs |= {
+        **dict.fromkeys(("performance_1", "averagable_1"), per),
+        "test_result_set": replace(model, source=f"{t.name}.exa", spec=UNKNOWN, live=per.live),
+        "exa": t.take("exa"),
+    }
+
+
+def loop_files(t: Translation) -> None:
+    settings, variables = t.settings, t.variables
+    folder = settings.word("directory")
+    path = unbound(t, folder, PureWindowsPath(folder).name or "folder", "folder")
+    path += "/**" * settings.flag("recursive")
+    pattern = settings.word("filter") or settings.word("filter_by_regex")
+    glob = settings.word("filter_by_glob")
+    if "filter" not in settings and settings.word("filter_type", "glob") == "glob":
+        pattern = None
+    else:
+        glob = ""
+    for key, usual, ours in (
+        ("macro_for_file_name", "file_name", "file_name"),
+        ("file_name_macro", "file_name", "file_name"),
+        ("file_path_macro", "file_path", "file"),
+    ):
+        variables.bind(settings.word(key, usual), ours)
+    body = _body(t, file_object=Wire(""))
+    written = variables.written(f"{path}/{glob or '*'}")
+    _enclose(
+        t,
+        body,
+        path=written,
+        file_column="",
+        **({"name_pattern": variables.written(pattern)} if pattern else {}),
+    )
+
+
+def execute_process(t: Translation) -> None:
+    location = t.settings.word("process_location")
+    path = unbound(t, location, location.rpartition("/")[2], "process")
+    given = {name: t.variables.written(value) for name, value in t.settings.pairs("macros")}
+    entries = {"path": t.variables.written(path), **({"vars": given} if given else {})}
+    t.put(t.rule.op, entries, inputs := t.take_all())
+    if inputs:
+        t.differs(f"in that process, replace the first Read steps by {named('input', inputs)}.")
+    t.outputs |= {port: Wire(f"{t.name}.{port}", live=t.node.enabled) for port in t.wanted}
+
+
+def _body(t: Translation, **supplied: Wire) -> Body:
+    """`supplied` are the inner ports that our step has no wire for."""
     canvas, given = next(iter(t.node.canvases), Canvas()), t.take_all()
     if not t.node.enabled:  # it is mostly unplugged, and its inside should work once it is not
         used = (port_name(start.port) for start in canvas.feeds.values() if start.node == WALL)
-        given = dict.fromkeys(used, Wire("")) | given
+        given = {port: Wire("") for port in used if port not in supplied} | given
     inside = {p: replace(wire, source=f"{INPUTS}.{p}", live=True) for p, wire in given.items()}
-    body = t.surroundings.convert(canvas, inside, t.surroundings)
+    body = t.surroundings.convert(canvas, inside | supplied, t.surroundings)
     if inside:
         types = {port: _port_type(wire) for port, wire in inside.items()}
         body = body._replace(data={"inputs": types} | body.data)

@@ -5,10 +5,10 @@ import re
 _PORTS = {
     "exa": "example set|example set input|example set output|exampleSet|table input|table output"
     "|clustered set|unlabelled data|labelled data|merged set|input|output|through|join|scored"
-    "|outlier",
-    "clu": "cluster model",
+    "|outlier|training|training set|clustered data",
+    "clu": "cluster model|flat|hierarchical",
     "mod": "model|preprocessing model",
-    "per": "performance",
+    "per": "performance|performance vector",
     "original": "original set|ori",
     "unmatched": "unmatched example set",
     "roc": "roc set",

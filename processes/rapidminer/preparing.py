@@ -33,14 +33,15 @@ def set_role(t: Translation) -> None:
     pairs = [first, *settings.pairs("set_additional_roles"), *settings.pairs("set_roles")]
     roles: Data = {}
     holders: dict[str, str | None] = dict(exa.roles)
-    # In RapidMiner a role has one holder. The last one was dropped up to 5.3.13.
-    displaced = "regular" if t.node.compatibility >= (5, 3, 14) else "ignore"
+    # A column that loses its role was dropped up to 5.3.13, and the newest operator keeps it apart.
+    is_newest = "set_roles" in t.node.lists
+    displaced = "regular" if t.node.compatibility >= (5, 3, 14) and not is_newest else "ignore"
     for name, role in ((exa.column(name), role) for name, role in pairs if name):
         if role in ("outlier", "prediction") and name == exa.their_holder(AVERAGE_PATH):
             continue  # the score has that role, the right way up
         holder = holders[role] if role in holders and roles else exa.their_holder(role)
         holders = {other: None if held == name else held for other, held in holders.items()}
-        if role not in ("", "regular"):
+        if role not in ("", "regular") and not (is_newest and role == "id"):
             if holder and holder != name and (holder not in roles or holders.get(role) == holder):
                 roles[holder] = displaced
             holders[role] = name

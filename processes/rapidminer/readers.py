@@ -64,7 +64,7 @@ class _Described(NamedTuple):
 
 def retrieve(t: Translation) -> None:
     entry = t.variables.expanded(t.settings.text("repository_entry"))
-    path = _unbound(t, entry, entry.rpartition("/")[2], "repository entry")
+    path = unbound(t, entry, entry.rpartition("/")[2], "repository entry")
     if any("model" in end.port.lower() for end in t.wanted.get("exa", ())):
         t.differs("RapidMiner's models cannot be read. Train it again here, and use Store Model.")
         t.outputs["exa"] = t.add("load_model", {"path": path})["mod"]
@@ -120,8 +120,12 @@ def _read(t: Translation, key: str, options: Data, first_row: int) -> None:
     named = {d.column.name if header else f"column_{d.place + 1}": d for d in described}
     used = {name: d.column for name, d in named.items() if d.selected}
     dates = [name for name, column in used.items() if column.kind == "date"]
+    written = t.variables.expanded(settings.text(key))
+    if "file" in t.inputs and not t.inputs["file"].source:  # it comes from Loop Files
+        t.take("file")
+        written = t.variables.bind("each file", "file")
     parameters = {
-        "path": _source(t, t.variables.expanded(settings.text(key))),
+        "path": written if t.variables.is_bound(written) else _source(t, written),
         "roles": {name: c.role for name, c in used.items() if c.role != "regular"},
         "types": {name: c.kind for name, c in used.items() if c.kind in ("text", "date")},
         "date_format": _date_format(settings.word("date_format")) if dates else None,
@@ -207,10 +211,10 @@ def _source(t: Translation, written: str) -> str:
         is_there = False
     if is_there:
         return t.variables.for_file(written, path.stem, path.as_posix())
-    return _unbound(t, written, path.stem, "file")
+    return unbound(t, written, path.stem, "file")
 
 
-def _unbound(t: Translation, origin: str, name: str, what: str) -> str:
+def unbound(t: Translation, origin: str, name: str, what: str) -> str:
     path = t.variables.for_file(origin or t.name, MACRO.sub("", name), None)
     was = f'what was the {what} "{origin}"' if origin else "the data"
     t.needs(f"{t.variables.written(path)[1:]}: a file for {was}")

@@ -12,9 +12,9 @@ from oddflow.processes.rapidminer.variables import Unsupported
 
 RANDOM = "random numbers differ from RapidMiner's, so the same seed gives another draw."
 
-_STATISTICS = {"average": "mean", "minimum": "min", "maximum": "max", "standard_deviation": "std"}
-_STATISTICS |= {name: name for name in ("sum", "median", "mode", "count")}
-_STATISTICS |= {"count (ignoring missings)": "count"}
+STATISTICS = {"average": "mean", "minimum": "min", "maximum": "max", "standard_deviation": "std"}
+STATISTICS |= {name: name for name in ("sum", "median", "mode", "count")}
+STATISTICS |= {"count (ignoring missings)": "count"}
 
 
 def sort(t: Translation) -> None:
@@ -120,7 +120,7 @@ def aggregate(t: Translation) -> None:
     parameters: Data = {"by": by, "count_rows": False, **exa.as_calculated}
     ours = {}
     for theirs, function in wanted:
-        statistic = _STATISTICS.get(function)
+        statistic = STATISTICS.get(function)
         if distinct and statistic not in ("min", "max"):
             statistic = "distinct" if statistic == "count" else None
         if statistic is None:

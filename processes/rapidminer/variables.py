@@ -34,6 +34,15 @@ class Variables:
             self._macros[macro] = text
             self._names[macro] = self._new(macro, value if str(value) == text else text)
 
+    def bind(self, macro: str, name: str) -> str:
+        """For one that a loop sets each round, as its variable `name`. Gives its stand-in."""
+        self._names[macro], self._macros[macro] = name, f"%{{{macro}}}"
+        return self._macros[macro]
+
+    def is_bound(self, text: str) -> bool:
+        use = MACRO.fullmatch(text)
+        return use is not None and self._macros.get(use[1]) == text
+
     def forget(self, macro: str) -> None:
         """For one that is only worked out in the run."""
         self._macros.pop(macro, None)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self, cast
+from typing import Any, Self, cast
 
 from oddflow.engine.ports import Spec
 from oddflow.engine.schema import NUMERIC, UNKNOWN, Column, Kind, Role, Schema
@@ -38,6 +38,8 @@ class Wire:
     """For each role that only RapidMiner has, such as weight, the column that holds it."""
     gives_path: bool = False
     """It is an isolation forest whose result in RapidMiner is the average path."""
+    hierarchy: Mapping[str, Any] | None = None
+    """It stands for a tree of clusters, with these parameters, that is yet to be cut."""
 
     @property
     def schema(self) -> Schema:

@@ -21,15 +21,12 @@ ROWS = 240
 
 # They use classifiers, text mining or other things that oddflow does not do.
 PARTIAL = {
-    "v10_clustering_grid": {"model_simulator:cluster_model_visualizer"},
     "v10_distances_naive_bayes": {"naive_bayes"},
-    "v10_one_class_svm_flag": {"operator_toolbox:smote", "utility:create_exampleset"},
+    "v10_one_class_svm_flag": {"operator_toolbox:smote"},
     "v10_text_kmeans": {"text:process_document_from_data"},
-    "v10_xmeans_transpose": {"transpose"},
-    "v7_csv_kmeans_join": {"map", "performance_classification"},
-    "v7_excel_agglomerative": {"agglomerative_clustering"},
+    "v7_csv_kmeans_join": {"performance_classification"},
     "v8_credit_cyrillic": {"x_validation", "reporting:report"},
-    "v9_macros": {"productivity:execute_process"},
+    "v9_macros": set(),  # it runs another process, which is not among the cases
 }
 
 # The columns of data that a process does not describe: numbers, then text.
@@ -48,6 +45,7 @@ COLUMNS = {
     ),
     "v10_titanic_missing_values": _TITANIC,
     "v10_titanic_remove_outliers": _TITANIC,
+    "v10_xmeans_transpose": ("Date|a|b|c|d|e|f|g|h", ""),
     "v11_dbscan": (
         "Compliance_Score|Env_Cost_Index|Ethical_Rating|Sustainability_Score|Transparency_Index",
         "Brand|Country",

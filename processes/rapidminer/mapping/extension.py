@@ -100,12 +100,22 @@ EXTENSION: dict[str, Rule] = {
         "loci", _DUPLICATES, alpha=Setting("alpha", 0.5), n_min=Setting("n min", 20)
     ),
     "aLOCI": Rule(
-        "detect_outlier_loci",
-        {"n_min": Setting("n min", 20)},
-        modelling.approximate_loci,
-        ignored=("tree depth (levels)", "number of grids", "use_local_random_seed"),
+        "detect_outlier_aloci",
+        {
+            "level_difference": Setting("difference of levels L", 4),
+            "tree_depth": Setting("tree depth (levels)", 10),
+            "number_of_grids": Setting("number of grids", 20),
+            "n_min": Setting("n min", 20),
+        },
+        modelling.detector,
         result="outlier",
-        difference="it is exact LOCI, not the approximation on random grids.",
+        difference="the random grids are other ones, and duplicate rows each count.",
+    ),
+    "RNN": Rule(
+        "detect_outlier_replicator",
+        build=modelling.detector,
+        result="outlier",
+        difference="the network has other layers and other random weights, so scores differ.",
     ),
     "CBLOF": _stand_alone("cblof"),
     "LDCOF": _stand_alone("ldcof", gamma_ldcof=Setting("gamma", 0.1)),

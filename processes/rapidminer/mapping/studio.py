@@ -2,7 +2,16 @@
 
 from dataclasses import replace
 
-from oddflow.processes.rapidminer import modelling, nesting, preparing, readers, reshaping, writers
+from oddflow.processes.rapidminer import (
+    modelling,
+    nesting,
+    preparing,
+    readers,
+    recoding,
+    reshaping,
+    tables,
+    writers,
+)
 from oddflow.processes.rapidminer.filtering import filter_examples
 from oddflow.processes.rapidminer.mapping.shorthand import always, choice_of, same, words
 from oddflow.processes.rapidminer.reshaping import RANDOM
@@ -49,6 +58,21 @@ _LOOP = Rule(
     ignored=("error_handling",),
     difference="it gives a table of all combinations, and the outputs of the best one.",
 )
+_BY_BINS = Rule(
+    "discretize",
+    {"method": always("equal_width"), "bins": Setting("number_of_bins", 2)},
+    recoding.discretize,
+    only={"define_boundaries": "false", "use_sqrt_of_examples": "false"},
+    ignored=("automatic_number_of_digits", "number_of_digits", "min_value", "max_value"),
+)
+_VALIDATION = Rule(
+    "cross_validation",
+    {"folds": Setting("number_of_folds", 10)},
+    nesting.cross_validation,
+    only={"leave_one_out": "false", "split_on_batch_attribute": "false"},
+    ignored=("create_complete_model", "average_performances_only"),
+    difference="its Testing side is built in, and the folds are another draw.",
+)
 
 STUDIO: dict[str, Rule] = {
     # Files
@@ -65,6 +89,17 @@ STUDIO: dict[str, Rule] = {
         ignored=("file_format", "sheet_name", "date_format", "number_format", "encoding"),
     ),
     "store": Rule(build=writers.store),
+    "utility:create_exampleset": Rule(
+        "create_table",
+        {
+            "text": Setting("input_csv_text", ""),
+            "separator": Setting("column_separator", ","),
+            "all_text": Setting("parse_all_as_nominal", False),
+        },
+        tables.create_table,
+        only={"decimal_point_character": ".", "trim_attribute_names": "true"},
+        ignored=("number_of_examples", "use_stepsize", "add_id_attribute", "date_format"),
+    ),
     # Columns
     "select_attributes": Rule(build=select_attributes),
     "set_role": Rule(build=preparing.set_role),
@@ -92,6 +127,20 @@ STUDIO: dict[str, Rule] = {
         ),
     ),
     "numerical_to_polynominal": Rule(build=preparing.numerical_to_text),
+    "nominal_to_binominal": Rule(
+        "nominal_to_numerical", {"unseen": always("zeros")}, recoding.nominal_to_binominal
+    ),
+    "map": Rule("map", build=recoding.map_values, only={"consider_regular_expressions": "false"}),
+    "replace": Rule("replace", build=recoding.replace_text),
+    "discretize_by_bins": _BY_BINS,
+    "discretize_by_frequency": replace(
+        _BY_BINS,
+        settings={**_BY_BINS.settings, "method": always("equal_frequency")},
+        difference="a limit may lie a row or a tie away from RapidMiner's.",
+    ),
+    "discretize_by_user_specification": Rule(
+        "discretize", {"method": always("limits")}, recoding.discretize
+    ),
     # Preparation
     "normalize": Rule(
         "normalize",
@@ -180,6 +229,30 @@ STUDIO: dict[str, Rule] = {
         difference='groups come in order of appearance, their columns are ids, and "average(x)" '
         'is called "mean(x)".',
     ),
+    "pivot": Rule(
+        build=tables.pivot,
+        only={"use_default_aggregation": "false", "consider_weights": "false"},
+        ignored=("default_aggregation_function", "weight_aggregation", "skip_constant_attributes"),
+    ),
+    "de_pivot": Rule(
+        settings={
+            "name_column": Setting("index_attribute", ""),
+            "keep_gaps": Setting("keep_missings", False),
+        },
+        build=tables.de_pivot,
+    ),
+    "transpose": Rule(build=tables.transpose),
+    "correlation_matrix": Rule(
+        "correlation_matrix",
+        {"squared": Setting("squared_correlation", False)},
+        tables.correlation_matrix,
+        ignored=("normalize_weights",),
+        difference="it leaves out columns of text, and a constant column gets 0, not a gap.",
+    ),
+    "performance_to_data": Rule(
+        build=tables.performance_to_data,
+        difference="it is left out: a performance is a table already, of one row.",
+    ),
     # Clusters
     "k_means": _RETIRED_K_MEANS,
     "fast_k_means": replace(
@@ -190,11 +263,29 @@ STUDIO: dict[str, Rule] = {
     "concurrency:k_means": replace(
         _RETIRED_K_MEANS, settings=same(k=5, determine_good_start_values=True) | _K_MEANS
     ),
-    "k_medoids": replace(
-        _RETIRED_K_MEANS,
-        settings=same(k=2) | _K_MEANS,
-        measures="MixedMeasures",
-        difference="it becomes k-Means, so a cluster's centre is its mean, not one of its rows.",
+    "k_medoids": Rule(
+        "k_medoids",
+        same(k=2) | _K_MEANS,
+        modelling.k_medoids,
+        only={"remove_unlabeled": "false"},
+        difference="medoids are found by PAM, from other random rows, so the clusters may differ.",
+    ),
+    "agglomerative_clustering": Rule(
+        settings={
+            "linkage": choice_of(
+                "mode",
+                {"SingleLink": "single", "CompleteLink": "complete", "AverageLink": "average"},
+            )
+        },
+        build=modelling.hierarchy,
+        difference="there is no dendrogram. The rows are clustered where Flatten Clustering stood.",
+    ),
+    "flatten_clustering": Rule(
+        "agglomerative_clustering",
+        {"k": Setting("number_of_clusters", 3)},
+        modelling.flatten,
+        only={"remove_unlabeled": "false"},
+        difference="clusters are numbered in order of appearance.",
     ),
     "h2o:kmeans": replace(
         _RETIRED_K_MEANS,
@@ -225,6 +316,14 @@ STUDIO: dict[str, Rule] = {
         ignored=("main_criterion", "main_criterion_only", "normalize", "maximize"),
         difference="it gives the sum of squares, not its mean, and Davies-Bouldin. Neither is "
         "negated or normalised.",
+    ),
+    "item_distribution_performance": Rule(
+        build=modelling.item_distribution, only={"measure": "SumOfSquares"}
+    ),
+    "model_simulator:cluster_model_visualizer": Rule(
+        "extract_cluster_prototypes",
+        build=modelling.visualize_clusters,
+        difference="it gives each cluster's centre and size. The editor draws any cluster model.",
     ),
     "data_to_similarity": Rule("distance_table", build=modelling.distance_table),
     # Detectors
@@ -259,6 +358,27 @@ STUDIO: dict[str, Rule] = {
     ),
     "loop_parameters": _LOOP,
     "optimize_parameters_grid": _LOOP,
+    "cross_validation": _VALIDATION,
+    "x_validation": replace(_VALIDATION, settings={"folds": Setting("number_of_validations", 10)}),
+    "loop_files": Rule(
+        "loop_files",
+        build=nesting.loop_files,
+        only={"iterate_over_subdirs": "false", "reuse_results": "false"},
+        ignored=(
+            *("enable_macros", "macro_for_file_type", "macro_for_folder_name"),
+            *("parent_path_macro", "iterate_over_files", "filtered_string"),
+        ),
+        difference="it takes table files only, and appends its results itself.",
+    ),
+    "productivity:execute_process": Rule(
+        "run_process",
+        build=nesting.execute_process,
+        ignored=(
+            *("use_input", "store_output", "cache_process"),
+            *("propagate_metadata_recursively", "fail_for_unknown_macros"),
+        ),
+        difference="import the process that it runs too, and set its variable to the result.",
+    ),
     "set_macro": Rule(build=nesting.set_macros),
     "set_macros": Rule(build=nesting.set_macros),
     **dict.fromkeys(("print_to_console", "log", "materialize_data", "free_memory"), _LEFT_OUT),
