@@ -30,6 +30,7 @@ def process_text(
     *,
     reading: Mapping[str, object] | None = None,
     top: int = 10,
+    verdicts: str | PurePath | None = None,
     output: str | PurePath | None = None,
     report: str | PurePath | None = None,
     model: str | PurePath | None = None,
@@ -73,12 +74,20 @@ def process_text(
         method="automatic",
     )
     final = "threshold"  # the step whose rows and model feed the rest
+    if verdicts:
+        lines += _step(
+            "review", "review", "Joins your verdicts.", f"exa: {final}.exa", path=_path(verdicts)
+        )
+        wires = f"exa: review.exa, mod: {final}.mod, past: review.past"
+        lines += _step("learn", "learn_from_verdicts", "Ranks and flags by them.", wires)
+        final = "learn"
     scored, both = f"exa: {final}.exa", f"exa: {final}.exa, mod: {final}.mod"
     outputs = {"scored": f"{final}.exa", "reasons": "explain.exa", "model": f"{final}.mod"}
     lines += _step("explain", "explain_outliers", "The oddest rows, and why.", both, top=top)
     if columns.label:
+        own = {"label_column": columns.label} if verdicts else {}
         lines += _step(
-            "evaluate", "evaluate", "How well the scores find the labelled rows.", scored
+            "evaluate", "evaluate", "How well the scores find the labelled rows.", scored, **own
         )
         outputs["metrics"] = "evaluate.per"
     if output:

@@ -71,13 +71,18 @@ def detect(
     use: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Use it though it would be set aside.")
     ] = None,
+    verdicts: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Learn from these: an earlier `-o` with a column added."),
+    ] = None,
     top: Annotated[int, Option(min=1, help="How many rows to show.")] = 10,
 ) -> None:
     """Go from a bare file to ranked, explained outliers."""
     from oddflow.cli.detecting import Choices, Outputs, detect_outliers
 
     choices = Choices(ids or [], label, ignore or [], use or [])
-    detect_outliers(data, reading, choices, Outputs(output, report, save_model, save_process), top)
+    outputs = Outputs(output, report, save_model, save_process)
+    detect_outliers(data, reading, choices, outputs, top, verdicts)
 
 
 @app.command()

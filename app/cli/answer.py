@@ -9,6 +9,7 @@ from oddflow.engine.errors import counted
 from oddflow.engine.scorer import Counts
 from oddflow.engine.table import Table
 from oddflow.operators.scoring.findings import Finding, findings, identifying_columns, verdict
+from oddflow.operators.scoring.verdicts.file import verdicts_in
 
 _MOST_FINDINGS = 12
 _MOST_CELLS = 200
@@ -30,7 +31,7 @@ def show_answer(scored: Table, top: Table, unreadable: pl.DataFrame) -> None:
     if rest := found[_MOST_FINDINGS:]:
         rows = counted(sum(len(finding.rows) for finding in rest), "row")
         show(f"      and {counted(len(rest), 'lesser kind')}, in {rows}")
-    _show_top(top, names, bool(flagged))
+    _show_top(top, names, bool(flagged), verdicts_in(scored))
 
 
 def _show_unreadable(cells: pl.DataFrame) -> None:
@@ -47,7 +48,7 @@ def _worst_case(finding: Finding, table: Table, names: list[str]) -> str:
     return f"row {row + 1}{f' ({known_by})' if known_by else ''}: {cause.phrase}"
 
 
-def _show_top(top: Table, names: list[str], has_flags: bool) -> None:
+def _show_top(top: Table, names: list[str], has_flags: bool, verdicts: pl.Series | None) -> None:
     # The data may have taken their names, but these come before its own columns.
     number = top.columns[0]
     why = next(name for name in top.columns if re.fullmatch(r"why(_\d+)?", name))
@@ -55,6 +56,8 @@ def _show_top(top: Table, names: list[str], has_flags: bool) -> None:
     assert scores is not None and flags is not None
     columns = [top[number], *(top[name] for name in names), scores.round(2)]
     columns += [flags.replace_strict({True: "yes"}, default="")] * has_flags
+    if verdicts is not None:
+        columns.append(verdicts.gather(top[number] - 1).fill_null(""))
     rows = [[*map(_short, row[:-1]), row[-1]] for row in zip(*columns, top[why], strict=True)]
     heading = "The oddest" if has_flags else "For comparison, the oddest"
     show(f"\n{heading} {counted(len(top), 'row')}:", bold=True)

@@ -1,7 +1,7 @@
 """`oddflow detect`: builds the automatic process for a file, runs it, and tells what it found."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ from oddflow.cli.saving import check_process_path, save_process
 from oddflow.cli.terminal import progress_bar, show, show_grid, tell, tell_problem
 from oddflow.engine.checking.check import check
 from oddflow.engine.checking.plan import Plan
-from oddflow.engine.errors import counted, listed
+from oddflow.engine.errors import OddflowError, counted, listed
 from oddflow.engine.process.document import loads
 from oddflow.engine.running.events import Event, Remarked
 from oddflow.engine.running.runner import Runner
 from oddflow.operators.files.unreadable import UnreadableCells
+from oddflow.operators.scoring.verdicts.identity import RESULT_NAME
 from oddflow.processes.quickstart import first_look, process_text
 from oddflow.processes.triage import Triage, triage
 
@@ -41,8 +42,15 @@ class Outputs:
 
 
 def detect_outliers(
-    data: str, reading: Mapping[str, Any], choices: Choices, outputs: Outputs, top: int
+    data: str,
+    reading: Mapping[str, Any],
+    choices: Choices,
+    outputs: Outputs,
+    top: int,
+    verdicts: str | None,
 ) -> None:
+    if verdicts and not Path(verdicts).is_file():  # which to Review is a file not yet begun
+        raise OddflowError(f'there is no verdict file "{verdicts}". Correct `--verdicts`.')
     if outputs.process:
         check_process_path(outputs.process)
     with in_command_terms():
@@ -50,6 +58,9 @@ def detect_outliers(
         # they were written. So this look comes first, and the process reads the file for itself.
         with reading_data():
             table, reading = first_look(data, reading, Path())
+        if verdicts and Path(data).exists() and Path(verdicts).samefile(data):
+            added = filter(RESULT_NAME.fullmatch, table.columns)  # they would give the answer away
+            choices = replace(choices, ignore=[*choices.ignore, *added])
         columns = triage(table, **asdict(choices))
         _show_columns(len(table), columns)
         del table
@@ -58,6 +69,7 @@ def detect_outliers(
             columns,
             reading=reading,
             top=top,
+            verdicts=verdicts,
             output=outputs.rows,
             report=outputs.report,
             model=outputs.model,

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import counted
-from oddflow.engine.labels import OutlierLabel, label_column, read_labels
+from oddflow.engine.labels import Labels, OutlierLabel, label_column, read_labels
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import ColumnName, Columns, Count, SourceNames
 from oddflow.engine.ports import Specs
@@ -22,6 +22,7 @@ from oddflow.operators.scoring.scores import (
     read_scores,
     require_both_classes,
 )
+from oddflow.operators.scoring.verdicts.unseen import fair_rows, learned_rows
 
 _CURVE_STEPS = 200
 _RATES = ("auc", "average_precision", "precision_at_n", "precision", "recall", "f1")
@@ -41,11 +42,12 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
 
     Scores give ROC AUC, average precision and precision at n. Flags add precision, recall, F1 and
     the confusion matrix, which are empty without them. Rows that lack a score or a label are left
-    out and counted.
+    out and counted. So are the rows that Learn from Verdicts learned from; if it has to measure on
+    those, it warns.
     """
 
     outlier_label: OutlierLabel = None
-    """The label that means anomaly. By default 1 or true, else the rarer of two."""
+    """The label that means anomaly. By default anomaly, 1 or true, else the rarer of two."""
     n: Annotated[Count | None, Field(title="n")] = None
     """How many top rows precision at n looks at. By default as many as there are anomalies."""
     names: Annotated[tuple[str, ...], SourceNames()] = ()
@@ -83,8 +85,14 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
         wired = {"exa": exa} | {port: table for port, table in rivals.items() if table is not None}
         names = self.names or [f"detector {number}" for number in range(1, len(wired) + 1)]
         metrics, curves, drawn = [], [], {}
+        learned, caveats = learned_rows(wired), []
         for name, (port, table) in zip(names, wired.items(), strict=True):
-            ranking, confusion = self._measure(ctx, table, port)
+            labels = self._labels(ctx, table, port)
+            fair = fair_rows(table, labels, learned[port])
+            if fair.caveat and fair.caveat not in caveats:
+                caveats.append(fair.caveat)
+                (ctx.warn if fair.flatters else ctx.notice)(fair.caveat)
+            ranking, confusion = self._measure(table, port, Labels(labels.anomalous, fair.rows))
             metrics.append({"detector": name, **self._metrics(ranking, confusion)})
             curves.append(_curve(name, ranking))
             drawn[name] = ranking.thinned(_CURVE_STEPS)
@@ -94,10 +102,11 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
                 "Give each the same rows, with any gaps filled."
             )
         per = Performance(pl.DataFrame(metrics, _PER), {"detector": "id"})
-        per.curves = drawn
+        per.curves, per.caveats = drawn, tuple(caveats)
         return self.Out(per, Table(pl.concat(curves), {"detector": "id"}))
 
-    def _measure(self, ctx: Context, table: Table, port: str) -> tuple[Ranking, Confusion | None]:
+    def _labels(self, ctx: Context, table: Table, port: str) -> Labels:
+        """A row without a score counts as unlabelled."""
         scores = read_scores(table, self.score_column)
         anomalous, usable = read_labels(ctx, table, self.outlier_label, self.label_column)
         if (gaps := np.isnan(scores)).any():
@@ -107,6 +116,10 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
                 "anomalous: left out of the metrics."
             )
             usable = usable & ~gaps
+        return Labels(anomalous, usable)
+
+    def _measure(self, table: Table, port: str, labels: Labels) -> tuple[Ranking, Confusion | None]:
+        scores, (anomalous, usable) = read_scores(table, self.score_column), labels
         kept = slice(None) if usable.all() else usable
         anomalous = anomalous[kept]
         require_both_classes(anomalous, port)

@@ -12,10 +12,8 @@ from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, Role, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.scoring.verdicts.file import NOTE, SUFFIXES, VERDICT, VerdictFile
+from oddflow.operators.scoring.verdicts.file import LABELS, NOTE, SUFFIXES, VERDICT, VerdictFile
 from oddflow.operators.scoring.verdicts.identity import Identity
-
-_LABELS = {"real": "anomaly", "false alarm": "normal"}
 
 
 class Review(Operator, key="review", family="evaluate"):
@@ -61,7 +59,7 @@ def reviewed(exa: Table, file: VerdictFile) -> Review.Out:
     verdict, note = _names(exa.schema)
 
     def label(verdicts: pl.Series) -> pl.Series:
-        return verdicts.replace_strict(_LABELS, default=None, return_dtype=pl.String).alias(verdict)
+        return verdicts.replace_strict(LABELS, default=None, return_dtype=pl.String).alias(verdict)
 
     marks = file.by_row
     doubt = pl.when(pl.col("verdict") == "unsure").then("verdict")

@@ -20,6 +20,7 @@ from oddflow.operators.scoring.excerpt import Excerpt
 from oddflow.operators.scoring.performance import Performance
 from oddflow.operators.scoring.report import render_report
 from oddflow.operators.scoring.scores import find_score, planned_scores, scored_by
+from oddflow.operators.scoring.verdicts.unseen import learned_rows
 
 _SUFFIXES = (".html", ".htm")
 
@@ -80,7 +81,7 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
         self, ctx: Context, summary: Excerpt, mod: AnomalyModel | None, per: Performance | None
     ) -> Out:
         scored = summary.table()
-        if per is None and scored.schema.with_role("label"):
+        if per is None and _has_unseen_labels(scored):
             try:
                 per = Evaluate().execute(ctx, {"exa": scored}).per
             except OddflowError as error:
@@ -89,3 +90,11 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
         with replacing(ctx.path(self.path)) as partial:
             partial.write_text(page, encoding="utf-8", errors="replace")
         return self.Out(scored)
+
+
+def _has_unseen_labels(scored: Table) -> bool:
+    """Metrics on nothing but the rows that a ranking learned from would tell a reader nothing."""
+    label = scored.result("label")
+    if label is None:
+        return False
+    return bool(label.filter(~learned_rows({"exa": scored})["exa"]).count())

@@ -26,6 +26,8 @@ class Performance(Table):
 
     curves: Mapping[str, Ranking] = {}
     """By detector, enough of its ranking to draw."""
+    caveats: tuple[str, ...] = ()
+    """What a reader of the figures must be told."""
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("schema", ()):

@@ -19,6 +19,7 @@ from oddflow.operators.scoring.findings import Finding, findings, identifying_co
 from oddflow.operators.scoring.performance import Performance, title_of
 from oddflow.operators.scoring.reasons import Cause, causes, has_reasons
 from oddflow.operators.scoring.scores import oddest_rows, read_scores
+from oddflow.operators.scoring.verdicts.file import NOTE, verdicts_in
 from oddflow.operators.scoring.wording import measured, percent, readable, verbatim
 
 _REASONS = 3
@@ -35,6 +36,7 @@ class TopRow(NamedTuple):
     ids: dict[str, object]
     score: float
     flagged: bool
+    verdict: str | None
     causes: list[Cause]
     cells: dict[str, object]
     cells_left_out: int
@@ -73,6 +75,8 @@ def render_report(
         histogram=distribution and _histogram(distribution),
         findings=_findings(scored),
         top_rows=_top_rows(scored, top),
+        verdicts=verdicts_in(scored),
+        caveats=() if per is None else per.caveats,
         metrics={} if per is None else _metrics(per),
         curves={} if per is None else _curves(per.curves),
         # A database address may hold a password, and a report is made to be passed on.
@@ -126,13 +130,17 @@ def _top_rows(scored: Table, count: int) -> list[TopRow]:
     others = [
         c.name for c in context_first if c.role not in ("score", "outlier") and c.name not in ids
     ]
-    flags = top.result("outlier")
+    flags, verdicts = top.result("outlier"), verdicts_in(top)
+    if verdicts is not None:
+        others.remove(verdicts.name)
+        others = [name for name in others if name != NOTE or top[name].count()]
     return [
         TopRow(
             place=row,
             ids={name: top[name][at] for name in ids},
             score=float(scores[row]),
             flagged=flags is not None and bool(flags[at]),
+            verdict=None if verdicts is None else verdicts[at],
             causes=reasons[at] if reasons else [],
             cells={name: top[name][at] for name in others[:_MOST_COLUMNS]},
             cells_left_out=len(others[_MOST_COLUMNS:]),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,23 +19,29 @@ from oddflow.engine.labels import ANOMALY_WORDS, NORMAL_WORDS
 from oddflow.engine.points import Bools, Ints
 from oddflow.engine.schema import loose
 from oddflow.engine.storage.safe_write import replacing
+from oddflow.engine.table import Table
 from oddflow.operators.data.read import Read
 from oddflow.operators.files.cells.formulas import escaped, unescaped, unescaped_name
 from oddflow.operators.scoring.verdicts.cells import as_text
-from oddflow.operators.scoring.verdicts.identity import NO_LINE, Identity, line_of_each_row
+from oddflow.operators.scoring.verdicts.identity import (
+    NO_LINE,
+    RESULT_NAME,
+    Identity,
+    line_of_each_row,
+)
 
 Verdict = Literal["real", "false alarm", "unsure"]
 SUFFIXES = (".csv", ".tsv", ".txt")
 """Of the files that verdicts can be added to. Any table can be read."""
 VERDICT, NOTE = "verdict", "verdict_note"
 """The columns that Review adds."""
+LABELS: dict[Verdict, str] = {"real": "anomaly", "false alarm": "normal"}
 
 _MEANINGS: dict[str, Verdict] = {
     **dict.fromkeys((*ANOMALY_WORDS, "1", "true", "yes", "y", "x", "r"), "real"),
     **dict.fromkeys((*NORMAL_WORDS, "0", "false", "no", "n", "ok", "f"), "false alarm"),
     **dict.fromkeys(("unsure", "maybe", "?", "u"), "unsure"),
 }
-_WRITTEN_BY_US = r"(previous_)?(score|outlier|cluster|reason|value|usual|share|row|why)(_\d+)*"
 
 
 class Mark(NamedTuple):
@@ -167,9 +174,9 @@ class VerdictFile:
         return self._filled_in_column([name for name in spare.values() if name != note]), note
 
     def _filled_in_column(self, spare: list[str]) -> str:
-        """The user's own name for it. Beside the data's label, it is the one with blanks."""
-        ours = pl.Series(spare, dtype=pl.String).str.contains(f"^{_WRITTEN_BY_US}$")
-        columns = [self.lines[name] for name, skip in zip(spare, ours, strict=True) if not skip]
+        """The user's own name for it. Saved rows hold the data's label too, which is not it."""
+        saved = self.identity.labels if "score" in spare else ()
+        columns = [self.lines[n] for n in spare if not (RESULT_NAME.fullmatch(n) or n in saved)]
         fitting = [c for c in columns if 2 * _understood(c).count() > _filled(c).sum()]
         if len(fitting) > 1:
             fitting = [column for column in fitting if not _filled(column).all()]
@@ -179,6 +186,21 @@ class VerdictFile:
                 "write real, false alarm or unsure in it."
             )
         return fitting[0].name
+
+
+def verdicts_in(table: Table) -> pl.Series | None:
+    """Each row's verdict in the reviewer's words, if the table's label is Review's."""
+    label = table.result("label")
+    if (
+        label is None
+        or label.dtype != pl.String
+        or not re.fullmatch(rf"{VERDICT}(_\d+)?", label.name)
+    ):
+        return None
+    verdicts = label.replace_strict(
+        {word: verdict for verdict, word in LABELS.items()}, default=None
+    )
+    return verdicts if verdicts.count() == label.count() else None
 
 
 def _understood(text: pl.Series) -> pl.Series:

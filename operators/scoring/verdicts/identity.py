@@ -17,9 +17,10 @@ NO_LINE = -1
 SPAN = ("start", "end")
 """The columns of an incident."""
 
-_RESULT_NAME = re.compile(
+RESULT_NAME = re.compile(
     r"((previous_)?(score|outlier|cluster)|reason|value|usual|share|row|why|verdict(_note)?)(_\d+)*"
 )
+"""Of the columns that oddflow adds."""
 _NO_PAIRS = pl.DataFrame(schema={"line": pl.UInt32, "row": pl.UInt32})
 
 
@@ -30,12 +31,15 @@ class Identity:
     content: pl.DataFrame
     """In original units, with ids first."""
     columns: tuple[Column, ...]
+    labels: tuple[str, ...]
+    """The names of the data's own."""
 
     @classmethod
     def of(cls, table: Table) -> Self:
         own = table.in_original_units()
         columns = sorted(filter(_is_content, own.schema), key=lambda column: column.role != "id")
-        return cls(own.select([column.name for column in columns]).frame, tuple(columns))
+        labels = tuple(column.name for column in own.schema.with_role("label"))
+        return cls(own.select([column.name for column in columns]).frame, tuple(columns), labels)
 
     def written(self, rows: Ints) -> pl.DataFrame:
         """These rows as lines of text."""
@@ -163,7 +167,7 @@ def line_of_each_row(pairs: pl.DataFrame, rows: int) -> Ints:
 def _is_content(column: Column) -> bool:
     if column.role in ("label", "cluster", "score", "outlier") or column.kind == "other":
         return False
-    return not (column.role == "ignore" and _RESULT_NAME.fullmatch(column.name))
+    return not (column.role == "ignore" and RESULT_NAME.fullmatch(column.name))
 
 
 def _comparable(column: pl.Series) -> pl.Series:

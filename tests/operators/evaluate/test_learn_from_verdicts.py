@@ -154,3 +154,26 @@ def test_it_passes_the_shared_checks_with_text_gaps_and_preparation():
     for table in (found.exa, frame):
         labelled = with_labels(table, real=[3, 40, 42], false=[0, 1])
         check_operator(operator("learn_from_verdicts"), exa=labelled, mod=found.mod)
+
+
+def evaluated(**inputs):
+    per = operator("evaluate", label_column="truth")(**inputs).per
+    return per["rows"].to_list(), " ".join(per.caveats)
+
+
+def test_evaluate_leaves_out_the_learned_rows_or_says_that_they_are_in():
+    truth = pl.Series("truth", np.arange(2000) // 30 == 1)
+    found = operator("detect_outlier_auto")(
+        exa=Table(day(0).with_columns(truth), {"truth": "ignore"})
+    )
+    labelled = with_labels(found.exa, real=range(30, 36), false=range(4))
+    result = operator("learn_from_verdicts")(exa=labelled, mod=found.mod)
+    flagged = operator("generate_outlier_flag")(exa=result.exa).exa
+
+    rows, said = evaluated(exa=found.exa, exa_2=flagged)
+    assert rows == [1990, 1990] and "10 rows that the ranking learned from: left out" in said
+    (said,) = operator("evaluate")(exa=flagged).per.caveats
+    assert "include 10 rows that the ranking learned from" in said
+    rows, said = evaluated(exa=applied(result.mod, day(0).with_columns(truth)))
+    assert rows == [2000] and "include 10 rows" in said
+    assert evaluated(exa=applied(result.mod, day(1).with_columns(truth))) == ([2000], "")
