@@ -197,6 +197,16 @@ class AnomalyModel(Model):
         """Every threshold in force. One for all rows goes by an empty name."""
         return {} if self.threshold is None else {"": self.threshold}
 
+    @cached_property
+    def rule_names(self) -> tuple[str, ...]:
+        """Those of its reasons that are the user's rules, and not columns."""
+        inner = (part for part in self.parts() if isinstance(part, AnomalyModel))
+        return tuple(dict.fromkeys(name for part in inner for name in part.own_rule_names))
+
+    @property
+    def own_rule_names(self) -> tuple[str, ...]:
+        return ()
+
     def with_threshold(self, threshold: float | None) -> Self:
         return self.model_copy(update={"threshold": threshold})
 

@@ -50,6 +50,8 @@ class Batch(NamedTuple):
         missed = np.logical_or.reduce([reason.term > 0 for reason in surprises.values()])
         for name in surprises.keys() & own.keys():
             missed &= ~((surprises[name].term > 0) & (own[name].term == most) & (most > 0))
+        for name in own.keys() & model.rule_names:  # and so does a broken rule
+            missed &= own[name].term == 0
         return [
             (places, {name: reason.take(places) for name, reason in explanation.items()})
             for places, explanation in (

@@ -11,7 +11,7 @@ from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context, silent
 from oddflow.engine.detector import Scored, planned, trained
 from oddflow.engine.errors import OddflowError, Tally
-from oddflow.engine.explanation import Explanation, Reason
+from oddflow.engine.explanation import Explanation, Reason, gathered
 from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec, finite
 from oddflow.engine.operator import Operator
 from oddflow.engine.points import Bools, Floats, Ints
@@ -26,8 +26,7 @@ from oddflow.operators.expressions.syntax import Expression
 from oddflow.operators.expressions.windows import series_columns
 from oddflow.operators.prepare.formulas import Formula, Formulas, fitted
 from oddflow.operators.scoring.bare_threshold import refuse_bare_threshold
-from oddflow.operators.scoring.scores import without_gaps
-from oddflow.operators.scoring.wording import BROKEN
+from oddflow.operators.scoring.scores import read_scores, without_gaps
 
 
 class CheckRules(Operator, key="check_rules", family="detect"):
@@ -66,6 +65,7 @@ class CheckRules(Operator, key="check_rules", family="detect"):
         mod: Annotated[AnomalyModel | None, "A detector, to find what no rule foresees."],
     ) -> Scored:
         is_new = bool(exa.origin and exa.origin.is_new)
+        learned = _detector_scores(ctx, exa, mod) if mod else None
         exa = exa.drop(_results(exa.schema)) if mod else exa
         shown = exa.in_original_units() if self.original_values else exa
         formulas = fitted(self._formulas(ctx, shown.schema), shown)
@@ -77,10 +77,12 @@ class CheckRules(Operator, key="check_rules", family="detect"):
         model = RuleModel(
             basis=Basis.of(exa, names), rules=rules, undecided=self.undecided, threshold=0.0
         )
-        if mod:
-            model = _beside(ctx, model, mod, exa)
-        scored, model = found = trained(ctx, exa, model)
-        return Scored(BoundScorer(model, scored.schema)(exa, ctx), model) if is_new else found
+        scores = None
+        if mod and learned is not None:
+            model = _beside(ctx, model, mod, without_gaps(learned))
+            scores = None if model.threshold is None else model.lifted(learned, exa, ctx)
+        scored, model = found = trained(ctx, exa, model, scores)
+        return Scored(BoundScorer(model, scored.schema)(exa, silent()), model) if is_new else found
 
     def _formulas(self, ctx: Context, schema: Schema) -> list[Formula]:
         formulas = []
@@ -129,6 +131,14 @@ class RuleModel(AnomalyModel, kind="check_rules"):
         own = super().thresholds_by_group
         return self.detector.thresholds_by_group if self.detector and not own else own
 
+    @property
+    def own_rule_names(self) -> tuple[str, ...]:
+        return self.rules.writes
+
+    def automatic_threshold(self, scores: Floats) -> float:
+        """Any higher than its own would let a breach pass."""
+        return self.lowest + self.lift - 1 if self.threshold is None else self.threshold
+
     def surprises(self, table: Table) -> Surprises | None:
         return self.detector.surprises(table) if self.detector else None
 
@@ -136,11 +146,17 @@ class RuleModel(AnomalyModel, kind="check_rules"):
         return self.assess(table, ctx).scores
 
     def assess(self, table: Table, ctx: Context) -> Assessment:
+        detector = self.detector
+        own = detector.assess(table, ctx) if detector else Assessment(np.zeros(len(table)))
+        thresholds = own.thresholds if self.threshold is None else self.threshold
+        return Assessment(self.lifted(own.scores, table, ctx), thresholds)
+
+    def lifted(self, learned: Floats, table: Table, ctx: Context) -> Floats:
+        """The detector's scores, raised for each rule that a row breaks."""
         breaches = np.sum(self._broken(self._shown(table, ctx), ctx), axis=0)
-        own = self.detector.assess(table, ctx) if self.detector else Assessment(0.0 * breaches)
-        scores, broken = own.scores.copy(), breaches > 0
+        scores, broken = learned.copy(), breaches > 0
         scores[broken] = finite(np.fmax(scores[broken], self.lowest) + self.lift * breaches[broken])
-        return Assessment(scores, own.thresholds if self.threshold is None else self.threshold)
+        return scores
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
         return self.explain_rows(table, np.arange(len(table)), ctx)
@@ -151,11 +167,9 @@ class RuleModel(AnomalyModel, kind="check_rules"):
             table, rows = table.take(rows), np.arange(len(rows))
         shown = self._shown(table, ctx)
         broken, shown = np.array(self._broken(shown, ctx))[:, rows], shown.take(rows)
-        learned = self.detector.explain_rows(table, rows, ctx) if self.detector else {}
-        return {
-            name: reason._replace(term=np.where(broken.any(axis=0), 0.0, reason.term))
-            for name, reason in learned.items()
-        } | {
+        others = np.flatnonzero(~broken.any(axis=0))
+        learned = self.detector.explain_rows(table, rows[others], ctx) if self.detector else {}
+        return gathered([(others, learned)], len(rows)) | {
             formula.name: _reason(formula, where, shown)
             for formula, where in zip(self.rules.formulas, broken, strict=True)
         }
@@ -165,7 +179,7 @@ class RuleModel(AnomalyModel, kind="check_rules"):
         return table.in_original_units() if self.rules.original_values else table
 
     def _broken(self, shown: Table, ctx: Context) -> list[Bools]:
-        wording = f"{{count}} with a gap that leaves {{subject}} undecided: a {self.undecided}."
+        wording = f"{{count}} with a gap in what {{subject}} tests: counted as a {self.undecided}."
         broken = []
         for formula in self.rules.formulas:
             holds = formula.continued(shown, ctx).cast(pl.Boolean)
@@ -178,8 +192,14 @@ def _results(schema: Schema) -> list[str]:
     return [column.name for column in schema if column.role in ("score", "outlier")]
 
 
-def _beside(ctx: Context, rules: RuleModel, detector: AnomalyModel, exa: Table) -> RuleModel:
-    scores = without_gaps(detector.score(exa, silent()))
+def _detector_scores(ctx: Context, exa: Table, detector: AnomalyModel) -> Floats:
+    scored_by = exa.origin.model if exa.origin and exa.schema.is_scored else None
+    if scored_by and detector.scores_like(scored_by):
+        return read_scores(exa)
+    return detector.score(exa.drop(_results(exa.schema)), ctx)
+
+
+def _beside(ctx: Context, rules: RuleModel, detector: AnomalyModel, scores: Floats) -> RuleModel:
     if not len(scores):
         raise OddflowError("the detector at `mod` scores none of these rows. Check their gaps.")
     threshold = detector.threshold
@@ -203,7 +223,7 @@ def _beside(ctx: Context, rules: RuleModel, detector: AnomalyModel, exa: Table) 
 def _reason(rule: Formula, broken: Bools, shown: Table) -> Reason:
     """Such as: rule "within limit" broken, where amount is 7200."""
     cells = (f"{name} is " + as_text(shown[name]).fill_null("empty") for name in rule.inputs.named)
-    verdicts = pl.Series(["met", BROKEN])
+    verdicts = pl.Series(["met", "broken"])
     return Reason(
         broken.astype(float),
         verdicts.gather(broken.astype(int)),

@@ -94,19 +94,36 @@ class DuplicateSearch(Marking, kind="find_duplicates"):
         return tuple(dict.fromkeys(filter(None, (*self.equal, self.amount, self.time))))
 
     def marks(self, table: Table, ctx: Context) -> list[pl.Series]:
-        rows = pl.int_range(len(table), eager=True)
-        first = _first_alike(table, [*self.equal, *filter(None, (self.amount, self.time))])
-        exact = first != rows
-        earlier = first.zip_with(exact, self._near(table))
+        both, known_as = self._after_recent(table, ctx)
+        first, own = _first_alike(both, list(self.reads)), slice(len(both) - len(table), None)
+        exact = first != pl.int_range(len(both), eager=True)
+        earlier = first.zip_with(exact, self._near(both))
         kinds = pl.when(exact).then(pl.lit("exact")).when(earlier >= 0).then(pl.lit("near"))
-        ids = table.result("id")
-        found = earlier.is_not_null()
+        found = earlier[own].is_not_null()
         ctx.count("duplicates", Tally(int(found.sum()), "{count} marked as a duplicate."))
-        return [
-            found,
-            pl.select(kinds).to_series(),
-            as_text(rows + 1 if ids is None else ids).gather(earlier),
-        ]
+        return [found, pl.select(kinds).to_series()[own], known_as.gather(earlier[own])]
+
+    def _after_recent(self, table: Table, ctx: Context) -> tuple[Table, pl.Series]:
+        """The rows, after those of earlier batches that they could repeat, and their ids."""
+        ids = table.result("id")
+        known_as = as_text(pl.int_range(1, len(table) + 1, eager=True) if ids is None else ids)
+        if not (ctx.memory and self.time and len(table)):
+            return table, known_as
+        label = table.schema.unused_name("known_as")
+        rows = table.select(self.reads).frame.with_columns(known_as.alias(label))
+        if (kept := ctx.memory.recall("recent")) is not None:
+            rows = pl.concat([kept, rows], how="vertical_relaxed")
+        times = pl.Series(_numbers(rows[self.time]), nan_to_null=True)
+        # The median, so that one mistyped year does not push out all the others.
+        if isinstance(now := times.tail(len(table)).median(), float):
+            recent = rows.filter(times >= now - self._span(table))
+            blank = pl.lit(None, pl.String).alias(label)  # a row's number holds for its own batch
+            ctx.memory.keep("recent", recent.with_columns(blank) if ids is None else recent)
+        return Table(rows), rows[label]
+
+    def _span(self, table: Table) -> float:
+        """`window`, in the units that `_numbers` gives."""
+        return self.window * (_DAY if self.time and table[self.time].dtype.is_temporal() else 1)
 
     def _near(self, table: Table) -> pl.Series:
         """Each row's latest earlier near duplicate, if it has one."""
@@ -121,8 +138,7 @@ class DuplicateSearch(Marking, kind="find_duplicates"):
         rows = rows[np.argsort(times[rows], kind="stable")]
         groups = _first_alike(table, list(self.equal)).to_numpy()
         latest = latest_alike(groups[rows], amounts[rows], self.tolerance)
-        unit = _DAY if self.time and table[self.time].dtype.is_temporal() else 1
-        near = (latest >= 0) & (times[rows] - times[rows[latest]] <= self.window * unit)
+        near = (latest >= 0) & (times[rows] - times[rows[latest]] <= self._span(table))
         return earlier.scatter(rows[near], rows[latest[near]])
 
 

@@ -14,7 +14,7 @@ from oddflow.engine.table import Table
 
 class Marking(Transform):
     """Adds columns for rules and filters, which detectors ignore. It learns nothing: a model
-    makes the test afresh on each table that it is given."""
+    makes the test afresh on new rows."""
 
     names: tuple[str, ...]
 

@@ -8,16 +8,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from oddflow.engine.errors import counted
-from oddflow.engine.points import Ints
+from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
 from oddflow.operators.scoring.reasons import Cause, causes, has_reasons
-from oddflow.operators.scoring.scores import read_flags, read_scores, worst_rows
+from oddflow.operators.scoring.scores import read_flags, read_scores
 from oddflow.operators.scoring.wording import readable
 
-Way = Literal["high", "low", "zero", "negative", "missing", "unusual"]
+Way = Literal["high", "low", "zero", "negative", "missing", "unusual", "broken"]
 
 MOST_ROWS = 5000
-"""Of more flagged rows than this, only the worst are sorted into kinds."""
+"""Of more flagged rows than this, only the worst are sorted into kinds. Every breach of a rule
+counts, however many there are."""
 
 _CAUSES = 3
 _TELLING_SHARE = 0.2
@@ -33,18 +34,23 @@ class Finding(NamedTuple):
     rows: Ints
     """Their places in the table, worst first."""
     causes: list[Cause]
-    """The cell of each of those rows that this finding is about."""
+    """The cell of each of those rows that this finding is about; for a rule, of the first alone."""
+    at_risk: float | None = None
+    """The sum of the rows' amounts, if findings are ranked by those."""
 
     @property
     def title(self) -> str:
         """Such as "Unusual currency in 14 rows"."""
-        return f"{self.way.capitalize()} {self.column} in {counted(len(self.rows), 'row')}"
+        rows = counted(len(self.rows), "row")
+        if self.way == "broken":
+            return f"{self.column[0].upper()}{self.column[1:]} broken in {rows}"
+        return f"{self.way.capitalize()} {self.column} in {rows}"
 
     @property
     def values(self) -> str:
         """Such as "USD (9), EUR (4), CZK" or "900 to 1,412"; empty where the title says it all."""
         values: list[Any] = [cause.value for cause in self.causes]
-        if self.way in ("missing", "zero"):
+        if self.way in ("missing", "zero", "broken"):
             return ""
         if self.way != "unusual":
             return " to ".join(dict.fromkeys(readable(end(values), 6) for end in (min, max)))
@@ -57,24 +63,60 @@ class Finding(NamedTuple):
         return ": ".join(filter(None, (self.title, self.values)))
 
 
-def findings(scored: Table) -> list[Finding]:
-    """The kinds among the flagged rows, that of the worst row first."""
+def findings(scored: Table, amount: str | None = None) -> list[Finding]:
+    """The kinds among the flagged rows, that of the worst row first. With the column `amount`,
+    the worst row is the largest, and the kind with the largest sum comes first."""
     flags = read_flags(scored)
     if flags is None or not flags.any() or not has_reasons(scored):
         return []
-    flagged = np.flatnonzero(flags)
     # A row can be flagged without a score, for a blank where there never is one.
-    rows = flagged[worst_rows(np.nan_to_num(read_scores(scored)[flagged], nan=np.inf), MOST_ROWS)]
+    weights = (
+        amounts_at_risk(scored, amount)
+        if amount
+        else np.nan_to_num(read_scores(scored), nan=np.inf)
+    )
+    flagged = np.flatnonzero(flags)
+    rows = flagged[np.argsort(-weights[flagged], kind="stable")]
+    found = _breaches(scored, rows)
+    others = rows[~np.isin(rows, np.concatenate([rows[:0], *(rule.rows for rule in found)]))]
+    found += _kinds(scored, others[:MOST_ROWS])
+    if not amount:
+        return sorted(found, key=lambda kind: (-weights[kind.rows[0]], kind.rows[0]))
+    found = [kind._replace(at_risk=float(weights[kind.rows].sum())) for kind in found]
+    return sorted(found, key=lambda kind: -(kind.at_risk or 0))
+
+
+def amounts_at_risk(scored: Table, amount: str) -> Floats:
+    """What each row puts at risk: its amount in original units, without its sign. A gap is 0."""
+    shown = scored.shown()
+    values = shown.points([shown.schema.require(amount).name]).columns[0]
+    return np.nan_to_num(np.abs(values), posinf=0)
+
+
+def _breaches(scored: Table, rows: Ints) -> list[Finding]:
+    """A row that breaks two rules is in both findings."""
+    assert scored.origin and scored.origin.model
+    rules = scored.origin.model.rule_names
+    explanation = scored.origin.explain(rows) if rules else {}
+    found = []
+    for name, reason in explanation.items():
+        if name in rules and len(places := np.flatnonzero(reason.term)):
+            value, usual, comparison, _ = (part[int(places[0])] for part in reason.series)
+            cause = Cause(name, value, usual, 1.0, comparison)
+            found.append(Finding(name, "broken", rows[places], [cause]))
+    return found
+
+
+def _kinds(scored: Table, rows: Ints) -> list[Finding]:
     kinds: dict[tuple[str, Way], dict[int, Cause]] = {}
     for rank, own in enumerate(causes(scored, rows, _CAUSES)):
         if cause := _telling(own):
             kinds.setdefault((cause.column, _way(cause)), {})[rank] = cause
-    found = [
-        (ranks[0], Finding(column, way, rows[ranks], [members[rank] for rank in ranks]))
+    return [
+        Finding(column, way, rows[ranks], [members[rank] for rank in ranks])
         for (column, way), members in kinds.items()
         for ranks in (_by_size(members) if way == "high" else [list(members)])
     ]
-    return [finding for _, finding in sorted(found, key=lambda pair: pair[0])]
 
 
 def verdict(flagged: int, rows: int) -> str:

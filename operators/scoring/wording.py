@@ -2,9 +2,6 @@
 
 import math
 
-BROKEN = "broken"
-"""The value of a reason that is a rule, not a column."""
-
 _LONGEST_TEXT = 120
 
 

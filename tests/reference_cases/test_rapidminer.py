@@ -81,6 +81,8 @@ def stand_in(rmp, folder):
             values = [f"customer {n}" for n in range(60)]
         numbers = rng.permutation([5, 20, 35])[np.arange(ROWS) % 3] + rng.normal(size=ROWS)
         columns[name] = rng.choice(values, ROWS) if text else numbers.round(3)
+    if "Date" in columns:  # an id, which must not repeat
+        columns["Date"] = np.arange(ROWS)
     if reader and reader.kind == "read_excel":
         pl.DataFrame(columns).write_excel(folder / "data.xlsx")
         return folder / "data.xlsx"

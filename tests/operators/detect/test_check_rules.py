@@ -96,3 +96,31 @@ def test_a_mistake_names_its_rule(payments, text, cause):
 def test_it_passes_the_shared_checks_with_a_detector():
     detector = operator("gaussian_detector")(exa=sample_table()).mod
     check_operator(operator("check_rules", rules={"small": "a < 7"}), mod=detector)
+
+
+def test_a_broken_rule_stays_the_reason_of_a_row_that_is_like_nothing_in_training(payments):
+    found = operator("detect_outlier_knn")(exa=payments)
+    mod = operator("check_rules", rules=RULES)(exa=found.exa, mod=found.mod).mod
+    new = payments.frame.head(1).with_columns(fee=1e6, approver=pl.lit("ann"))
+    assert operator("explain_outliers")(exa=new, mod=mod).exa["reason_1"][0] == 'rule "approved"'
+
+
+def test_an_automatic_flag_lets_no_breach_pass():
+    exa, mod = operator("check_rules", rules={"small": "x < 50"})(exa={"x": np.arange(100)})
+    flag = operator("generate_outlier_flag", method="automatic")
+    assert flagged(flag(exa=exa, mod=mod).exa) == list(range(50, 100))
+
+
+@pytest.mark.parametrize("batch", [1, 7])
+def test_a_payment_that_repeats_one_of_an_earlier_batch_is_found(batch):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"day": np.arange(40) // 2, "amount": rng.integers(0, 12, 40)})
+    marked = operator("find_duplicates", amount="amount", time="day", window=3)(exa=rows).exa
+    scorer = oddflow.Scorer(
+        operator("check_rules", rules={"once": "not duplicate"})(exa=marked).mod
+    )
+    found = pl.concat([scorer(part)["outlier"] for part in rows.iter_slices(batch)])
+    assert found.to_list() == [
+        any(a == b and day - before <= 3 for before, b in rows.rows()[:row])
+        for row, (day, a) in enumerate(rows.rows())
+    ]

@@ -13,9 +13,9 @@ def flagged(frame, rows):
     return flag(exa=found.exa, mod=found.mod).exa
 
 
-def payments():
-    amounts = np.random.default_rng(0).normal(50, 5, 3000).round(2)
-    return pl.DataFrame({"currency": ["GBP"] * 3000, "amount": amounts})
+def payments(rows=3000):
+    amounts = np.random.default_rng(0).normal(50, 5, rows).round(2)
+    return pl.DataFrame({"currency": ["GBP"] * rows, "amount": amounts})
 
 
 def test_many_rows_of_one_kind_are_one_finding_and_do_not_bury_another():
@@ -49,3 +49,28 @@ def test_without_an_id_a_row_is_known_by_its_date_and_its_most_varied_name():
     )
     assert identifying_columns(Table(frame)) == ["day", "shop"]
     assert identifying_columns(Table(frame, {"note": "id"})) == ["note"]
+
+
+def test_every_breach_counts_for_its_rule_and_buries_no_other_finding():
+    frame = payments(12_000).with_columns(unsigned=pl.int_range(12_000) < 7000)
+    frame[11_000, "currency"], frame[5, "amount"] = "USD", -900
+    found = operator("detect_outlier_auto")(exa=Table(frame, {"unsigned": "ignore"}))
+    rules = operator("check_rules", rules={"signed": "not unsigned", "no refund": "amount > 0"})
+    scored = rules(exa=found.exa, mod=found.mod).exa
+    assert [str(finding) for finding in findings(scored)] == [
+        'Rule "signed" broken in 7,000 rows',
+        'Rule "no refund" broken in 1 row',
+        "Unusual currency in 1 row: USD",
+    ]
+
+
+def test_with_an_amount_the_finding_that_puts_most_at_risk_comes_first():
+    frame = pl.DataFrame({"amount": [10, 20, -500, None, 30], "late": [1, 1, 0, 1, 0]})
+    rules = operator("check_rules", rules={"on time": "late == 0", "paid": "amount > 0"})
+    found = findings(
+        rules(exa=operator("normalize", columns="amount")(exa=frame).exa).exa, "amount"
+    )
+    assert [(f.column, f.at_risk, list(f.rows)) for f in found] == [
+        ('rule "paid"', 500, [2, 3]),
+        ('rule "on time"', 30, [1, 0, 3]),
+    ]
