@@ -55,6 +55,7 @@ def test_every_breach_counts_for_its_rule_and_buries_no_other_finding():
     frame = payments(12_000).with_columns(unsigned=pl.int_range(12_000) < 7000)
     frame[11_000, "currency"], frame[5, "amount"] = "USD", -900
     found = operator("detect_outlier_auto")(exa=Table(frame, {"unsigned": "ignore"}))
+    found = operator("generate_outlier_flag", method="top_n", top_n=2)(exa=found.exa, mod=found.mod)
     rules = operator("check_rules", rules={"signed": "not unsigned", "no refund": "amount > 0"})
     scored = rules(exa=found.exa, mod=found.mod).exa
     assert [str(finding) for finding in findings(scored)] == [
