@@ -157,11 +157,13 @@ class Wiring:
         example = f", such as `{source}`" if source else ""
         message = f"input `{port.name}` is not connected. Wire in {port.type.noun}{example}."
         fixes = [Rewire(f"Connect {source}", {port.name: str(source)})] if source else []
-        self._report(planned, port.name, message, *fixes)
+        self._report(planned, port.name, message, *fixes, code="unwired")
 
-    def _report(self, planned: PlannedStep, port: str, message: str, *fixes: Fix) -> None:
+    def _report(
+        self, planned: PlannedStep, port: str, message: str, *fixes: Fix, code: str = "wiring"
+    ) -> None:
         planned.problems.append(
-            planned.located(Problem(message, fixes=fixes, code="wiring"), "in", port)
+            planned.located(Problem(message, fixes=fixes, code=code), "in", port)
         )
 
 

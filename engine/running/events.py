@@ -36,6 +36,8 @@ class Finished:
     key: str
     result: "StepResult"
     cached: bool
+    part: str = ""
+    """Inside a loop or For Each Group, the round or group that it finished for."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from oddflow.engine.errors import Problem, counted
 from oddflow.engine.process.document import INPUTS
 from oddflow.gui.canvas.diagram import Box, Socket
 from oddflow.gui.kit import theme
-from oddflow.gui.kit.widgets import sentence
+from oddflow.gui.kit.widgets import plain, sentence
 from oddflow.gui.state.outcomes import StepStatus, duration
 
 WIDTH = placement.BOX_WIDTH
@@ -38,6 +38,13 @@ class Look:
     problems: tuple[Problem, ...] = ()
     offered: frozenset[Socket] | None = None
     """While a wire is being drawn, the sockets that would take it."""
+    on_show: str = ""
+    """The output whose result the results panel has."""
+
+    @property
+    def is_unwired(self) -> bool:
+        """Which is how every step starts, and so no cause for alarm."""
+        return any(p.code == "unwired" and p.step[-1] == self.box.name for p in self.problems)
 
     @cached_property
     def frame(self) -> QRectF:
@@ -71,13 +78,16 @@ class Look:
             share = "…" if status.fraction is None else f" {status.fraction:.0%}"
             return State("run", colours.accent, f"Running{share}")
         if status.state == "failed":
-            return State("error", colours.error, "Failed", f"Failed: {status.message}")
+            return State("error", colours.error, "Failed", plain(f"Failed: {status.message}"))
+        if self.is_unwired:
+            return State("", colours.muted, "Not wired yet")
         if errors:
             headline = counted(len(errors), "error")
             return State("", colours.error, headline, sentence(errors[0].message))
         if status.state == "done":
             rows = "Done" if status.rows is None else counted(status.rows, "row")
-            return State("check", colours.ok, rows, f"{rows} · {duration(status.seconds or 0)}")
+            made = status.finding or rows
+            return State("check", colours.ok, made, f"{made} · {duration(status.seconds or 0)}")
         if status.state == "stale":
             return State("stale", colours.warning, "Stale", "Stale: run again")
         return State("", colours.muted, "Waiting", "Waiting to run")

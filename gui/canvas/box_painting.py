@@ -23,19 +23,18 @@ _NAME_AREA = QRectF(32, 0, WIDTH - 32 - _PADDING, _BAND)
 
 
 class _TextSizes(NamedTuple):
-    """From afar a box says less in larger letters, so that it can still be read."""
+    """From afar a box says less in larger letters, so that it can still be read. At any one
+    zoom, all its words have the same size."""
 
     from_zoom: float
-    name: int
     text: int
     says: Literal["all", "less", "least"]
 
 
 _TEXT_SIZES = (
-    _TextSizes(0.8, 14, 12, "all"),
-    _TextSizes(0.66, 18, 15, "less"),
-    _TextSizes(0.56, 21, 17, "less"),
-    _TextSizes(0.22, 23, 21, "least"),
+    _TextSizes(0.8, 13, "all"),
+    _TextSizes(0.62, 16, "less"),
+    _TextSizes(0.22, 20, "least"),
 )
 
 
@@ -51,14 +50,14 @@ class BoxPainting:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._paint_frame()
         if sizes := next((sizes for sizes in _TEXT_SIZES if zoom >= sizes.from_zoom), None):
-            self._paint_name(sizes.name)
+            self._paint_name(sizes.text)
             self._paint_state(sizes)
-            # From afar there is room for the title or the ports, which matter when it is in hand.
-            if sizes.says == "least" and self.look.offered is None and not self._selected:
-                self._paint_large_title(sizes.text)
+            # From afar there is room for the caption or the ports, which matter to a new wire.
+            if sizes.says == "least" and self.look.offered is None:
+                self._paint_large_caption(sizes.text)
             else:
-                self._paint_title(min(sizes.text, 16))
-                self._paint_labels(min(sizes.text, 18))
+                self._paint_caption(sizes.text)
+                self._paint_labels(sizes.text)
         self._paint_ports()
         if self.look.problems:
             self._paint_badge()
@@ -90,12 +89,15 @@ class BoxPainting:
         icons.draw(painter, icon, QRectF(9, 6, 18, 18), ink)
         draw_line(painter, _NAME_AREA, box.name, ink, pixels, bold=True)
 
-    def _paint_large_title(self, pixels: int) -> None:
-        painter, area = self._painter, QRectF(14, _BAND, WIDTH - 28, self.look.footer.top() - _BAND)
-        words = f"{self.box.title} {self.box.subject}"
-        drawing.draw_two_lines(painter, area, words, theme.current().text, pixels, pixels)
+    def _paint_large_caption(self, pixels: int) -> None:
+        area = QRectF(_PADDING + 2, _BAND, WIDTH - 2 * _PADDING - 2, self.look.footer.top() - _BAND)
+        lines = self.box.caption
+        if len(lines) == 1:
+            lines = tuple(drawing.wrapped(lines[0], area.width(), pixels))
+        drawing.draw_lines(self._painter, area, lines, theme.current().text, pixels)
 
-    def _paint_title(self, pixels: int) -> None:
+    def _paint_caption(self, pixels: int) -> None:
+        """Where both lines do not fit in one, the settings say more than the operator."""
         painter, colours, box = self._painter, theme.current(), self.box
         title = QRectF(
             _PADDING, _BAND + 3, WIDTH - 2 * _PADDING, placement.HEADER_HEIGHT - _BAND - 3
@@ -105,10 +107,10 @@ class BoxPainting:
                 painter, "group", QRectF(title.right() - 14, title.y() + 2, 14, 14), colours.muted
             )
             title.adjust(0, 0, -18, 0)
-        words = box.title
-        if box.subject and drawing.width_of(f"{words}: {box.subject}", pixels - 2) < title.width():
-            words = f"{words}: {box.subject}"
-        draw_line(painter, title, words, colours.muted, pixels)
+        words = ": ".join(box.caption)
+        if drawing.width_of(words, pixels) > title.width():
+            words = box.caption[-1]
+        draw_line(painter, title, words, colours.text, pixels)
 
     def _paint_state(self, sizes: _TextSizes) -> None:
         painter, colours, status, footer = (
@@ -135,11 +137,11 @@ class BoxPainting:
         if sizes.says != "all":
             draw_line(painter, area, headline, colour, sizes.text)
         else:
-            drawing.draw_two_lines(painter, area, details or headline, colour, sizes.text, 10)
+            lines = drawing.wrapped(details or headline, area.width(), sizes.text)
+            drawing.draw_lines(painter, area, lines, colour, sizes.text)
 
     def _paint_labels(self, pixels: int) -> None:
         painter, colours = self._painter, theme.current()
-        ink = colours.muted if self._is_idle else colours.text
         inputs, outputs = self.box.sockets(False), self.box.sockets(True)
         for row in range(max(len(inputs), len(outputs))):
             top = placement.HEADER_HEIGHT + row * placement.PORT_HEIGHT
@@ -147,26 +149,25 @@ class BoxPainting:
             if row < len(inputs):
                 name = inputs[row].port
                 width = min(drawing.width_of(name, pixels), free.width() / 2 - 4)
-                optional = self.box.ports.inputs[name].optional
                 area = QRectF(free.x(), top, width, free.height())
-                draw_line(painter, area, name, colours.muted if optional else ink, pixels)
+                draw_line(painter, area, name, colours.muted, pixels)
                 free.setLeft(area.right() + 8)
             if row < len(outputs):
                 name = outputs[row].port
-                draw_line(painter, free, name, ink, pixels, align=drawing.RIGHT)
+                draw_line(painter, free, name, colours.muted, pixels, align=drawing.RIGHT)
                 free.setRight(free.right() - drawing.width_of(name, pixels) - 6)
                 if names := self.box.marks.get(name):
-                    self._paint_mark(free, ", ".join(names), min(pixels - 1, 13))
+                    self._paint_mark(free, ", ".join(names), pixels)
 
     def _paint_mark(self, free: QRectF, names: str, pixels: int) -> None:
         """A tag beside a port that is an output of the process."""
         painter, colours = self._painter, theme.current()
         width = max(min(drawing.width_of(names, pixels) + 26, free.width()), 20)
-        tag = QRectF(free.right() - width, free.center().y() - 8, width, 16)
+        tag = QRectF(free.right() - width, free.center().y() - 9, width, 18)
         painter.setPen(NO_PEN)
         painter.setBrush(colours.selection)
-        painter.drawRoundedRect(tag, 8, 8)
-        icons.draw(painter, "export", QRectF(tag.x() + 5, tag.y() + 2, 12, 12), colours.text)
+        painter.drawRoundedRect(tag, 9, 9)
+        icons.draw(painter, "export", QRectF(tag.x() + 5, tag.y() + 3, 12, 12), colours.text)
         draw_line(painter, tag.adjusted(19, 0, -6, 0), names, colours.text, pixels)
 
     def _paint_ports(self) -> None:
@@ -181,6 +182,11 @@ class BoxPainting:
                 painter.drawEllipse(centre, 2 * _PORT_RADIUS, 2 * _PORT_RADIUS)
             elif offered is not None:
                 colour = theme.current().border
+            elif socket.is_output and socket.port == self.look.on_show:
+                painter.setPen(pen(theme.current().accent, 2.5))
+                painter.setBrush(theme.current().selection)
+                painter.drawEllipse(centre, 2 * _PORT_RADIUS, 2 * _PORT_RADIUS)
+                painter.setPen(NO_PEN)
             painter.setBrush(surface)
             painter.drawEllipse(centre, _PORT_RADIUS + 1.5, _PORT_RADIUS + 1.5)
             painter.setPen(pen(colour, 2))
@@ -189,7 +195,7 @@ class BoxPainting:
 
     def _paint_badge(self) -> None:
         painter, colours, centre = self._painter, theme.current(), self.look.frame.topRight()
-        worst = gravest_first(self.look.problems)[0].severity
+        worst = "notice" if self.look.is_unwired else gravest_first(self.look.problems)[0].severity
         colour, radius = colours.severity(worst), BADGE_RADIUS
         painter.setPen(pen(colour, 1.5))
         painter.setBrush(colour if worst == "error" else colours.surface)

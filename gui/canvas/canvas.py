@@ -1,6 +1,6 @@
 """The canvas as the window sees it. It keeps no process of its own: it shows the document's."""
 
-from PySide6.QtCore import QRectF, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from oddflow.engine.errors import StepPath
@@ -25,6 +25,10 @@ class Canvas(QWidget):
     """The paths of the selected steps, as a list."""
     port_clicked = Signal(object, str)
     """The path of a step, and the output whose result the user wants to see."""
+    step_clicked = Signal(object)
+    """The path of a step, whether or not it was selected before."""
+    step_opened = Signal(object)
+    """The path of a step that was double-clicked, and holds no steps."""
     open_requested = Signal(object)
     """The path of another process file."""
     message = Signal(str)
@@ -52,13 +56,14 @@ class Canvas(QWidget):
         theme.changed.connect(self._follow_theme)
         self.scene.selection_settled.connect(self._follow_selection)
         self.editor.refused.connect(self.message)
-        self.editor.added.connect(self._reveal_selection)
+        self.editor.added.connect(self.view.reveal_selection)
         self.bar.crumb_clicked.connect(self._leave_for)
         Drops(self.view).process_dropped.connect(self.open_requested)
         view = self.view
         view.zoomed.connect(self.bar.show_zoom)
         view.search_requested.connect(self.prompts.search_at)
         view.menu_requested.connect(self._menus.open_at)
+        view.card_clicked.connect(self._pass_click)
         view.badge_clicked.connect(self._menus.open_problems)
         view.add_input_clicked.connect(self._menus.open_inputs)
         view.socket_clicked.connect(self.show_socket)
@@ -76,7 +81,13 @@ class Canvas(QWidget):
         if step[:-1] != self.at:
             self._enter(step[:-1])
         self.scene.select([name for name in step[len(self.at) :][:1] if name in self.scene.boxes])
-        self._reveal_selection()
+        self.view.reveal_selection()
+
+    def mark_port(self, step: StepPath, port: str) -> None:
+        """As the one whose result is on show."""
+        before, self.scene.on_show = self.scene.on_show[0], (step, port)
+        for path in (before, step):
+            self._follow_status(path)
 
     def fit(self) -> None:
         self.view.fit()
@@ -93,8 +104,8 @@ class Canvas(QWidget):
 
     def show_socket(self, socket: Socket) -> None:
         if socket.is_output and socket.box != INPUTS:
-            self.scene.select([socket.box])
             self.port_clicked.emit(self.scene.diagram.path(socket.box), socket.port)
+            self.scene.select([socket.box])
 
     def activate(self, item: BoxItem | NoteItem) -> None:
         """Open what the item holds: its text, its body, its file, or else its first result."""
@@ -106,6 +117,7 @@ class Canvas(QWidget):
             self.open_requested.emit(item.box.file)
         elif outputs := item.box.sockets(outputs=True):
             self.show_socket(outputs[0])
+            self.step_opened.emit(self.scene.diagram.path(item.box.name))
 
     def _enter(self, at: StepPath) -> None:
         self.view.abandon_gesture()
@@ -129,16 +141,20 @@ class Canvas(QWidget):
         if self.document.text != self._shown_text:
             self.view.abandon_gesture()
             self.prompts.dismiss()
-        at = self.at
+        at, places = self.at, self.scene.diagram.positions
+        drawn = {name: (item.x(), item.y()) for name, item in self.scene.boxes.items()}
         self._show(at)
         if self.at != at:  # the body is gone
             self.fit()
+        elif any(
+            drawn.get(n, to) != to != places[n] for n, to in self.scene.diagram.positions.items()
+        ):
+            self.view.keep_in_sight()  # boxes have jumped, as when Tidy is undone
 
     def _show(self, at: StepPath) -> None:
         self._shown_text = self.document.text
         self.scene.reconcile(at)
-        sealed = self.at and not self.scene.diagram.process.outputs
-        self.bar.advice.setText("Right-click a port to mark it as an output." if sealed else "")
+        self._advise()
         trail = (self.document.process.name or "Process", self.at)
         if trail != self._trail:
             self._trail = trail
@@ -148,6 +164,14 @@ class Canvas(QWidget):
         depth = len(self.at)
         if step[:depth] == self.at and len(step) > depth and step[depth] in self.scene.boxes:
             self.scene.show_status(step[depth])
+            self._advise()
+
+    def _advise(self) -> None:
+        parts = (item.look.status.part for item in self.scene.boxes.values() if self.at)
+        advice = next((f"Results are of the last round: {part}" for part in parts if part), "")
+        if self.at and not self.scene.diagram.process.outputs:
+            advice = "Right-click a port to mark it as an output."
+        self.bar.advice.setText(advice)
 
     def _follow_theme(self) -> None:
         self.view.resetCachedContent()
@@ -159,9 +183,6 @@ class Canvas(QWidget):
             self.selected = selected
             self.selection_changed.emit(selected)
 
-    def _reveal_selection(self) -> None:
-        area = QRectF()
-        for item in self.scene.selected_cards():
-            area |= item.scene_frame()
-        if not area.isEmpty():
-            self.view.reveal(area)
+    def _pass_click(self, item: BoxItem | NoteItem) -> None:
+        if isinstance(item, BoxItem) and item.box.name != INPUTS:
+            self.step_clicked.emit(self.scene.diagram.path(item.box.name))

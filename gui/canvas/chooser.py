@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
 
 from oddflow.engine.operator import Operator
 from oddflow.gui.kit import icons, widgets
-from oddflow.gui.kit.search import matching
+from oddflow.gui.kit.search import Match, search
 
 _MOST_ROWS = 10
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -34,7 +34,7 @@ class Chooser(QFrame):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         widgets.set_kind(self, "overlay")
         self._operators = list(operators)
-        self.found: list[type[Operator]] = []
+        self.found: list[Match] = []
         self.field = widgets.search_field(prompt)
         self.list = QListWidget()
         self.list.setIconSize(QSize(16, 16))
@@ -75,10 +75,10 @@ class Chooser(QFrame):
             self._view.setFocus()
 
     def _search(self, words: str) -> None:
-        self.found = matching(words, self._operators)
+        self.found = search(words, self._operators)
         self.list.clear()
-        for operator in self.found:
-            self.list.addItem(QListWidgetItem(icons.family_icon(operator.family), operator.title))
+        for operator, title, _ in self.found:
+            self.list.addItem(QListWidgetItem(icons.family_icon(operator.family), title))
         self.list.setCurrentRow(0)
         self._describe(self.list.currentRow())
         rows = min(len(self.found), _MOST_ROWS)
@@ -87,10 +87,10 @@ class Chooser(QFrame):
 
     def _describe(self, row: int) -> None:
         known = 0 <= row < len(self.found)
-        self.summary.setText(self.found[row].summary() if known else "No operator matches.")
+        self.summary.setText(self.found[row].summary if known else "No operator matches.")
 
     def _choose(self) -> None:
         if self.found:
-            key = self.found[self.list.currentRow()].key
+            key = self.found[self.list.currentRow()].operator.key
             self.close()
             self.chosen.emit(key)

@@ -12,6 +12,8 @@ from oddflow.engine.editing.step_ports import ports_of
 from oddflow.engine.errors import StepPath
 from oddflow.engine.ports import Port, Ports, Spec, type_of
 from oddflow.engine.process.document import INPUTS, UNSUPPORTED, Process
+from oddflow.gui.canvas.captions import caption
+from oddflow.gui.state.grids import tried_values
 
 
 class Socket(NamedTuple):
@@ -43,8 +45,8 @@ class Box:
     ports: Ports
     family: str = "flow"
     summary: str = ""
-    subject: str = ""
-    """The name of the file that it reads or writes."""
+    caption: tuple[str, ...] = ()
+    """A line or two to go beneath its name."""
     marks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The names under which its output ports are outputs of the process."""
     bypassed: bool = False
@@ -62,7 +64,7 @@ class Box:
 class Diagram:
     def __init__(self, top: Plan, at: StepPath) -> None:
         """Shows as deep into `at` as still exists."""
-        self.plan, self.at = top, StepPath()
+        self._top, self.plan, self.at = top, top, StepPath()
         for name in at:
             step = self.plan.steps.get(name)
             if step is None or not _holds_body(step):
@@ -108,7 +110,11 @@ class Diagram:
                 return f'That would make a cycle: "{target.box}" already feeds "{source.box}".'
             guessed = self.boxes[source.box].placeholder or self.boxes[target.box].placeholder
             given, taken = self.port(source).type, self.port(target)
-            return "" if guessed or taken.accepts(given) else "The " + taken.refusal(given)
+            return (
+                ""
+                if guessed or taken.accepts(given)
+                else "The " + taken.refusal(given).replace("`", "")
+            )
 
         ends = (s for box in self.boxes.values() for side in (0, 1) for s in box.sockets(side > 0))
         return {end: refusal(end) for end in ends}
@@ -139,9 +145,16 @@ class Diagram:
         if self.plan.inputs:
             ports = {name: Port(name, type_of(spec)) for name, spec in self.plan.inputs.items()}
             title = f'What enters "{self.at[-1]}"' if self.at else "What the caller gives"
-            yield Box(INPUTS, title, Ports({}, ports), marks=marks.get(INPUTS, {}))
+            yield Box(
+                INPUTS, title, Ports({}, ports), caption=(title,), marks=marks.get(INPUTS, {})
+            )
         for name in self.process.steps:
-            yield replace(_box(self.plan.steps[name]), marks=marks.get(name, {}))
+            step = self.plan.steps[name]
+            box = _box(step)
+            lines = (
+                (box.title,) if box.placeholder else caption(step, tried_values(self._top, step))
+            )
+            yield replace(box, caption=lines, marks=marks.get(name, {}))
 
 
 def _holds_body(planned: PlannedStep) -> bool:
@@ -174,7 +187,6 @@ def _box(planned: PlannedStep) -> Box:
     return replace(
         box,
         title=operator.title,
-        subject=files[0].name if len(files) == 1 else "",
         ports=Ports(ports.inputs, outputs),
         family=operator.family,
         summary=operator.summary(),

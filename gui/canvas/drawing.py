@@ -1,5 +1,6 @@
 """Colours and text fitting that the items of the canvas share."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from PySide6.QtCore import QRectF, Qt
@@ -13,8 +14,6 @@ RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 CENTRE = Qt.AlignmentFlag.AlignCenter
 NO_PEN = Qt.PenStyle.NoPen
 NO_BRUSH = Qt.BrushStyle.NoBrush
-_SMALLEST_TEXT = 10
-_MOST_SHRINKING = 0.75
 
 
 def port_colour(kind: PortType) -> QColor:
@@ -51,34 +50,30 @@ def draw_line(
     bold: bool = False,
     align: Qt.AlignmentFlag = LEFT,
 ) -> None:
-    """One line that always fits: first it shrinks a little, then it ends in an ellipsis."""
+    """One line, which ends in an ellipsis where it does not fit."""
     text = " ".join(text.split())
-    smallest = max(_SMALLEST_TEXT, round(pixels * _MOST_SHRINKING))
-    while pixels > smallest and width_of(text, pixels, bold) > area.width():
-        pixels -= 1
     metrics = QFontMetricsF(font(pixels, bold))
     painter.setFont(font(pixels, bold))
     painter.setPen(colour)
     painter.drawText(
-        area, align, metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width() + 0.5)
+        area,
+        align | Qt.TextFlag.TextDontClip,
+        metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width() + 0.5),
     )
 
 
-def draw_two_lines(
-    painter: QPainter, area: QRectF, text: str, colour: QColor, pixels: int, wrapped_pixels: int
-) -> None:
-    """Like `draw_line`, but it takes a second line before it gives up any words."""
+def wrapped(text: str, width: float, pixels: int) -> list[str]:
+    """On two lines, if one is too short."""
     words, count = text.split(), 1
-    if len(words) < 2 or width_of(text, pixels) <= area.width():
-        draw_line(painter, area, text, colour, pixels)
-        return
-    while count < len(words) and (
-        width_of(" ".join(words[: count + 1]), wrapped_pixels) <= area.width()
-    ):
+    while count < len(words) and width_of(" ".join(words[: count + 1]), pixels) <= width:
         count += 1
-    lines = [line for line in (words[:count], words[count:]) if line]
-    height = min(1.25 * wrapped_pixels, area.height() / 2)
+    return [" ".join(line) for line in (words[:count], words[count:]) if line]
+
+
+def draw_lines(
+    painter: QPainter, area: QRectF, lines: Sequence[str], colour: QColor, pixels: int
+) -> None:
+    height = min(1.25 * pixels, area.height() / 2)
     for number, line in enumerate(lines):
         top = area.center().y() + (number - len(lines) / 2) * height
-        row = QRectF(area.x(), top, area.width(), height)
-        draw_line(painter, row, " ".join(line), colour, wrapped_pixels)
+        draw_line(painter, QRectF(area.x(), top, area.width(), height), line, colour, pixels)

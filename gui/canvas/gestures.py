@@ -79,6 +79,7 @@ class Move(Gesture):
 
     def click(self) -> None:
         self.scene.select_items([self.item])
+        self.view.card_clicked.emit(self.item)
 
     def clear_up(self) -> None:
         self.scene.light(None)

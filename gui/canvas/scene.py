@@ -43,6 +43,7 @@ class Scene(QGraphicsScene):
         self.boxes: dict[str, BoxItem] = {}
         self.wires: dict[Socket, WireItem] = {}
         self.notes: dict[int, NoteItem] = {}
+        self.on_show: tuple[StepPath, str] = (), ""
         self.diagram = Diagram(document.plan, ())
         self.reconcile(())
 
@@ -76,7 +77,8 @@ class Scene(QGraphicsScene):
     def show_status(self, name: str) -> None:
         path = self.diagram.path(name)
         problems = tuple(self.document.problems(path))
-        self.boxes[name].show_as(status=self.document.status(path), problems=problems)
+        port = self.on_show[1] if self.on_show[0] == path else ""
+        self.boxes[name].show_as(status=self.document.status(path), problems=problems, on_show=port)
 
     def route(self, wires: Iterable[Wire]) -> None:
         frames = [item.scene_frame() for item in self.boxes.values()]

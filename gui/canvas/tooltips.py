@@ -13,7 +13,7 @@ from oddflow.gui.canvas.box_item import BoxItem
 from oddflow.gui.canvas.diagram import Socket
 from oddflow.gui.canvas.scene import Scene
 from oddflow.gui.kit import theme
-from oddflow.gui.kit.widgets import sentence
+from oddflow.gui.kit.widgets import plain, sentence
 
 _MOST_COLUMNS = 20
 _MOST_PROBLEMS = 5
@@ -33,8 +33,9 @@ def at(scene: Scene, point: QPointF) -> str:
 def _box(item: BoxItem) -> list[str]:
     box = item.box
     lines = [
-        f"<b>{escape(box.name)}</b> {_muted(f'{box.title} {box.subject}')}",
-        escape(box.summary),
+        f"<b>{escape(box.name)}</b> {_muted(box.title)}",
+        *(escape(line) for line in box.caption if line not in box.title),
+        escape(plain(box.summary)),
     ]
     if box.has_body or box.file:
         lines.append(_muted("Double-click to open it."))
@@ -50,7 +51,7 @@ def _port(scene: Scene, socket: Socket) -> list[str]:
     if source.is_output and made is not None:
         spec = made
     kind = port.type.noun + ", optional" * port.optional
-    lines = [f"<b>{escape(port.name)}</b> {_muted(kind)}", escape(port.help)]
+    lines = [f"<b>{escape(port.name)}</b> {_muted(kind)}", escape(plain(port.help))]
     if socket.is_output and (names := diagram.boxes[socket.box].marks.get(socket.port)):
         lines.append(escape(f"Output of the process: {', '.join(names)}"))
     if isinstance(spec, Schema) and source.is_output:

@@ -26,6 +26,7 @@ class View(Viewport):
     """Where, and the socket that a wire was drawn from, if any."""
     menu_requested = Signal(QPointF)
     badge_clicked = Signal(object)
+    card_clicked = Signal(object)
     add_input_clicked = Signal(QPointF)
     socket_clicked = Signal(object)
     activated = Signal(object)

@@ -89,6 +89,20 @@ class Viewport(QGraphicsView):
         else:
             self.ensureVisible(area, _MARGIN, _MARGIN)
 
+    def keep_in_sight(self) -> None:
+        """Once the window or the layout has changed: all of the process, or else the selection."""
+        if self.follows_size:
+            self.fit()
+        else:
+            self.reveal_selection()
+
+    def reveal_selection(self) -> None:
+        area = QRectF()
+        for item in self._scene.selected_cards():
+            area |= item.scene_frame()
+        if not area.isEmpty():
+            self.reveal(area)
+
     def export_png(self, path: Path) -> None:
         """The whole process at twice its size, or as large as a picture can sensibly be.
 
@@ -122,8 +136,7 @@ class Viewport(QGraphicsView):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        if self.follows_size:
-            self.fit()
+        self.keep_in_sight()
 
     def drawBackground(self, painter: QPainter, rect: QRectF | QRect) -> None:
         colours = theme.current()

@@ -27,7 +27,7 @@ def ask(
     box.setWindowTitle("oddflow")
     box.setIconPixmap(icons.severity_icon(severity).pixmap(36))
     box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setText(f"{question}\n\n{explanation}")
+    box.setText(widgets.plain(f"{question}\n\n{explanation}"))
     box.setDetailedText(details)
     buttons = [box.addButton(answer, QMessageBox.ButtonRole.ActionRole) for answer in answers]
     box.setDefaultButton(buttons[0])

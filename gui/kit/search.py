@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from oddflow.engine.operator import Operator
+from oddflow.gui.kit.widgets import plain
 
 _ALIASES = {
     "read": "retrieve csv excel",
@@ -17,6 +19,29 @@ _ALIASES = {
     "pca": "principal component analysis",
 }
 """What people who know RapidMiner will type."""
+_CALCULATOR = "generate_attributes"
+
+
+class Match(NamedTuple):
+    operator: type[Operator]
+    title: str
+    summary: str
+
+
+def search(query: str, operators: Iterable[type[Operator]]) -> list[Match]:
+    """The operators that match, and then the functions that an expression can call."""
+    from oddflow.operators.expressions.functions import FUNCTIONS
+
+    operators, words = list(operators), _words(query)
+    found = [Match(op, op.title, plain(op.summary())) for op in matching(query, operators)]
+    for calculator in (op for op in operators if op.key == _CALCULATOR and len("".join(words)) > 1):
+        summary = f"A function for {calculator.title}, which this adds, and for Filter Examples."
+        found += [
+            Match(calculator, f"{name}({function.signature.lower()})", summary)
+            for name, function in FUNCTIONS.items()
+            if _starts_all(words, _words(name))
+        ]
+    return found
 
 
 def matching(query: str, operators: Iterable[type[Operator]]) -> list[type[Operator]]:

@@ -10,6 +10,7 @@ from oddflow.gui.kit import widgets
 from oddflow.gui.state.document import Document
 from oddflow.gui.state.outcomes import duration, rows_in
 from oddflow.gui.state.run import Failed, News, Written
+from oddflow.gui.state.terms import worded
 
 _MOST_LINES = 5_000
 _UNWRITTEN = "Nothing was written: files and tables change only if every step of the run succeeds."
@@ -21,6 +22,7 @@ class Log(QPlainTextEdit):
         self.setPlaceholderText("Runs are recorded here.")
         self.setAccessibleName("Log")
         self.document().setDocumentMargin(widgets.MARGIN)
+        self._process = document
         document.heard.connect(self._hear)
         document.opened.connect(self._rule_off)
 
@@ -43,4 +45,5 @@ class Log(QPlainTextEdit):
                 self.add(line)
         elif isinstance(news, Remarked | Failed):
             for problem in news.problems if isinstance(news, Failed) else [news.problem]:
-                self.add(f"{'/'.join(problem.step)}: {problem.severity}: {problem.message}")
+                message = worded(problem, self._process.plan).message
+                self.add(f"{'/'.join(problem.step)}: {problem.severity}: {message}")

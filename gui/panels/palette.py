@@ -8,10 +8,20 @@ from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from oddflow.engine.operator import FAMILIES, Operator
 from oddflow.gui.kit import icons, widgets
-from oddflow.gui.kit.search import matching
+from oddflow.gui.kit.names import short_title
+from oddflow.gui.kit.search import Match, search
 
 OPERATOR_MIME = "application/x-oddflow-operator"
 _OPERATOR = Qt.ItemDataRole.UserRole
+_PURPOSES = {
+    "Start here": ("auto", "time_series"),
+    "Far from all other rows": ("isolation_forest", "knn", "one_class_svm"),
+    "Off the usual pattern": ("clustering", "gaussian_detector", "rpca"),
+    "Odd for its neighbours": ("lof", "loop", "cof", "inflo", "loci"),
+    "One column at a time": ("hbos", "univariate"),
+    "Several together": ("combine_scores",),
+}
+"""The detectors, by the kind of outlier that they find."""
 
 
 class _Tree(QTreeWidget):
@@ -89,13 +99,14 @@ class Palette(QWidget):
             self.tree.setCurrentItem(items[0])
 
     def _matches(self, query: str) -> Iterator[QTreeWidgetItem]:
-        return map(_item, matching(query, self._operators.values()))
+        return map(_item, search(query, self._operators.values()))
 
     def _families(self) -> Iterator[QTreeWidgetItem]:
         bold = self.font()
         bold.setBold(True)
         for family in FAMILIES:
-            members = [_item(op) for op in self._operators.values() if op.family == family]
+            own = [op for op in self._operators.values() if op.family == family]
+            members = list(_by_purpose(own) if family == "detect" else map(_listed, own))
             if members:
                 heading = QTreeWidgetItem([family.capitalize()])
                 heading.setFont(0, bold)
@@ -126,9 +137,23 @@ class Palette(QWidget):
         return item.data(0, _OPERATOR) if item else None
 
 
-def _item(operator: type[Operator]) -> QTreeWidgetItem:
-    item = QTreeWidgetItem([operator.title])
-    item.setData(0, _OPERATOR, operator.key)
-    item.setIcon(0, icons.family_icon(operator.family))
-    item.setToolTip(0, widgets.tooltip(f"{operator.title}\n{operator.summary()}"))
+def _by_purpose(detectors: list[type[Operator]]) -> Iterator[QTreeWidgetItem]:
+    left = {detector.key.removeprefix("detect_outlier_"): detector for detector in detectors}
+    for purpose, names in (*_PURPOSES.items(), ("Others", tuple(left))):
+        if members := [left.pop(name) for name in names if name in left]:
+            heading = QTreeWidgetItem([purpose])
+            heading.setFlags(Qt.ItemFlag.NoItemFlags)
+            yield heading
+            yield from map(_listed, members)
+
+
+def _listed(operator: type[Operator]) -> QTreeWidgetItem:
+    return _item(Match(operator, short_title(operator), widgets.plain(operator.summary())))
+
+
+def _item(match: Match) -> QTreeWidgetItem:
+    item = QTreeWidgetItem([match.title])
+    item.setData(0, _OPERATOR, match.operator.key)
+    item.setIcon(0, icons.family_icon(match.operator.family))
+    item.setToolTip(0, widgets.tooltip(f"{match.operator.title}\n{match.summary}"))
     return item

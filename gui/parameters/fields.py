@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, Q
 from oddflow.engine.parameters import spelled
 from oddflow.engine.process.document import MOST_BYTES
 from oddflow.gui.kit import keyboard, widgets
-from oddflow.gui.parameters.typed_text import choice_text, text_of, value_of
+from oddflow.gui.kit.names import choice_text
+from oddflow.gui.parameters.typed_text import text_of, value_of
 
 UNSET = "automatic"
 _WIDEST_LIST = 480

@@ -137,7 +137,8 @@ class ParameterPanel(QSplitter):
         subject, deadline = self._subject, time.perf_counter() + self.slice_seconds
         operator, values, meanings = subject.operator, subject.values, subject.meanings
         shown = {p.name for p in operator.applicable(meanings)} if operator else set()
-        shown |= values.keys()
+        tried = subject.tried
+        shown |= values.keys() | tried.keys()
         own = [p for p in subject.problems if p.step == self._path and p.parameter in shown]
         others = [seen_from(p, self._path) for p in subject.problems if p not in own]
         # A notice asks for nothing, so it does not push the parameters out of sight.
@@ -156,6 +157,7 @@ class ParameterPanel(QSplitter):
                 problems = [problem for problem in own if problem.parameter == name]
                 columns = subject.columns(parameter)
                 row.show_value(values.get(name), meanings.get(name), columns, problems)
+                row.show_tried(tried.get(name))
             row.setVisible(name in shown)
         self._fitting.start()
 

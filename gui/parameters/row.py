@@ -63,7 +63,7 @@ class ParameterRow(QWidget):
         for button in (self.variable, self.reset):
             # Tab goes from field to field. Typing `$name`, or nothing, does what these do.
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setToolTip(widgets.tooltip(parameter.help))
+        self.setToolTip(widgets.tooltip(widgets.plain(parameter.help)))
 
     def show_value(
         self, given: Any, meaning: Any, columns: Sequence[str], problems: Sequence[Problem]
@@ -82,9 +82,20 @@ class ParameterRow(QWidget):
         self.reset.setVisible(given is not None and not parameter.required)
         # An empty list of ticks can stand for every column, which only the help can say.
         unticked = _BY_DEFAULT.search(parameter.help) if kind is TicksField and not value else None
-        self._meaning.setText(unticked[0] if unticked else f"= {text_of(meaning)[:200]}")
+        self._meaning.setText(
+            widgets.plain(unticked[0]) if unticked else f"= {text_of(meaning)[:200]}"
+        )
         self._meaning.setVisible(bool(unticked) or meaning != given)
         self.notes.show_problems(problems)
+
+    def show_tried(self, values: str | None) -> None:
+        """A value that a loop overrides would only mislead, so the loop's are shown instead."""
+        assert self.field
+        self.field.setVisible(values is None)
+        if values is not None:
+            self.reset.hide()
+            self._meaning.setText(f"The loop's grid tries {values}.")
+            self._meaning.show()
 
     def enterEvent(self, event: QEvent) -> None:
         self.variable.setVisible(self._takes_variables)

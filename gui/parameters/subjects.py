@@ -20,6 +20,8 @@ from oddflow.engine.process.document import Step
 from oddflow.engine.process.variables import escaped, substituted
 from oddflow.engine.schema import Schema
 from oddflow.gui.state.document import Document
+from oddflow.gui.state.grids import tried_values
+from oddflow.gui.state.terms import worded
 
 _LINE_LENGTH = 40
 
@@ -28,7 +30,7 @@ class Process(Operator, key="process", family="flow"):
     """Select a step to set its parameters. These settings belong to the whole process.
 
     Drag an operator from the palette, or double-click the canvas and type its name. Drag from an
-    output port to an input port to wire two steps, and click an output port to see its result.
+    output port to an input port to wire two steps, and select a step to see its result.
     """
 
     name: str = ""
@@ -38,7 +40,7 @@ class Process(Operator, key="process", family="flow"):
     seed: Seed = DEFAULT_SEED
     """Starts every random choice, so that each run gives the same result."""
     vars: Annotated[dict[str, Any], Field(title="Variables")] = {}
-    """Values that any parameter can use as `$name`, and that `oddflow run --set` can replace."""
+    """Values that any parameter can use as `$name`. A scheduled run can replace them."""
 
     def run(self, ctx: Context) -> None:
         """Never called: this is declared as an operator only to get the same form and help."""
@@ -70,7 +72,11 @@ class ProcessSubject:
 
     @property
     def problems(self) -> list[Problem]:
-        return self.document.plan.own_problems
+        return [worded(problem, self.document.plan) for problem in self.document.plan.own_problems]
+
+    @property
+    def tried(self) -> dict[str, str]:
+        return {}
 
     def columns(self, parameter: Parameter) -> list[str]:
         return []
@@ -133,6 +139,11 @@ class StepSubject:
     @property
     def problems(self) -> list[Problem]:
         return self.document.problems(self.step.path)
+
+    @property
+    def tried(self) -> dict[str, str]:
+        """The values that a loop around the step gives its parameters."""
+        return tried_values(self.document.plan, self.step)
 
     def columns(self, parameter: Parameter) -> list[str]:
         """The columns to offer: the input's, or for a step that reads a table, its own. For a

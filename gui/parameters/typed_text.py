@@ -1,6 +1,5 @@
 """Between a value and the one line of text that stands for it in a field."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, get_args, get_origin
@@ -14,13 +13,6 @@ def text_of(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return inline(plain(value))
-
-
-def choice_text(choice: str, prose: str) -> str:
-    """A choice in words, with the capitals of a name such as CMGOS or Box-Cox in `prose`."""
-    spellings = re.findall(rf"\b{re.escape(choice).replace('_', '[ -]')}\b", prose, re.IGNORECASE)
-    names = (spelling for spelling in spellings if spelling[1:] != spelling[1:].lower())
-    return next(names, choice.replace("_", " "))
 
 
 def value_of(text: str, types: Sequence[Any]) -> Any:

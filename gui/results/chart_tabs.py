@@ -63,6 +63,9 @@ class ChartTabs(QTabWidget):
         self.blockSignals(False)
         self._build_current()
 
+    def prefer(self, title: str) -> None:
+        self._chosen = title
+
     def forget_choice(self) -> None:
         self._chosen = None
 

@@ -12,7 +12,7 @@ from oddflow.engine.errors import StepPath
 from oddflow.engine.model import Model
 from oddflow.engine.ports import Port, Value
 from oddflow.gui.kit import icons
-from oddflow.gui.kit.widgets import label, panel, set_kind, tooltip
+from oddflow.gui.kit.widgets import label, panel, plain, set_kind, tooltip
 from oddflow.gui.results.export import MODEL_FORMATS, PICTURE_FORMATS, TABLE_FORMATS, Exporter
 from oddflow.gui.results.loader import ViewLoader
 from oddflow.gui.results.parts import Line, bar, stack
@@ -36,6 +36,7 @@ class ResultsPanel(QWidget):
         self.step: StepPath | None = None
         self.port = ""
         self._awaiting_run: StepPath | None = None
+        self._preferred_tab: str | None = None
         self.viewer: Viewer | None = None
         """None until `loader` has brought in pyqtgraph."""
         self.title, self.summary, self.news = Line(kind="heading"), Line(kind="muted"), Line()
@@ -44,6 +45,7 @@ class ResultsPanel(QWidget):
         set_kind(self.ports, "slim")
         self._pinned: Value | None = None
         self._written: Path | None = None
+        self._report: Path | None = None
         self.pin = _tool("Pin", icons.icon("pin"))
         self.pin.setCheckable(True)
         self.open_report = _tool("Open Report", icons.icon("file", lambda c: c.accent))
@@ -95,6 +97,21 @@ class ResultsPanel(QWidget):
         self.port_shown.emit(step, port)
         self._follow()
 
+    def show_step(self, step: StepPath) -> None:
+        """Its first output, unless another of its own is on show."""
+        planned = self._document.plan.find(step)
+        if planned and planned.ports.outputs and step != self.step:
+            self.show_port(step, next(iter(planned.ports.outputs)))
+
+    def prefer_tab(self, title: str) -> None:
+        """For the next table that has it."""
+        self._preferred_tab = title
+
+    def open_own_report(self) -> None:
+        """If the step on show has written one."""
+        if self._written and _is_report(self._written):
+            self._open(self._written)
+
     def _forget(self) -> None:
         self.step = self._awaiting_run = self._pinned = None
         self.pin.setChecked(False)
@@ -105,11 +122,12 @@ class ResultsPanel(QWidget):
         planned = self._document.plan.find(self.step) if self.step else None
         if planned is None or self.port not in planned.ports.outputs:
             self._bar.hide()
-            return self._show_nothing(_INVITATION, can_run=False)
+            return self._show_nothing("Running…" if self._document.running else _INVITATION, False)
         state = self._document.status(planned.path).state
         value = self._document.result(planned.path, self.port)
         self._bar.show()
-        self.title.setText(" / ".join(planned.path))
+        part = self._document.status(planned.path).part
+        self.title.say(" / ".join(planned.path) + (f", for {part}" if part else ""))
         self._list_ports(list(planned.ports.outputs.values()))
         self._offer_tools(planned, value, state == "done")
         self.stale.setVisible(
@@ -121,6 +139,9 @@ class ResultsPanel(QWidget):
         if self.viewer is None:
             self.loader.start()
             return self._show_nothing("", can_run=False)
+        if self._preferred_tab:
+            self.viewer.tables.plots.prefer(self._preferred_tab)
+            self._preferred_tab = None
         self.summary.say(self.viewer.show_value(planned.path, self.port, value, self._pinned))
         return self._pages.setCurrentWidget(self.viewer)
 
@@ -128,7 +149,7 @@ class ResultsPanel(QWidget):
         """Why there is no result, and whether a run would make one."""
         status = self._document.status(planned.path)
         if status.state == "failed":
-            return f"This step failed: {status.message}", False
+            return plain(f"This step failed: {status.message}"), False
         if planned.step.bypass:
             return "This step is bypassed, so it has no result.", False
         if self._document.running:
@@ -172,10 +193,16 @@ class ResultsPanel(QWidget):
         self.show_port(self.step, self.ports.currentData())
 
     def _offer_tools(self, planned: PlannedStep, value: Value | None, is_done: bool) -> None:
-        written = self._written = planned.writes[0] if planned.writes and is_done else None
-        self.open_report.setVisible(written is not None and written.suffix.lower() == ".html")
-        self.open_folder.setVisible(written is not None)
-        self.open_folder.setToolTip(tooltip(f'Open the folder of "{written}"'))
+        """A report is on offer beside any result, as it is of them all."""
+        document = self._document
+        self._written = planned.writes[0] if planned.writes and is_done else None
+        done = (
+            s for s in (planned, *document.plan.walk()) if document.status(s.path).state == "done"
+        )
+        self._report = next((f for s in done for f in s.writes if _is_report(f)), None)
+        self.open_report.setVisible(self._report is not None)
+        self.open_folder.setVisible(self._written is not None)
+        self.open_folder.setToolTip(tooltip(f'Open the folder of "{self._written}"'))
         self.pin.setVisible(can_pin(value) or self._pinned is not None)
         if self._pinned is None:
             self.pin.setText("Pin")
@@ -189,8 +216,8 @@ class ResultsPanel(QWidget):
         self._tell("Now run again, or select another step." if pinned else "", "muted")
 
     def _open_report(self) -> None:
-        assert self._written
-        self._open(self._written)
+        assert self._report
+        self._open(self._report)
 
     def _open_folder(self) -> None:
         assert self._written
@@ -231,6 +258,10 @@ class ResultsPanel(QWidget):
     def _tell(self, message: str, kind: str) -> None:
         self.news.say(message, kind)
         self._follow()
+
+
+def _is_report(file: Path) -> bool:
+    return file.suffix.lower() in (".html", ".htm")
 
 
 def _tool(text: str, icon: QIcon) -> QToolButton:

@@ -35,6 +35,8 @@ class Files(QObject):
     """News for the status bar and the log."""
     converted = Signal()
     """A RapidMiner process was opened, and its summary told."""
+    answering = Signal()
+    """A process was made for a data file, and is running."""
     drafting_changed = Signal(bool)
     """Whether a process is being made from a data file or a RapidMiner process."""
 
@@ -119,6 +121,8 @@ class Files(QObject):
             self.told.emit(line)
         if draft.runs_at_once:
             self._document.run()
+            if draft.folder != examples.copies_folder():  # an example is there to be looked at
+                self.answering.emit()
         else:
             self.converted.emit()
 

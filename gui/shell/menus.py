@@ -1,7 +1,7 @@
 """The menus and the toolbar, with their shortcuts."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from oddflow import processes
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.process.document import load
 from oddflow.gui.kit import dialogs, home, icons, keyboard, theme, widgets
+from oddflow.gui.shell.manual import Manual
 from oddflow.gui.shell.workbench import Perspective
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Menus(QObject):
         self.open = action("&Open…", files.choose, "open", Key.Open)
         self.save = action("&Save", files.save, "save", Key.Save)
         self.save_as = action("Save &As…", files.save_as, keys="Ctrl+Shift+S")
+        self.hand_over = action("Save a Copy with Its &Data…", window.hand_over.ask)
+        self.compare = action("&Compare Detectors", bench.compare_detectors, "evaluate")
         self.export = action("&Export Canvas as PNG…", self._export, "image")
         self.undo = action("&Undo", document.undo_stack.undo, "undo", Key.Undo)
         self.redo = action("&Redo", document.undo_stack.redo, "redo", Key.Redo)
@@ -58,7 +61,7 @@ class Menus(QObject):
         self._menu(
             "&File",
             [self.new, self.open, self._recent, self._examples(), detect],
-            [self.save, self.save_as, self.export],
+            [self.save, self.save_as, self.hand_over, self.export],
             [self.start, action("&Quit", window.close, keys="Ctrl+Q")],
         )
         edit = self._menu(
@@ -70,7 +73,7 @@ class Menus(QObject):
         process = self._menu(
             "&Process",
             [self.run, canvas.run_to_here, self.stop],
-            [canvas.add_operator, canvas.add_note],
+            [canvas.add_operator, canvas.add_note, self.compare],
             [canvas.wire, canvas.rename, canvas.swap, canvas.bypass],
             [canvas.group, canvas.ungroup, canvas.tidy],
         )
@@ -82,8 +85,18 @@ class Menus(QObject):
             [*places],
             [self._themes()],
         )
-        self._menu("&Help", [action("&About oddflow", self._about, "notice")])
+        self._menu(
+            "&Help",
+            [
+                action("&Tutorial", lambda: self.manual.show_page("tutorial.md"), "help"),
+                action("This &Operator", self._show_operator, keys=Key.HelpContents),
+                action("&All Operators", lambda: self.manual.show_page("operators.md")),
+                action("&Keys", lambda: self.manual.show_keys(window.menuBar())),
+            ],
+            [action("A&bout oddflow", self._about, "notice")],
+        )
         self._editing: list[QAction] = [self.save, self.save_as, self.export, *places]
+        self._editing += [self.hand_over, self.compare]
         self._editing += [*self.perspectives.values(), self.palette]
         self._editing += [edit.menuAction(), process.menuAction()]
         self._toolbar = self._build_toolbar()
@@ -95,6 +108,10 @@ class Menus(QObject):
         self._name_undo("")
         self._name_redo("")
         self._enable()
+
+    @cached_property
+    def manual(self) -> Manual:
+        return Manual(self._window)
 
     def show_editing(self, editing: bool) -> None:
         self._toolbar.setVisible(editing)
@@ -243,6 +260,14 @@ class Menus(QObject):
                 window.tell(f'Wrote "{file}".')
             except OddflowError as error:
                 dialogs.complain(window, "The picture was not saved.", error)
+
+    def _show_operator(self) -> None:
+        """That of the selected step. With none, the editor's own page."""
+        steps = map(self._window.document.plan.find, self._window.bench.canvas.selected)
+        if operator := next((step.operator_class for step in steps if step), None):
+            self.manual.show_operator(operator)
+        else:
+            self.manual.show_page("editor.md")
 
     def _about(self) -> None:
         words = (

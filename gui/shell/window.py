@@ -16,6 +16,7 @@ from oddflow.gui.kit.worker import Worker
 from oddflow.gui.panels import problems
 from oddflow.gui.panels.start import StartView
 from oddflow.gui.shell.files import Files
+from oddflow.gui.shell.hand_over import HandOver
 from oddflow.gui.shell.menus import Menus
 from oddflow.gui.shell.workbench import Workbench
 from oddflow.gui.state.document import Document
@@ -34,6 +35,7 @@ class Window(QMainWindow):
         self.document.setParent(self)
         self.banner = Banner()
         self.files = Files(self.document, self.banner, self)
+        self.hand_over = HandOver(self.document, self)
         self.start = StartView()
         self.bench = Workbench(self.document)
         self._pages = QStackedWidget()
@@ -71,7 +73,9 @@ class Window(QMainWindow):
         start.file_chosen.connect(files.open)
         start.example_chosen.connect(files.open_example)
         files.told.connect(self.tell)
+        self.hand_over.told.connect(self.tell)
         files.converted.connect(self._show_conversion)
+        files.answering.connect(self._show_answer)
         files.saved_changed.connect(self._describe)
         files.drafting_changed.connect(self._busy.setVisible)
         document.opened.connect(self.show_start)
@@ -96,7 +100,7 @@ class Window(QMainWindow):
         self._describe()
 
     def tell(self, message: str) -> None:
-        self.bench.log.add(message)
+        self.bench.log.add(widgets.plain(message))
         self._flash(message)
 
     def finish_typing(self) -> None:
@@ -127,12 +131,17 @@ class Window(QMainWindow):
             self.tell(widgets.sentence(str(error)))
         self.operators_loaded.emit()
 
+    def _show_answer(self) -> None:
+        self.bench.set_perspective("results")
+
     def _show_conversion(self) -> None:
         self.bench.reveal(self.bench.log)
         self._flash("Converted, and not saved yet. The log lists what differs from RapidMiner.")
 
     def _flash(self, message: str) -> None:
-        self.statusBar().showMessage(widgets.sentence(message), _MESSAGE_MILLISECONDS)
+        self.statusBar().showMessage(
+            widgets.sentence(widgets.plain(message)), _MESSAGE_MILLISECONDS
+        )
 
     def _describe(self) -> None:
         document = self.document

@@ -6,10 +6,9 @@ from typing import Literal
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from oddflow.engine.checking.plan import Source
-from oddflow.engine.errors import Problem, StepPath
+from oddflow.engine.errors import OddflowError, Problem, StepPath
 from oddflow.engine.running.events import Finished
-from oddflow.engine.table import Table
+from oddflow.engine.schema import Schema
 from oddflow.gui.canvas.canvas import Canvas
 from oddflow.gui.kit import widgets
 from oddflow.gui.kit.banner import Banner
@@ -21,8 +20,9 @@ from oddflow.gui.panels.problems import ProblemList
 from oddflow.gui.panels.yaml_pane import YamlPane
 from oddflow.gui.parameters.panel import ParameterPanel
 from oddflow.gui.results.panel import ResultsPanel
+from oddflow.gui.shell.showing import Place, main_result, table_to_compare_on
 from oddflow.gui.state.document import Document
-from oddflow.gui.state.run import News
+from oddflow.gui.state.run import Checked, News
 
 Perspective = Literal["design", "both", "results"]
 _PALETTE_WIDTH = 250
@@ -34,9 +34,11 @@ class Workbench(QSplitter):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
-        self._suggested: tuple[StepPath, str] | None = None
+        self._watched: Place | None = None
+        """A port that the user clicked, which stays on show while runs make it anew."""
         self._made: set[StepPath] = set()
         """The steps that the latest run worked out afresh."""
+        self._runs_whole = False
         self._never_parsed = self._never_checked = False
         self.operators = Palette()
         self.canvas = Canvas(document)
@@ -75,6 +77,9 @@ class Workbench(QSplitter):
         self.operators.pointed.connect(self.parameters.explain)
         self.canvas.selection_changed.connect(self._follow_selection)
         self.canvas.port_clicked.connect(self._show_port)
+        self.canvas.step_clicked.connect(self.results.show_step)
+        self.canvas.step_opened.connect(self.results.open_own_report)
+        self.results.port_shown.connect(self.canvas.mark_port)
         self.results.step_chosen.connect(self.canvas.select)
         self.problems.chosen.connect(self._go_to)
         document.opened.connect(self._start_afresh)
@@ -116,6 +121,30 @@ class Workbench(QSplitter):
         self.tabs.setVisible(perspective != "design")
         self.perspective_changed.emit(perspective)
 
+    def compare_detectors(self) -> None:
+        """Add the steps, run them, and show the winner, or else where they disagree."""
+        from oddflow.processes.comparison import with_comparison
+
+        document = self._document
+        try:
+            if (place := table_to_compare_on(document, self.canvas.selected)) is None:
+                raise OddflowError("there is no table to compare detectors on. Add a Read first.")
+            (*at, name), port = place
+            planned = document.plan.find(place[0])
+            assert planned
+            schema = document.current_spec(*place) or planned.outputs[port]
+            assert isinstance(schema, Schema)
+            rows = document.status(place[0]).rows or 0
+            made = with_comparison(document.text, tuple(at), f"{name}.{port}", schema, rows)
+        except OddflowError as error:
+            return document.refused.emit(str(error))
+        document.edit("Compare Detectors", made.text)
+        self.canvas.select(last := (*at, made.judge or made.combined))
+        self.canvas.fit()
+        self.results.prefer_tab("Agreement")
+        self.reveal(self.results)
+        return document.run([last])
+
     def _add_operator(self, key: str) -> None:
         self.canvas.prompts.add(key)
         self.canvas.setFocus()
@@ -128,11 +157,14 @@ class Workbench(QSplitter):
         if not previewed and self.tabs.currentWidget() is self.preview:
             self.tabs.setCurrentWidget(self.results)
         self.tabs.setTabVisible(self.tabs.indexOf(self.preview), previewed)
-        if previewed and self.tabs.currentWidget() is self.results:
+        if len(steps) == 1:
+            self.results.show_step(path)
+        has_run = self._document.status(path).state == "done"
+        if previewed and not has_run and self.tabs.currentWidget() is self.results:
             self.tabs.setCurrentWidget(self.preview)
 
     def _show_port(self, step: StepPath, port: str) -> None:
-        self._suggested = None
+        self._watched = step, port
         self.results.show_port(step, port)
         self.reveal(self.results)
 
@@ -147,7 +179,7 @@ class Workbench(QSplitter):
             self.yaml.setFocus()
 
     def _start_afresh(self) -> None:
-        self._suggested = None
+        self._watched = None
         self._follow_selection([])
         self.reveal(self.canvas)
         self._never_parsed = bool(self._document.unreadable)
@@ -184,16 +216,12 @@ class Workbench(QSplitter):
         if running:
             self._made.clear()
             return
-        # A port that the user chose stays on show, unless the run's news is all further on.
-        exists = document.plan.find(results.step or ())
-        main = self._main_table_port()
-        passed_by = main and main[0] in self._made and results.step not in self._made
-        chosen = exists and (results.step, results.port) != self._suggested and not passed_by
-        if not chosen:
-            self._suggested = main
-            if self._suggested:
-                results.show_port(*self._suggested)
-        if self._fell_short(watched=results.step if chosen else None):
+        on_show = (results.step, results.port)
+        is_watched = on_show == self._watched and results.step in self._made
+        stays = document.plan.find(results.step or ()) and (is_watched or not self._runs_whole)
+        if not stays and (main := main_result(document)):
+            results.show_port(*main)
+        if self._fell_short(watched=results.step if stays else None):
             self.reveal(self.problems)
         elif self.tabs.isHidden() or self.tabs.currentWidget() in (self.preview, self.problems):
             self.reveal(results)
@@ -201,6 +229,8 @@ class Workbench(QSplitter):
     def _note_made(self, news: News) -> None:
         if isinstance(news, Finished) and not news.cached:
             self._made.add(news.step)
+        elif isinstance(news, Checked):
+            self._runs_whole = news.is_whole
 
     def _fell_short(self, watched: StepPath | None) -> bool:
         """Whether errors kept the run from making what the user is waiting for."""
@@ -209,15 +239,6 @@ class Workbench(QSplitter):
     @property
     def _broken(self) -> bool:
         return any(problem.severity == "error" for problem in self._document.all_problems)
-
-    def _main_table_port(self) -> tuple[StepPath, str] | None:
-        """The first of the process's outputs that is a table, or else the last table made."""
-        plan = self._document.plan
-        ports = [Source(s.name, port) for s in reversed(plan.steps.values()) for port in s.outputs]
-        for step, port in (*plan.outputs.values(), *ports):
-            if isinstance(self._document.result((step,), port), Table):
-                return (step,), port
-        return None
 
 
 def _split(

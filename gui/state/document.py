@@ -25,6 +25,7 @@ from oddflow.engine.process.document import Process, loads
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.state.outcomes import Outcomes, StepStatus
 from oddflow.gui.state.run import Checked, Failed, Run
+from oddflow.gui.state.terms import worded
 
 UNTITLED = "untitled.yaml"
 _NEWS_MILLISECONDS = 40
@@ -136,7 +137,7 @@ class Document(QObject):
         try:
             self.process = loads(text, self.path)
         except InvalidProcess as error:
-            self.unreadable = error.problems
+            self.unreadable = tuple(problem.in_terms(str) for problem in error.problems)
             self.changed.emit()
             return
         if _only_boxes_moved(before, self.process) and not self._checker.busy:
@@ -173,7 +174,8 @@ class Document(QObject):
 
     def _gather_problems(self) -> None:
         found = (*self.plan.problems, *self._outcomes.problems)
-        self._problems = list({(p.step, p.line, p.message): p for p in found}.values())
+        distinct = {(p.step, p.line, p.message): p for p in found}.values()
+        self._problems = [worded(problem, self.plan) for problem in distinct]
 
     # Running
 

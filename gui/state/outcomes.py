@@ -1,10 +1,11 @@
 """What the runs so far have made of each step, and whether that still holds."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from oddflow.engine.checking.plan import Plan
-from oddflow.engine.errors import Problem, StepPath
+from oddflow.engine.errors import Problem, StepPath, counted
 from oddflow.engine.running.cache import Cache, StepResult
 from oddflow.engine.running.events import Event, Finished, Progressed, Started
 from oddflow.engine.table import Table
@@ -23,6 +24,10 @@ class StepStatus:
     seconds: float | None = None
     message: str = ""
     """Why it failed."""
+    finding: str = ""
+    """What it found, where that says more than its rows do, such as "4 outliers"."""
+    part: str = ""
+    """Inside a body that runs many times, the round or group that the result is of."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,18 @@ class _Outcome:
     key: str
     result: StepResult | None = None
     problems: tuple[Problem, ...] = ()
+    part: str = ""
+
+    @cached_property
+    def finding(self) -> str:
+        value = next(iter(self.result.outputs.values()), None) if self.result else None
+        if not isinstance(value, Table):
+            return ""
+        if (flags := value.result("outlier")) is not None:
+            return counted(int(flags.cast(bool).sum()), "outlier")
+        if value.port_name == "per" and "auc" in value.schema and value["auc"].count():
+            return f"{'Best ' * (len(value) > 1)}AUC {max(value['auc'].drop_nulls()):.3f}"
+        return ""
 
 
 class Outcomes:
@@ -62,7 +79,8 @@ class Outcomes:
         elif isinstance(event, Finished):
             self._running.pop(event.step, None)
             remarks = event.result.remarks if len(event.step) == 1 else ()
-            self._known[event.step] = _Outcome(_key(ran, event.step), event.result, remarks)
+            key = _key(ran, event.step)
+            self._known[event.step] = _Outcome(key, event.result, remarks, event.part)
             if len(event.step) == 1 and ran.steps[event.step[0]].changes_something:
                 self._uncommitted.add(event.step)
         elif isinstance(event, Written) and event.touches:
@@ -86,8 +104,9 @@ class Outcomes:
             return StepStatus("running", self._running[step])
         outcome, current = self._known.get(step), self._current(step)
         if outcome and outcome.result:
-            rows = rows_in(outcome.result)
-            return StepStatus("done" if current else "stale", None, rows, outcome.result.seconds)
+            state: State = "done" if current else "stale"
+            rows, seconds = rows_in(outcome.result), outcome.result.seconds
+            return StepStatus(state, None, rows, seconds, "", outcome.finding, outcome.part)
         if outcome and current:
             return StepStatus("failed", message=outcome.problems[0].message)
         return StepStatus()

@@ -23,6 +23,8 @@ class Checked:
 
     plan: Plan
     steps: list[str]
+    is_whole: bool
+    """The run is of the whole process, not up to some steps."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Run:
         wanted = plan.upstream(plan.steps if self._targets is None else self._targets)
         sound = set(plan.runnable())
         pending = [step.name for step in wanted if step.name in sound and not step.step.bypass]
-        self.news.append(Checked(plan, pending))
+        self.news.append(Checked(plan, pending, self._targets is None))
         writers = [step for step in wanted if step.changes_something]
         is_whole = all(step.name in sound for step in wanted)
         commit = Commit()

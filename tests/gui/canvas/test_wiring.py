@@ -36,7 +36,7 @@ def test_a_process_built_by_mouse_and_keys_scores_as_its_file_does(open_canvas, 
 
 def test_a_wire_dropped_on_nothing_offers_what_fits_and_the_choice_arrives_wired(user):
     user.drag(user.output("detect.mod"), user.output("clusters.exa") + BELOW)
-    offered = {operator.key for operator in user.shown(Chooser).found}
+    offered = {match.operator.key for match in user.shown(Chooser).found}
     assert {"apply_model", "store_model"} <= offered
     assert not {"normalize", "read", "detect_outlier_clustering"} & offered
     user.search("store")

@@ -117,7 +117,7 @@ def test_unknown_operators_parameters_and_choices_are_shown_and_kept(panel, open
     assert {label.textFormat() for label in panel.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
     panel.show_step(("detect",))
     assert panel.rows["algorithm"].field.menu.currentText() == "magic"
-    assert "no parameter `extra`" in words(panel.rows["extra"])
+    assert "no parameter extra" in words(panel.rows["extra"])
 
 
 def test_a_parameter_takes_a_variable_and_shows_its_value(panel, opened, choose):

@@ -1,0 +1,51 @@
+"""Adding to a process the steps that try several detectors on one table."""
+
+from typing import Any, NamedTuple
+
+from oddflow.engine.editing import edit
+from oddflow.engine.errors import OddflowError, StepPath
+from oddflow.engine.process.variables import literal
+from oddflow.engine.schema import NUMERIC, Schema
+
+MOST_ROWS_FOR_NEIGHBOURS = 100_000
+
+
+class Comparison(NamedTuple):
+    text: str
+    combined: str
+    """The step whose table shows where the detectors disagree."""
+    judge: str | None
+    """The step that measures them, if there is a label."""
+
+
+def with_comparison(text: str, at: StepPath, wire: str, schema: Schema, rows: int) -> Comparison:
+    """Detectors of different kinds, on the table at `wire`. Those that measure distances get its
+    numbers, filled and scaled, and the neighbour searches are left out on a long table."""
+    regular = schema.with_role("regular")
+    if not regular:
+        raise OddflowError("this table has no regular column to score. Select another step.")
+
+    def add(op: str, wires: dict[str, str], **parameters: Any) -> str:
+        nonlocal text
+        text, name = edit.add_step(text, at, op, None, literal(parameters), wires)
+        return name
+
+    def without(kinds: set[str]) -> str:
+        roles = {column.name: "ignore" for column in regular if column.kind in kinds}
+        return add("set_role", {"exa": wire}, roles=roles) + ".exa" if roles else wire
+
+    detectors = [add("detect_outlier_auto", {"exa": wire})]
+    if any(column.kind in NUMERIC for column in regular):
+        filled = add("replace_missing_values", {"exa": without({"text", "date", "other"})})
+        scaled = {"exa": add("normalize", {"exa": f"{filled}.exa"}) + ".exa"}
+        kinds = ["isolation_forest", "hbos", *["knn", "lof"] * (rows <= MOST_ROWS_FOR_NEIGHBOURS)]
+        detectors += [add(f"detect_outlier_{kind}", scaled) for kind in kinds]
+    else:
+        detectors.append(add("detect_outlier_hbos", {"exa": without({"date", "other"})}))
+    models = {f"mod_{number}": f"{name}.mod" for number, name in enumerate(detectors, 1)}
+    combined = add("combine_scores", {"exa": wire, **models})
+    if not schema.with_role("label"):
+        return Comparison(text, combined, None)
+    first, *rivals = (f"{name}.exa" for name in (*detectors, combined))
+    judge = add("evaluate", {"exa": first} | {f"exa_{n}": w for n, w in enumerate(rivals, 2)})
+    return Comparison(text, combined, judge)
