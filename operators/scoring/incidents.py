@@ -1,0 +1,148 @@
+"""Flagged rows merged into incidents, for Group Incidents, the command line, report and editor."""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.table import Table
+from oddflow.operators.columns import as_text, key_frame
+from oddflow.operators.expressions.windows import Timeline, series_columns
+from oddflow.operators.scoring.reasons import causes, has_reasons, in_words
+from oddflow.operators.scoring.scores import read_flags, read_scores
+
+_PATIENCE = 2
+"""An incident of n flagged rows outlasts this many times √n quiet steps."""
+_REASONS = 3
+
+
+class Incidents(NamedTuple):
+    """Places in a table, with an entry for each incident in the order that they began."""
+
+    first: Ints
+    last: Ints
+    peak: Ints
+    """The flagged row with the highest score."""
+    size: Ints
+    """How many of its rows are flagged."""
+    of_row: Ints
+    """For each row of the table, its incident; -1 if it is not flagged."""
+
+
+class Clock(NamedTuple):
+    """A table's rows, series after series and each in time order. A row with no time comes last,
+    as a series of its own."""
+
+    rows: Ints
+    series: Ints
+    steps: Floats
+    """The time of each, in its series' usual steps. Without times to subtract, a row is a step."""
+
+    @classmethod
+    def of(cls, table: Table) -> "Clock":
+        groups, times = series_columns(table.schema)
+        line = Timeline.of(table, groups, times)
+        steps = pl.int_range(pl.len())
+        frame = pl.DataFrame({"series": line.series.cast(pl.Int64)})
+        if len(times) == 1 and table.schema[times[0]].kind in ("number", "date"):
+            frame = frame.with_columns(time=table[times[0]].gather(line.rows))
+            time = pl.col("time").to_physical().cast(pl.Float64)
+            passed = pl.when(pl.col("series").diff() == 0).then(time.diff())
+            frame = frame.with_columns(passed=pl.when(passed > 0, passed.is_finite()).then(passed))
+            usual = pl.col("passed").quantile(0.5, "lower").over("series")
+            steps = (pl.col("passed") / usual).fill_null(0).cum_sum()
+        timeless = np.ones(len(table), bool)
+        timeless[line.rows] = False
+        rest = np.flatnonzero(timeless)
+        return cls(
+            np.append(line.rows, rest).astype(np.int64),
+            np.append(frame["series"], len(table) + rest),
+            np.append(frame.select(steps).to_series(), np.zeros(len(rest))),
+        )
+
+
+def find_incidents(
+    flagged: Table, max_gap: int | None = None, flags: Bools | None = None
+) -> Incidents:
+    """Merge the flagged rows of each series that are at most `max_gap` quiet steps apart.
+
+    By default the gap grows with the incident: a fault that flickers for an hour is one incident,
+    while two spikes a few steps apart are two. It rests on earlier rows alone, so later ones can
+    extend an incident but never join two. `flags` stand in for the table's own.
+    """
+    flags = read_flags(flagged) if flags is None else flags
+    assert flags is not None
+    table = flagged.shown()
+    clock = Clock.of(table)
+    rows, series, steps = (part[flags[clock.rows]] for part in clock)
+    quiet = np.diff(steps, prepend=-np.inf).round() - 1
+    quiet[np.flatnonzero(np.diff(series)) + 1] = np.inf
+    starts = _starts(quiet) if max_gap is None else np.flatnonzero(quiet > max_gap)
+    sizes = np.diff(starts, append=len(rows))
+    number = np.repeat(np.arange(len(starts)), sizes)
+    peaks = rows[np.lexsort((-_scores(table)[rows], number))[starts]]
+    order = _by_time(table, rows[starts])
+    of_row = np.full(len(table), -1)
+    of_row[rows] = np.argsort(order)[number]
+    first, last = rows[starts], rows[starts + sizes - 1]
+    return Incidents(first[order], last[order], peaks[order], sizes[order], of_row)
+
+
+def incident_table(flagged: Table, incidents: Incidents) -> pl.DataFrame:
+    """`series`, `start`, `end`, `peak`, `peak_at`, `count` and `reason`, a row for each incident.
+
+    Without a time column, times are row numbers from 1.
+    """
+    table = flagged.shown()
+    groups, times = series_columns(table.schema)
+
+    def when(rows: Ints) -> pl.Series:
+        if len(times) == 1:
+            return table[times[0]].gather(rows)
+        return _joined(table, times, rows, " ") if times else pl.Series(rows + 1)
+
+    nothing = pl.Series(dtype=pl.String).clear(len(incidents.peak))
+    reasons = nothing
+    if len(incidents.peak) and has_reasons(flagged):
+        words = [in_words(own) or None for own in causes(flagged, incidents.peak, _REASONS)]
+        reasons = pl.Series(words, dtype=pl.String)
+    return pl.DataFrame(
+        {
+            "series": _joined(table, groups, incidents.first, ", ") if groups else nothing,
+            "start": when(incidents.first),
+            "end": when(incidents.last),
+            "peak": pl.Series(_scores(table)[incidents.peak], nan_to_null=True),
+            "peak_at": when(incidents.peak),
+            "count": incidents.size,
+            "reason": reasons,
+        }
+    )
+
+
+def _starts(quiet: Floats) -> Ints:
+    """Which flagged rows begin an incident, given the quiet steps before each."""
+    starts: list[int] = []
+    candidates = np.flatnonzero(quiet > _PATIENCE)
+    for place, gap in zip(candidates.tolist(), quiet[candidates].tolist(), strict=True):
+        if not starts or gap > _PATIENCE * sqrt(place - starts[-1]):
+            starts.append(place)
+    return np.array(starts, np.int64)
+
+
+def _scores(table: Table) -> Floats:
+    return read_scores(table) if table.schema.with_role("score") else np.full(len(table), np.nan)
+
+
+def _by_time(table: Table, rows: Ints) -> Ints:
+    """The order of `rows` in time, whatever their series. Those with no time come last."""
+    times = key_frame(table, series_columns(table.schema)[1])
+    keys = pl.DataFrame([*(time.gather(rows) for time in times), pl.Series("row", rows)])
+    order = keys.select(pl.arg_sort_by(keys.columns, nulls_last=True))
+    return order.to_series().cast(pl.Int64).to_numpy()
+
+
+def _joined(table: Table, names: tuple[str, ...], rows: Ints, separator: str) -> pl.Series:
+    parts = [as_text(table[name].gather(rows)) for name in names]
+    return pl.select(pl.concat_str(parts, separator=separator, ignore_nulls=True)).to_series()
