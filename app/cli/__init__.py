@@ -135,6 +135,9 @@ def apply(
         bool, Option("--only-outliers", help="Write the flagged rows alone.")
     ] = False,
     report: Annotated[str | None, Option(metavar="R.html", help="Write an HTML report.")] = None,
+    state: Annotated[
+        str | None, Option(metavar="FILE", help="Carry a series' history from run to run in it.")
+    ] = None,
     prepare: Annotated[bool, Option(help="Replay the model's preparation on the data.")] = True,
     fail_on_outliers: FailOnOutliers = False,
     json: Json = False,
@@ -144,7 +147,7 @@ def apply(
     from oddflow.cli.applying import Outputs, scoring_plan
     from oddflow.cli.running import Run
 
-    outputs = Outputs(output, reasons, only_outliers, report)
+    outputs = Outputs(output, reasons, only_outliers, report, state)
     with Run(json, fail_on_outliers, dask) as job:
         job.run_command(lambda: scoring_plan(model, data, reading, outputs, prepare))
 

@@ -20,6 +20,7 @@ class Outputs(NamedTuple):
     reasons: bool
     only_outliers: bool
     report: str | None
+    state: str | None
 
 
 def scoring_plan(
@@ -29,9 +30,10 @@ def scoring_plan(
     _check_outputs(outputs, model)
     read = {"path": data, **reading}
     wires = {"exa": "read.exa", "mod": "inputs.model"}
+    state = literal({"state": outputs.state}) if outputs.state else {}
     steps = [
         Step("read", "read", {}, literal(read)),
-        Step("scored", "apply_model", wires, {"prepare": prepare}),
+        Step("scored", "apply_model", wires, {"prepare": prepare, **state}),
     ]
     if outputs.report:
         path = {"path": literal(outputs.report)}

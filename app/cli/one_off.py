@@ -17,7 +17,7 @@ from oddflow.engine.errors import (
     StepFailed,
 )
 
-_READ_PARAMETERS = {option.name for option in fields(ReadingOptions)}
+_OPTIONS = {"state", *(option.name for option in fields(ReadingOptions))}
 
 
 @contextmanager
@@ -59,7 +59,7 @@ def for_command_line(problem: Problem) -> Problem:
 def _in_options(name: str) -> str:
     if name == "prepare: false":
         return "`--no-prepare`"
-    return f"`{_flag(name) if name in _READ_PARAMETERS else name}`"
+    return f"`{_flag(name) if name in _OPTIONS else name}`"
 
 
 def _flag(parameter: str) -> str:

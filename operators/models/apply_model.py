@@ -3,12 +3,15 @@
 from typing import Annotated, ClassVar, NamedTuple
 
 from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError
 from oddflow.engine.model import AnomalyModel, Model, ModelSpec
 from oddflow.engine.operator import Operator
+from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import UNKNOWN, Schema
 from oddflow.engine.scorer import BoundScorer, check_columns
 from oddflow.engine.table import Table
+from oddflow.operators.scoring.history import History
 
 
 class ApplyModel(Operator, key="apply_model", family="models"):
@@ -18,17 +21,28 @@ class ApplyModel(Operator, key="apply_model", family="models"):
     been through. Columns match by name, in any order, and extra ones pass through.
     """
 
-    row_wise: ClassVar[bool] = True
     applies_model: ClassVar[bool] = True
 
     prepare: bool = True
     """Switch off if the table was prepared elsewhere, such as a file of values already scaled."""
+    state: Annotated[str, File("write", (".oddstate",))] | None = None
+    """For a model that looks back: a file that carries the history from one run to the next. The
+    first run makes it. Rows that come again in the next run count once."""
 
     class Out(NamedTuple):
         exa: Annotated[Table, "The rows as they came, plus the model's results."]
         mod: Annotated[Model, "The model, unchanged."]
 
+    @property
+    def row_wise(self) -> bool:  # type: ignore[override]
+        """Only the whole table shows which rows of the last run have come again."""
+        return not self.state
+
     def plan(self, ctx: Context, exa: Schema, mod: ModelSpec) -> Specs:
+        if self.state and not self.prepare:
+            ctx.error(
+                "`state` needs raw rows, so it cannot go with `prepare: false`.", parameter="state"
+            )
         if self.prepare:
             check_columns(mod, exa)
         for role in mod.adds or ():
@@ -43,6 +57,14 @@ class ApplyModel(Operator, key="apply_model", family="models"):
     ) -> Out:
         if not self.prepare:
             exa = exa.with_history(mod.preparation)
+        if self.state:
+            if not isinstance(mod, AnomalyModel):
+                message = f"`state` needs a detector's model, and this is {mod.noun}. Remove it."
+                raise OddflowError(message, parameter="state")
+            history = History(mod, ctx.path(self.state))
+            scored = history.score(exa, ctx)
+            history.save()
+            return self.Out(scored, mod)
         if isinstance(mod, AnomalyModel):
             return self.Out(BoundScorer.of_step(ctx, mod, exa.schema)(exa, ctx), mod)
         return self.Out(mod.apply(exa, ctx), mod)
