@@ -71,7 +71,9 @@ class StateFile:
             with replacing(self.path) as partial, zipfile.ZipFile(partial, "w") as archive:
                 archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
                 for place, table in enumerate(contents.tables.values()):
-                    archive.writestr(zipfile.ZipInfo(f"{place}.arrow"), table.write_ipc(None).getvalue())
+                    archive.writestr(
+                        zipfile.ZipInfo(f"{place}.arrow"), table.write_ipc(None).getvalue()
+                    )
         self._seen = version(self.path)
 
 

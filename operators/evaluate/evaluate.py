@@ -1,5 +1,7 @@
 """Evaluate."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.ranking.metrics import Confusion, Ranking
+from oddflow.operators.scoring.incidents import Catches
 from oddflow.operators.scoring.performance import Performance
 from oddflow.operators.scoring.scores import (
     find_score,
@@ -30,6 +33,7 @@ _COUNTS = (*Confusion._fields, "rows", "anomalies")
 _POINTS = ("score", "false_positive_rate", "true_positive_rate", "precision", "recall")
 _NAME = pl.Schema({"detector": pl.String})
 _PER = pl.Schema(_NAME | dict.fromkeys(_RATES, pl.Float64()) | dict.fromkeys(_COUNTS, pl.Int64()))
+_CATCHES = pl.Schema(dict.fromkeys(Catches._fields, pl.Int64()) | {"delay": pl.Float64()})
 _ROC = pl.Schema(_NAME | dict.fromkeys(_POINTS, pl.Float64()))
 
 Rival = Annotated[
@@ -44,6 +48,8 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
     the confusion matrix, which are empty without them. Rows that lack a score or a label are left
     out and counted. So are the rows that Learn from Verdicts learned from; if it has to measure on
     those, it warns.
+
+    For a time series, flags also give the incidents caught, the false ones, and the delay.
     """
 
     outlier_label: OutlierLabel = None
@@ -56,6 +62,8 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
     """By default the detector's score. Higher must mean odder."""
     label_column: ColumnName | None = None
     """By default the column with the label role."""
+    incidents: bool | None = None
+    """Whether to count incidents too. By default, if a column has the time role."""
 
     class Out(NamedTuple):
         per: Annotated[Performance, "The metrics, a row for each detector."]
@@ -71,10 +79,17 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
                 f"`names` needs {counted(len(wired), 'different name')}, one for each wired input.",
                 parameter="names",
             )
-        return {
-            port: Table(pl.DataFrame(schema=columns), {"detector": "id"}).schema
-            for port, columns in (("per", _PER), ("roc", _ROC))
-        }
+        per, roc = (
+            Table(pl.DataFrame(schema=columns), {"detector": "id"}).schema
+            for columns in (self._columns(wired.values()), _ROC)
+        )
+        is_certain = self.incidents is not None or all(each.complete for each in wired.values())
+        return {"per": replace(per, complete=is_certain), "roc": roc}
+
+    def _columns(self, inputs: Iterable[Schema]) -> pl.Schema:
+        has_time = any(schema.with_role("time") for schema in inputs)
+        wanted = has_time if self.incidents is None else self.incidents
+        return pl.Schema(_PER | _CATCHES) if wanted else _PER
 
     def run(
         self,
@@ -85,6 +100,7 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
         wired = {"exa": exa} | {port: table for port, table in rivals.items() if table is not None}
         names = self.names or [f"detector {number}" for number in range(1, len(wired) + 1)]
         metrics, curves, drawn = [], [], {}
+        columns = self._columns(table.schema for table in wired.values())
         learned, caveats = learned_rows(wired), []
         for name, (port, table) in zip(names, wired.items(), strict=True):
             labels = self._labels(ctx, table, port)
@@ -94,6 +110,8 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
                 (ctx.warn if fair.flatters else ctx.notice)(fair.caveat)
             ranking, confusion = self._measure(table, port, Labels(labels.anomalous, fair.rows))
             metrics.append({"detector": name, **self._metrics(ranking, confusion)})
+            if confusion and "incidents" in columns:
+                metrics[-1] |= Catches.of(table, labels)._asdict()
             curves.append(_curve(name, ranking))
             drawn[name] = ranking.thinned(_CURVE_STEPS)
         if len({(row["rows"], row["anomalies"]) for row in metrics}) > 1:
@@ -101,7 +119,7 @@ class Evaluate(Operator, key="evaluate", family="evaluate"):
                 "the detectors were measured on different rows, so their figures may not compare. "
                 "Give each the same rows, with any gaps filled."
             )
-        per = Performance(pl.DataFrame(metrics, _PER), {"detector": "id"})
+        per = Performance(pl.DataFrame(metrics, columns), {"detector": "id"})
         per.curves, per.caveats = drawn, tuple(caveats)
         return self.Out(per, Table(pl.concat(curves), {"detector": "id"}))
 

@@ -119,7 +119,7 @@ class CrossValidation(Composite, key="cross_validation"):
                 label = part.schema.with_role("label")[0].name
                 truth = part.with_columns([anomalous.filter(fold == number).alias(label)])
                 try:
-                    per = Evaluate().execute(silent(), {"exa": truth}).per.frame
+                    per = Evaluate(incidents=False).execute(silent(), {"exa": truth}).per.frame
                     row = row.with_columns(c for c in per.drop("detector") if not c.has_nulls())
                 except OddflowError:
                     ctx.warn(

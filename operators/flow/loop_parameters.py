@@ -22,7 +22,14 @@ from oddflow.engine.table import Table
 from oddflow.engine.touch import Touch
 
 MOST_TRIALS = 10_000
-_SMALLER_IS_BETTER = ("sum_of_squares", "davies_bouldin", "false_positives", "false_negatives")
+_SMALLER_IS_BETTER = (
+    "sum_of_squares",
+    "davies_bouldin",
+    "false_positives",
+    "false_negatives",
+    "false_incidents",
+    "delay",
+)
 
 
 class LoopParameters(Composite, key="loop_parameters"):

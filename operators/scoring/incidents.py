@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.labels import Labels
+from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
 from oddflow.operators.columns import as_text, key_frame
 from oddflow.operators.expressions.windows import Timeline, series_columns
@@ -63,16 +64,14 @@ class Clock(NamedTuple):
         )
 
 
-def find_incidents(
-    flagged: Table, max_gap: int | None = None, flags: Bools | None = None
-) -> Incidents:
+def find_incidents(flagged: Table, max_gap: int | None = None) -> Incidents:
     """Merge the flagged rows of each series that are at most `max_gap` quiet steps apart.
 
     By default the gap grows with the incident: a fault that flickers for an hour is one incident,
     while two spikes a few steps apart are two. It rests on earlier rows alone, so later ones can
-    extend an incident but never join two. `flags` stand in for the table's own.
+    extend an incident but never join two.
     """
-    flags = read_flags(flagged) if flags is None else flags
+    flags = read_flags(flagged)
     assert flags is not None
     table = flagged.shown()
     clock = Clock.of(table)
@@ -119,6 +118,33 @@ def incident_table(flagged: Table, incidents: Incidents) -> pl.DataFrame:
             "reason": reasons,
         }
     )
+
+
+class Catches(NamedTuple):
+    """How the flags did on whole incidents. One flag catches an incident, but earns its other rows
+    nothing: that "point adjustment" makes random scores look good (Kim and others, 2022)."""
+
+    incidents: int
+    """The runs of anomalous rows."""
+    incidents_caught: int
+    false_incidents: int
+    """Those found that flag normal rows and no anomalous one."""
+    delay: float | None
+    """The mean number of rows from the start of a caught incident to its first flag."""
+
+    @classmethod
+    def of(cls, flagged: Table, labels: Labels) -> "Catches":
+        found, clock = find_incidents(flagged).of_row, Clock.of(flagged.shown())
+        judged = (labels.known | labels.anomalous)[clock.rows]
+        rows, series = clock.rows[judged], clock.series[judged]
+        anomalous, found = labels.anomalous[rows], found[rows]
+        continues = np.append(False, anomalous[:-1] & (np.diff(series) == 0))
+        starts = np.flatnonzero(anomalous & ~continues)
+        hits = np.flatnonzero(anomalous & (found >= 0))
+        caught, first = np.unique(np.searchsorted(starts, hits, "right") - 1, return_index=True)
+        false = np.setdiff1d(found[found >= 0], found[hits])
+        delay = float(np.mean(hits[first] - starts[caught])) if len(caught) else None
+        return cls(len(starts), len(caught), len(false), delay)
 
 
 def _starts(quiet: Floats) -> Ints:

@@ -11,6 +11,7 @@ TITLES = {
     "average_precision": "Average precision",
     "precision_at_n": "Precision at n",
     "f1": "F1",
+    "delay": "Delay in rows",
     "davies_bouldin": "Davies-Bouldin",
 }
 

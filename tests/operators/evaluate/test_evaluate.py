@@ -180,3 +180,28 @@ def test_any_number_of_detectors_are_compared_combined_and_appended(process, rea
     assert results["per"].detector == ["joint", *(f"k{k}" for k in sizes)]
     assert len(results["mod"].members) == 11
     assert len(results["all"]) == 12 * len(results["one"])
+
+
+def test_a_series_is_also_measured_in_incidents_and_one_flag_earns_no_other_rows():
+    truth = "..xxxx......xx.........x" + "xx..............xxx....."
+    flags = "....x..x..........xx...." + "x.......x.......?.x....."
+    frame = pl.DataFrame(
+        {
+            "at": [*range(24)] * 2,
+            "host": [*"a" * 24, *"b" * 24],
+            "y": [mark == "x" for mark in truth],
+            "flag": [{"x": True, ".": False}.get(mark) for mark in flags],
+        }
+    ).with_columns(s=pl.col("flag").cast(float))
+    roles = {"at": "time", "host": "group", "y": "label", "flag": "outlier", "s": "score"}
+    table = oddflow.Table(frame.sample(fraction=1, shuffle=True, seed=0), roles)
+    per = operator("evaluate")(exa=table).per
+    assert (per.incidents, per.incidents_caught, per.false_incidents) == (5, 3, 2)
+    assert (per.delay, per.recall) == (pytest.approx((2 + 0 + 2) / 3), pytest.approx(3 / 11))
+
+
+def test_a_table_without_times_gets_incidents_only_if_asked():
+    table = labelled([0, 1, 0], [0, 1, 0], flag=[False] * 3)
+    assert "incidents" not in operator("evaluate")(exa=table).per.columns
+    per = operator("evaluate", incidents=True)(exa=table).per
+    assert (per.incidents, per.incidents_caught, per.false_incidents, per.delay) == (1, 0, 0, None)

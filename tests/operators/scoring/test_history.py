@@ -161,7 +161,7 @@ def test_a_damaged_state_is_refused_and_left_alone(workdir, model):
 
 def test_of_two_runs_at_once_the_later_is_refused(workdir, model):
     run(model, DAYS[0])
-    with pytest.raises(OddflowError, match="another run changed"), committing():  # noqa: PT012
+    with pytest.raises(OddflowError, match="another run changed"), committing():
         run(model, DAYS[1])
         STATE.write_bytes(STATE.read_bytes() + b"\0")
 
