@@ -28,7 +28,7 @@ class Contents(NamedTuple):
 
 
 class StateFile:
-    """Remembers what it last saw on disk, so that two runs at once cannot lose each other's rows."""
+    """Remembers what it saw on disk, so that two runs at once cannot lose each other's rows."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._seen = path, version(path)

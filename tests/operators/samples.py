@@ -29,6 +29,7 @@ NEEDS_SCORES = {
     "evaluate",
     "explain_outliers",
     "generate_outlier_flag",
+    "group_incidents",
     "write_report",
 }
 NEEDS_CATEGORIES = {"nominal_to_numerical"}
