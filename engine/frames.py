@@ -57,7 +57,7 @@ def _converted(data: Any) -> pl.DataFrame:
         if type(data).__module__.partition(".")[0] == "pandas" and data.ndim == 2:
             return _from_pandas(data)
         if isinstance(data, dict):
-            return pl.DataFrame(data)
+            return pl.DataFrame(data, strict=False)  # so that 10 may come before 10.5
         if np.iscomplexobj(data):
             raise TypeError("it holds complex numbers. Give each part its own column.")
         if np.ndim(data) == 2:
