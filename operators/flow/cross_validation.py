@@ -39,8 +39,8 @@ class CrossValidation(Composite, key="cross_validation"):
     train_on: Literal["all", "normal"] = "all"
     """With `normal`, the body gets only the rows that are labelled normal."""
     shuffle: bool = True
-    """Draw the folds at random, each with its share of the anomalies. Switch off for rows in order
-    of time, to hold out one stretch after another."""
+    """Draw the folds at random, each with its share of the anomalies. Otherwise they are one
+    stretch of rows after another. Rows with a `time` role always go in stretches of time."""
     outlier_label: OutlierLabel = None
     """The label that means anomaly. By default 1 or true, else the rarer of two."""
     seed: Annotated[Seed | None, When(shuffle=True)] = None
@@ -74,7 +74,7 @@ class CrossValidation(Composite, key="cross_validation"):
         labels = (
             read_labels(ctx, exa, self.outlier_label) if exa.schema.with_role("label") else None
         )
-        fold = self._draw(ctx, len(exa), labels)
+        fold = self._draw(ctx, exa, labels)
         usable = labels.known & ~labels.anomalous if labels and self.train_on == "normal" else True
         names = [*(f"fold {number + 1}" for number in range(self.folds)), "all folds"]
         jobs = [
@@ -96,8 +96,11 @@ class CrossValidation(Composite, key="cross_validation"):
         scored = parts[0].append(*parts[1:]).take(np.argsort(np.argsort(fold, kind="stable")))
         return self.Out(scored, Performance(per), Performance(by_fold, {"fold": "id"}), model)
 
-    def _draw(self, ctx: Context, rows: int, labels: Labels | None) -> Ints:
+    def _draw(self, ctx: Context, exa: Table, labels: Labels | None) -> Ints:
         """Each row's fold."""
+        rows = len(exa)
+        if (time := exa.result("time")) is not None:  # neighbours in time would give a row away
+            return np.argsort(time.arg_sort().to_numpy()) * self.folds // rows
         if not self.shuffle:
             return np.arange(rows) * self.folds // rows
         order = np.random.default_rng(ctx.seed).permutation(rows)

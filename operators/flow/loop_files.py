@@ -1,5 +1,6 @@
 """Loop Files."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -61,11 +62,13 @@ class LoopFiles(Composite, key="loop_files"):
 
     def run(self, ctx: Context, **inputs: Value) -> dict[str, Value]:
         files = self._found(ctx)
-        jobs = [Job(inputs, _variables(file), f'file "{file.name}"') for file in files]
+        folder = os.path.commonpath([file.parent for file in files])
+        names = {file.relative_to(folder).as_posix(): file for file in files}
+        jobs = [Job(inputs, _variables(file), f'file "{name}"') for name, file in names.items()]
         parts: dict[str, list[Table]] = {name: [] for name in self.body.outputs}
-        for file, outcome in zip(files, self.run_jobs(ctx, jobs), strict=True):
+        for file, outcome in zip(names, self.run_jobs(ctx, jobs), strict=True):
             if isinstance(outcome, OddflowError):
-                raise StepFailed([p.about(f'file "{file.name}"') for p in outcome.problems])
+                raise StepFailed([p.about(f'file "{file}"') for p in outcome.problems])
             for name, table in outcome.items():
                 assert isinstance(table, Table)
                 parts[name].append(self._marked(ctx, table, file))
@@ -81,11 +84,11 @@ class LoopFiles(Composite, key="loop_files"):
             raise OddflowError("no file's name fits `name_pattern`.", parameter="name_pattern")
         return files
 
-    def _marked(self, ctx: Context, table: Table, file: Path) -> Table:
+    def _marked(self, ctx: Context, table: Table, file: str) -> Table:
         if not self.file_column:
             return table
         name = table.free_name(self.file_column, ctx)
-        names = pl.Series(name, [file.name]).new_from_index(0, len(table))
+        names = pl.Series(name, [file]).new_from_index(0, len(table))
         return table.with_columns([names]).with_roles({name: "ignore"})
 
 

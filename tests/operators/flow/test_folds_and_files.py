@@ -90,3 +90,19 @@ def test_each_file_gets_its_own_run(process, workdir):
 
 def test_a_missing_folder_is_named(process):
     assert any("days" in problem.message for problem in oddflow.check(process(FILES)))
+
+
+def test_rows_with_a_time_are_held_out_in_stretches_of_it(process, workdir):
+    day = np.random.default_rng(0).permutation(80)
+    pl.DataFrame({"day": day, "x": day}).write_csv(workdir / "rows.csv")
+    scores = oddflow.run(process(VALIDATION % "day: time"), {"shuffle": True})["exa"]["score"]
+    others = day[:, None] // 20 != day // 20
+    assert scores.to_list() == np.where(others, abs(day[:, None] - day), 99).min(axis=1).tolist()
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(process, workdir):
+    for site in ("north", "south"):
+        (workdir / "days" / site).mkdir(parents=True)
+        (workdir / "days" / site / "1.csv").write_text("x\n1\n2\n")
+    table = oddflow.run(process(FILES.replace("path: days", "path: days/*/*.csv")))["exa"]
+    assert set(table["file"]) == {"north/1.csv", "south/1.csv"}
