@@ -25,6 +25,7 @@ from oddflow.operators.expressions.evaluation import inputs_of, without_rows
 from oddflow.operators.expressions.syntax import Expression
 from oddflow.operators.expressions.windows import series_columns
 from oddflow.operators.prepare.formulas import Formula, Formulas, fitted
+from oddflow.operators.prepare.marking import Marking
 from oddflow.operators.scoring.bare_threshold import refuse_bare_threshold
 from oddflow.operators.scoring.scores import read_scores, without_gaps
 
@@ -170,9 +171,21 @@ class RuleModel(AnomalyModel, kind="check_rules"):
         others = np.flatnonzero(~broken.any(axis=0))
         learned = self.detector.explain_rows(table, rows[others], ctx) if self.detector else {}
         return gathered([(others, learned)], len(rows)) | {
-            formula.name: _reason(formula, where, shown)
+            formula.name: _reason(where, [shown[name] for name in self._evidence(formula, shown)])
             for formula, where in zip(self.rules.formulas, broken, strict=True)
         }
+
+    def _evidence(self, rule: Formula, shown: Table) -> list[str]:
+        """The columns that the rule names. For a mark such as `duplicate`, those behind it."""
+        steps = (step.transform for step in self.basis.preparation)
+        behind = {
+            step.names[0]: step.evidence
+            for step in steps
+            if isinstance(step, Marking) and set(step.evidence) <= set(shown.columns)
+        }
+        return list(
+            dict.fromkeys(c for name in rule.inputs.named for c in behind.get(name, [name]))
+        )
 
     def _shown(self, table: Table, ctx: Context) -> Table:
         table = self.basis.prepare(table, ctx)
@@ -220,13 +233,13 @@ def _beside(ctx: Context, rules: RuleModel, detector: AnomalyModel, scores: Floa
     )
 
 
-def _reason(rule: Formula, broken: Bools, shown: Table) -> Reason:
+def _reason(broken: Bools, evidence: list[pl.Series]) -> Reason:
     """Such as: rule "within limit" broken, where amount is 7200."""
-    cells = (f"{name} is " + as_text(shown[name]).fill_null("empty") for name in rule.inputs.named)
+    cells = (f"{column.name} is " + as_text(column).fill_null("empty") for column in evidence)
     verdicts = pl.Series(["met", "broken"])
     return Reason(
         broken.astype(float),
         verdicts.gather(broken.astype(int)),
         verdicts.new_from_index(0, len(broken)),
-        pl.select(pl.concat_str(cells, separator=", ")).to_series() if rule.inputs.named else None,
+        pl.select(pl.concat_str(cells, separator=", ")).to_series() if evidence else None,
     )

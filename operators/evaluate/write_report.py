@@ -6,10 +6,10 @@ from typing import Annotated, ClassVar, NamedTuple
 from pydantic import Field
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, SetParameters
+from oddflow.engine.errors import InsertBefore, OddflowError, SetParameters
 from oddflow.engine.model import AnomalyModel, ModelSpec
 from oddflow.engine.operator import Operator
-from oddflow.engine.parameters import Count, File
+from oddflow.engine.parameters import Columns, Count, File
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.storage.safe_write import replacing
@@ -42,6 +42,9 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
     """How many rows to list."""
     heading: Annotated[str, Field(alias="title")] = "Outlier report"
     """The heading of the page."""
+    amount: Annotated[str, Columns(("number",), as_shown=True)] | None = None
+    """A column of amounts, such as each payment's. Findings and outliers are then ranked by how
+    much they put at risk, and not by score."""
 
     class Out(NamedTuple):
         exa: Annotated[Table, "The scored rows."]
@@ -54,6 +57,10 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
             refuse_bare_threshold(mod)
             exa = planned_scores(mod, exa)
         find_score(exa)
+        if self.amount and exa.complete and not exa.with_role("outlier"):
+            message = "`amount` ranks outliers, and the rows have no flags."
+            fix = InsertBefore("Add Generate Outlier Flag", "generate_outlier_flag")
+            ctx.error(f"{message} Add Generate Outlier Flag.", fix, parameter="amount")
         return {"exa": exa}
 
     def run(
@@ -72,10 +79,11 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
     def part(
         self, ctx: Context, exa: Table, mod: AnomalyModel | None, per: Performance | None
     ) -> Excerpt:
-        return Excerpt.of(exa if mod is None else scored_by(mod, exa, ctx)).shortened()
+        scored = exa if mod is None else scored_by(mod, exa, ctx)
+        return Excerpt.of(scored).shortened(bool(self.amount))
 
     def merged(self, earlier: Excerpt, later: Excerpt) -> Excerpt:
-        return earlier.then(later).shortened()
+        return earlier.then(later).shortened(bool(self.amount))
 
     def whole(
         self, ctx: Context, summary: Excerpt, mod: AnomalyModel | None, per: Performance | None
@@ -86,7 +94,9 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
                 per = Evaluate().execute(ctx, {"exa": scored}).per
             except OddflowError as error:
                 ctx.notice(f"the report has no metrics, as Evaluate says: {error}")
-        page = render_report(self.heading, scored, summary, per, self.top, ctx.process_text)
+        page = render_report(
+            self.heading, scored, summary, per, self.top, ctx.process_text, self.amount
+        )
         with replacing(ctx.path(self.path)) as partial:
             partial.write_text(page, encoding="utf-8", errors="replace")
         return self.Out(scored)

@@ -93,6 +93,10 @@ class DuplicateSearch(Marking, kind="find_duplicates"):
     def reads(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, (*self.equal, self.amount, self.time))))
 
+    @property
+    def evidence(self) -> tuple[str, ...]:
+        return self.names[1:]
+
     def marks(self, table: Table, ctx: Context) -> list[pl.Series]:
         both, known_as = self._after_recent(table, ctx)
         first, own = _first_alike(both, list(self.reads)), slice(len(both) - len(table), None)

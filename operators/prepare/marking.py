@@ -23,6 +23,11 @@ class Marking(Transform):
         """A column for each of `names`, from the table that users see."""
 
     @property
+    def evidence(self) -> tuple[str, ...]:
+        """The columns to show a reader who asks why the first of `names` is true."""
+        return self.reads
+
+    @property
     def writes(self) -> tuple[str, ...]:
         return self.names
 

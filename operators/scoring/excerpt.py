@@ -48,8 +48,9 @@ class Excerpt:
             pl.concat(parts) if parts else None,
         )
 
-    def shortened(self) -> "Excerpt":
-        """Metrics need every labelled row, and a model that looks back every neighbour."""
+    def shortened(self, sums_outliers: bool = False) -> "Excerpt":
+        """Metrics need every labelled row, and a model that looks back every neighbour. Sums of
+        amounts and counts of broken rules need every outlier."""
         needs_all = self.tables[0].schema.with_role("label") or not (
             self.model and self.model.row_wise
         )
@@ -59,6 +60,8 @@ class Excerpt:
         table = first.append(*others) if others else first
         kept = np.sort(oddest_rows(table, MOST_ROWS))
         scores, flags = read_scores(table), read_flags(table)
+        if flags is not None and (sums_outliers or (self.model and self.model.rule_names)):
+            kept = np.union1d(kept, np.flatnonzero(flags))
         rest = pl.DataFrame({"score": scores, "flagged": False if flags is None else flags})
         rest = rest.with_columns(rows=pl.Series(np.ones(len(table), np.int64)).scatter(kept, 0))
         rest = rest if self.left_out is None else pl.concat([rest, self.left_out])

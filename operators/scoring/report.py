@@ -9,18 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddflow.engine.errors import counted
-from oddflow.engine.points import Floats
+from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
 from oddflow.operators.maths.ranking.metrics import Ranking
 from oddflow.operators.scoring.distribution import Distribution, bar_height, count_ticks
 from oddflow.operators.scoring.drift import drift_of
 from oddflow.operators.scoring.excerpt import Excerpt
-from oddflow.operators.scoring.findings import Finding, findings, identifying_columns
+from oddflow.operators.scoring.findings import (
+    Finding,
+    amounts_at_risk,
+    findings,
+    identifying_columns,
+)
 from oddflow.operators.scoring.performance import Performance, title_of
 from oddflow.operators.scoring.reasons import Cause, causes, has_reasons
-from oddflow.operators.scoring.scores import oddest_rows, read_scores
+from oddflow.operators.scoring.scores import oddest_rows, read_flags, read_scores, worst_rows
 from oddflow.operators.scoring.verdicts.file import NOTE, verdicts_in
-from oddflow.operators.scoring.wording import measured, percent, readable, verbatim
+from oddflow.operators.scoring.wording import measured, money, percent, readable, verbatim
 
 _REASONS = 3
 _MOST_COLUMNS = 40
@@ -49,6 +54,7 @@ def render_report(
     per: Performance | None,
     top: int,
     process_text: str,
+    amount: str | None = None,
 ) -> str:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -59,11 +65,13 @@ def render_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (counted, measured, percent, readable, title_of, verbatim)
+    filters = (counted, measured, money, percent, readable, title_of, verbatim)
     environment.filters |= {function.__name__: function for function in filters}
     distribution = Distribution.of(scored, excerpt.left_out)
     model = scored.origin.model if scored.origin and has_reasons(scored) else None
     regular = scored.in_original_units().schema.with_role("regular")
+    found, at_risk = findings(scored, amount), _at_risk(scored, amount)
+    listed = oddest_rows(scored, top) if at_risk is None else worst_rows(at_risk, top)
     return environment.get_template("report.html.jinja").render(
         title=title,
         version=version("oddflow"),
@@ -73,8 +81,12 @@ def render_report(
         columns=len(regular if model is None else model.raw_columns),
         has_model=model is not None,
         histogram=distribution and _histogram(distribution),
-        findings=_findings(scored),
-        top_rows=_top_rows(scored, top),
+        findings=_with_ids(scored, found),
+        in_findings=len({row for finding in found for row in finding.rows.tolist()}),
+        top_rows=_top_rows(scored, listed),
+        amount=amount,
+        at_risk=at_risk,
+        total_at_risk=None if at_risk is None else float(np.nansum(at_risk)),
         verdicts=verdicts_in(scored),
         caveats=() if per is None else per.caveats,
         metrics={} if per is None else _metrics(per),
@@ -109,19 +121,26 @@ def _histogram(distribution: Distribution) -> dict[str, Any]:
     }
 
 
-def _findings(scored: Table) -> list[tuple[Finding, dict[str, object]]]:
+def _at_risk(scored: Table, amount: str | None) -> Floats | None:
+    """Each outlier's amount, and NaN for the other rows. None if there is nothing to rank."""
+    flags = read_flags(scored)
+    if not amount or flags is None or not flags.any():
+        return None
+    return np.where(flags, amounts_at_risk(scored, amount), np.nan)
+
+
+def _with_ids(scored: Table, kinds: list[Finding]) -> list[tuple[Finding, dict[str, object]]]:
     """Each with what identifies its worst row."""
     shown = scored.in_original_units()
     names = identifying_columns(shown)
     return [
         (found, {name: shown[name][int(found.rows[0])] for name in names if name != found.column})
-        for found in findings(scored)
+        for found in kinds
     ]
 
 
-def _top_rows(scored: Table, count: int) -> list[TopRow]:
+def _top_rows(scored: Table, rows: Ints) -> list[TopRow]:
     scores = read_scores(scored)
-    rows = oddest_rows(scored, count)
     reasons = causes(scored, rows, _REASONS) if has_reasons(scored) else None
     top = scored.take(rows).in_original_units()
     ids = identifying_columns(scored.in_original_units())

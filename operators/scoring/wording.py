@@ -42,3 +42,8 @@ def percent(share: float) -> str:
         decimals = 1 - math.floor(math.log10(100 * share))
         return f"{100 * share:.{decimals}f}".rstrip("0").rstrip(".") + "%"
     return f"{min(share, 0.99) if share < 1 else share:.0%}"
+
+
+def money(amount: float) -> str:
+    """With two decimals, so that a column of amounts lines up. A tiny one keeps its digits."""
+    return f"{amount:,.2f}" if 0.01 <= amount < 1e15 else readable(float(amount))

@@ -4,6 +4,8 @@ import pytest
 
 import oddflow
 from oddflow import OddflowError, Table, operator
+from oddflow.operators.scoring.findings import findings
+from oddflow.processes import copy_examples
 from oddflow.testing import check_operator, sample_table
 
 RULES = {"within limit": "amount <= 150", "approved": "approver != clerk"}
@@ -124,3 +126,13 @@ def test_a_payment_that_repeats_one_of_an_earlier_batch_is_found(batch):
         any(a == b and day - before <= 3 for before, b in rows.rows()[:row])
         for row, (day, a) in enumerate(rows.rows())
     ]
+
+
+def test_the_audit_example_finds_what_was_planted_in_its_ledger(workdir):
+    copy_examples(workdir)
+    result = oddflow.run("audit.yaml")
+    rows = {finding.column: len(finding.rows) for finding in findings(result["payments"])}
+    assert (rows['rule "within the limit"'], rows['rule "second pair of eyes"']) == (3, 5)
+    assert rows['rule "paid once"'] == 13  # one is a coincidence
+    assert result["vendors"].frame.filter("fails")["vendor"].to_list() == ["Juniper Consulting"]
+    assert "duplicate_of is P" in (workdir / "out" / "audit.html").read_text(encoding="utf-8")

@@ -167,3 +167,29 @@ def test_the_report_draws_the_threshold_of_a_gaussian_and_of_each_group(process,
     text = report({"exa": found["grouped"]}).text
     for site, member in zip(found["model"].groups, found["model"].members, strict=True):
         assert f"{site}: {-member.log_epsilon:.4g}" in text
+
+
+def test_an_amount_ranks_findings_and_rows_by_what_they_put_at_risk():
+    rows = {"paid": [10, 20, -1500.5, 9000, 40], "late": [1, 1, 0, 0, 1]}
+    exa = operator("check_rules", rules={"on time": "late == 0", "out": "paid > 0"})(exa=rows).exa
+    text = report({"exa": exa}, amount="paid", top=2).text
+    assert "At risk 1,570.50" in text
+    assert re.search(r'1,500.50 Rule "out" broken in 1 row.*70.00 Rule "on time" broken in 3', text)
+    assert re.search(r"The 2 outliers with the most at risk.* 1 Row 3 .* 2 Row 5 ", text)
+    with pytest.raises(OddflowError, match="no flags"):
+        report({"exa": operator("detect_outlier_univariate")(exa=rows).exa}, amount="paid")
+
+
+def test_a_long_stream_counts_every_breach_and_its_amount(process):
+    pl.DataFrame({"paid": np.arange(150_000) % 10}).write_parquet("long.parquet")
+    rules = operator("check_rules", rules={"small": "paid < 9"})
+    operator("store_model", path="m.oddmodel")(mod=rules(exa={"paid": [0, 9]}).mod)
+    text = """
+        steps:
+          rows: {op: read, path: long.parquet}
+          model: {op: load_model, path: m.oddmodel}
+          check: {op: apply_model, in: {exa: rows.exa, mod: model.mod}}
+          report: {op: write_report, in: {exa: check.exa}, path: report.html, amount: paid}
+    """
+    oddflow.run(process(text))
+    assert '135,000.00 Rule "small" broken in 15,000 rows' in Page().text
