@@ -41,11 +41,13 @@ class Scorer:
     @overload
     def __call__(self, rows: object) -> Table: ...
     def __call__(self, rows: Any) -> dict[str, Any] | Table:
-        table = self._one_row(rows) if isinstance(rows, Mapping) else Table(rows)
+        ctx = Context()
         with parallel.working():
-            scored = self._bound(table, Context())
-        if not isinstance(rows, Mapping):
-            return scored
+            if not isinstance(rows, Mapping):
+                return self._bound(Table(rows), ctx)
+            if plain := self._bound.plain_row(rows, ctx):
+                return plain
+            scored = self._bound(self._one_row(rows), ctx)
         results = {role: scored.result(role) for role in self.model.adds or ()}
         return {role: values[0] for role, values in results.items() if values is not None}
 

@@ -1,6 +1,6 @@
 """The columns that a model stands on, and the rows of a table that it can use."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, get_args
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, Tally, named
 from oddflow.engine.explanation import Explanation, Reason, Reasons
-from oddflow.engine.points import Bools, Points
+from oddflow.engine.points import Bools, Floats, Points
 from oddflow.engine.preparation import Fitted, behind, prepared, raw_columns
 from oddflow.engine.record import Record
-from oddflow.engine.schema import Column, UserRole
+from oddflow.engine.schema import POINT_GROUPS, Column, UserRole
 from oddflow.engine.table import Table
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -52,6 +52,29 @@ class Basis(Record, kind="basis"):
     def prepare(self, table: Table, ctx: Context) -> Table:
         """`table` with this basis's columns, under their names and in their units."""
         return prepared(table, self.preparation, self.columns, ctx)
+
+    def prepare_numbers(self, raw: Mapping[str, Floats], ctx: Context) -> Points | None:
+        """The points of raw columns that have no gaps, without the cost of a table. None if the
+        preparation needs one, or a column is absent."""
+        if self._raw_numbers is None or not raw.keys() >= self._raw_numbers:
+            return None
+        for step in (fitted.transform for fitted in self.preparation):
+            made = step.transform_numbers(np.array([raw[name] for name in step.reads]), ctx)
+            if made is None or not np.isfinite(made).all():
+                return None
+            raw = {**raw, **dict(zip(step.writes, made, strict=True))}
+        matrix = np.array([raw[column.name] for column in self.columns])
+        matrix.flags.writeable = False
+        return Points(matrix)
+
+    @cached_property
+    def _raw_numbers(self) -> set[str] | None:
+        """The raw columns, if all are numbers that mean the same however a file wrote them."""
+        raw = self.raw_columns
+        are_plain = all(
+            c.kind == "number" and not c.missing_values and c.format != POINT_GROUPS for c in raw
+        )
+        return {column.name for column in raw} if are_plain else None
 
     def rows(self, table: Table, ctx: Context) -> "Rows":
         """Prepare `table` and take its numbers. Rows with gaps are counted in a notice."""

@@ -1,5 +1,6 @@
 """How a column behaves from row to row: how long it stands still, and how far it wanders."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ class Standstill(NamedTuple):
     def of(cls, repeats: Bools, first: object, last: object) -> Self:
         """`repeats` tells for each row after the first whether it equals the one before."""
         rows = len(repeats) + 1
-        if not repeats.any():
+        if not np.count_nonzero(repeats):
             return cls(rows, 1, 1, 1, first, last)
         lengths = np.diff(np.concatenate([[-1], np.flatnonzero(~repeats), [rows - 1]]))
         return cls(rows, int(lengths.max()), int(lengths[0]), int(lengths[-1]), first, last)
@@ -55,10 +56,11 @@ def standstills(columns: list[Floats], moving: Bools) -> list[Standstill]:
             together &= repeats
     kept = [each for each, counts in zip(found, moving, strict=True) if counts]
     # A list is equal to one that holds the very same NaN, and a blank is no standstill.
-    ends = ([np.add(e.first, 0) for e in kept], [np.add(e.last, 0) for e in kept])
+    ends = ([each.first + 0 for each in kept], [each.last + 0 for each in kept])
     return [*found, Standstill.of(together, *ends)]
 
 
+@lru_cache(maxsize=256)
 def sampled_runs(rows: int) -> Ints:
     """(runs, length): the places of short runs of neighbouring rows, spread evenly over all."""
     length = min(max(rows // 4, 1), RUN)
@@ -67,9 +69,11 @@ def sampled_runs(rows: int) -> Ints:
 
 
 def ranks(values: Floats, quantiles: Floats) -> Floats:
-    """Each value's place in training, from 0 to 1. A blank stands in the middle."""
-    places = quantiles.searchsorted(values) + quantiles.searchsorted(values, "right")
-    return np.where(np.isnan(values), 0.5, places / (2 * len(quantiles)))
+    """For each column, each value's place among that column's quantiles, from 0 to 1. A blank
+    stands in the middle."""
+    columns = zip(values, quantiles, strict=True)
+    places = np.array([own.searchsorted(v) + own.searchsorted(v, "right") for v, own in columns])
+    return np.where(np.isnan(values), 0.5, places / (2 * quantiles.shape[1]))
 
 
 def wander(runs: Floats) -> Floats:
@@ -80,22 +84,24 @@ def wander(runs: Floats) -> Floats:
     mean of n such rows varies by `variance * (1 / n + share)`, however large n is.
     """
     columns, count, length = runs.shape
-    centred = runs - runs.mean(axis=(1, 2), keepdims=True)
-    variance = np.maximum((centred**2).mean(axis=(1, 2)), 1e-12)
+    rows = runs.reshape(columns, -1)
+    centred = rows - rows.sum(axis=1, keepdims=True) / (count * length)
+    variance = np.maximum(np.vecdot(centred, centred) / (count * length), 1e-12)
     shares = np.zeros((columns, 2))
     for scale, together in enumerate((1, max(count // STRETCHES, 1))):
         blocks, size = count // together, together * length
         if blocks > 1 and size > 1:
-            means = centred[:, : blocks * together].reshape(columns, blocks, size).mean(axis=2)
-            between = (means**2).sum(axis=1) / (blocks - 1)
-            shares[:, scale] = (size * between / variance - 1) / (size - 1)
+            sums = centred[:, : blocks * size].reshape(columns, blocks, size).sum(axis=2)
+            between = np.vecdot(sums, sums) / (size * (blocks - 1))
+            shares[:, scale] = (between / variance - 1) / (size - 1)
     return shares.clip(0, 1)
 
 
-def grows(runs: Floats) -> Bools:
-    """From ranks as (columns, runs, length), which columns only ever move one way, as counters
-    do, or fall back now and then, as those that are reset."""
-    steps = np.diff(runs.mean(axis=2))
+def grows(runs: Floats, wanders: Floats) -> Bools:
+    """From ranks as (columns, runs, length) and their `wander`, which columns only ever move one
+    way, as counters do, or fall back now and then, as those that are reset."""
+    levels = runs.sum(axis=2)
+    steps = levels[:, 1:] - levels[:, :-1]
     rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
     one_way: Bools = np.maximum(rises, falls) > 9 * np.minimum(rises, falls)
-    return one_way & (wander(runs)[:, 0] > 0.8)
+    return one_way & (wanders[:, 0] > 0.8)

@@ -2,6 +2,7 @@
 
 import builtins
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -47,7 +48,7 @@ class Model(Record):
 
     @cached_property
     def _bases(self) -> list[Basis]:
-        return [part for part in self.parts() if isinstance(part, Basis)]
+        return [part for part in self.parts() if type(part) is Basis]
 
     @cached_property
     def raw_columns(self) -> list[Column]:
@@ -146,6 +147,10 @@ class ClusterModel(Model):
         """Each row's place in `names`; `len(names)` for a cluster that training never saw, and
         `NO_CLUSTER` for a row with a gap."""
 
+    def assign_points(self, points: Points) -> Ints | None:
+        """`assign` for prepared numbers that have no gaps; None if it needs a table."""
+        return None
+
     def apply(self, table: Table, ctx: Context) -> Table:
         places, names = self.assign(table, ctx), pl.Series(self.names, dtype=pl.String)
         # Both numbers past the names land on a final None, with which gathering is much slower.
@@ -173,6 +178,11 @@ class AnomalyModel(Model):
     @abstractmethod
     def score(self, table: Table, ctx: Context) -> Floats:
         """A finite score for each row of a raw or prepared table; NaN where it has none."""
+
+    def score_numbers(self, raw: Mapping[str, Floats], ctx: Context) -> Floats | None:
+        """`score` for raw columns that have no gaps. For a row or a small group, a table costs ten
+        times the arithmetic. None if the model needs one, or has more than the one threshold."""
+        return None
 
     @abstractmethod
     def explain(self, table: Table, ctx: Context) -> Explanation:
@@ -296,6 +306,11 @@ class PointModel(AnomalyModel):
     def score(self, table: Table, ctx: Context) -> Floats:
         rows = self.basis.rows(table, ctx)
         return rows.spread(finite(self.score_points(rows.points)) if rows.points.n else np.empty(0))
+
+    def score_numbers(self, raw: Mapping[str, Floats], ctx: Context) -> Floats | None:
+        is_plain = type(self).score is PointModel.score  # a plugin may do more there
+        points = self.basis.prepare_numbers(raw, ctx) if is_plain else None
+        return None if points is None else finite(self.score_points(points))
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
         rows = self.basis.rows(table, ctx)

@@ -3,9 +3,9 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -135,6 +135,11 @@ class Operator(BaseModel):
 
     # One step
 
+    def __copy__(self) -> Self:
+        copy = super().__copy__()
+        vars(copy).pop("_settings", None)  # `model_copy` may go on to change them
+        return copy
+
     @property
     def ports(self) -> Ports:
         return self.declared_ports()
@@ -142,6 +147,10 @@ class Operator(BaseModel):
     @property
     def settings(self) -> dict[str, Any]:
         """The values of the parameters that have an effect."""
+        return dict(self._settings)
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
         values = {name: getattr(self, p.attribute) for name, p in self.parameters().items()}
         return {parameter.name: values[parameter.name] for parameter in self.applicable(values)}
 

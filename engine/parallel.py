@@ -12,10 +12,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,8 +26,7 @@ _LOOKAHEAD = 2
 _PATIENCE_SECONDS = 0.05
 
 
-@dataclass(frozen=True)
-class _Terms:
+class _Terms(NamedTuple):
     threads: int = PROCESSORS
     checkpoint: Callable[[], None] = lambda: None
 
@@ -48,7 +46,8 @@ def _under(terms: _Terms) -> Iterator[None]:
 @contextmanager
 def at_most(threads: int) -> Iterator[None]:
     """Cap the workers for the work done inside."""
-    with _under(replace(_terms.get(), threads=min(threads, _terms.get().threads))):
+    outer = _terms.get()
+    with _under(_Terms(min(threads, outer.threads), outer.checkpoint)):
         yield
 
 
@@ -61,7 +60,7 @@ def working(checkpoint: Callable[[], None] = lambda: None) -> Iterator[None]:
         outer.checkpoint()
         checkpoint()
 
-    with _single_threaded_blas.held(), _under(replace(outer, checkpoint=both)):
+    with _single_threaded_blas.held(), _under(_Terms(outer.threads, both)):
         try:
             yield
         except SystemError as error:
@@ -79,15 +78,19 @@ def checkpoint() -> None:
     _terms.get().checkpoint()
 
 
-def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def each(
+    work: Callable[[Item], Result], items: Iterable[Item], worth_threads: bool = True
+) -> list[Result]:
     """`work` on every item, side by side. It should release the GIL, as NumPy does."""
+    items, terms = list(items), _terms.get()
+    if not worth_threads or min(terms.threads, len(items)) <= 1:
+        return [work(item) for item in _checked(items, terms.checkpoint)]
     pending = list(enumerate(items))[::-1]
     results: list[Any] = [None] * len(pending)
-    terms = _terms.get()
 
     def drain() -> None:
         # Nested calls stay on their thread, as the others have work of their own.
-        with _under(replace(terms, threads=1)):
+        with _under(_Terms(1, terms.checkpoint)):
             try:
                 for index, item in _popped(pending):
                     terms.checkpoint()
@@ -159,6 +162,12 @@ def even_spans(length: int, most: int, multiple: int = 1) -> list[slice]:
         return spans(length, most)
     size = math.ceil(length / (2 * math.ceil(length / most / 2)))
     return spans(length, size + -size % multiple)
+
+
+def _checked(items: list[Item], checkpoint: Callable[[], None]) -> Iterator[Item]:
+    for item in items:
+        checkpoint()
+        yield item
 
 
 def _popped(stack: list[Item]) -> Iterator[Item]:

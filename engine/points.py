@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from math import isfinite
 from typing import TypeVar
 
 import numpy as np
@@ -30,8 +31,7 @@ np.empty(4 * _BLOCK_VALUES)
 
 def each_column(work: Callable[[Item], Result], columns: Iterable[Item], rows: int) -> list[Result]:
     """One quick pass over each column, side by side if they are long enough to gain by it."""
-    with parallel.at_most(parallel.PROCESSORS if rows >= _LEAST_SHARED_ROWS else 1):
-        return parallel.each(work, columns)
+    return parallel.each(work, columns, worth_threads=rows >= _LEAST_SHARED_ROWS)
 
 
 class Points:
@@ -110,6 +110,8 @@ class Points:
     def gaps(self) -> dict[int, Bools]:
         """For each column that has missing or infinite values, where they are."""
         # A finite sum of squares clears a column at memory speed.
-        suspects = np.flatnonzero(~np.isfinite(self.squares)).tolist()
+        suspects = [
+            index for index, total in enumerate(self.squares.tolist()) if not isfinite(total)
+        ]
         found = parallel.each(lambda index: ~np.isfinite(self.columns[index]), suspects)
         return {index: gaps for index, gaps in zip(suspects, found, strict=True) if gaps.any()}

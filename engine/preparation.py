@@ -9,6 +9,7 @@ from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Explanation
 from oddflow.engine.matching import matched, refuse_other_readings
+from oddflow.engine.points import Floats
 from oddflow.engine.record import Record
 from oddflow.engine.schema import Column, loose
 from oddflow.engine.table import Table
@@ -53,6 +54,11 @@ class Transform(Record):
     @abstractmethod
     def transform(self, table: Table, ctx: Context) -> Table:
         """`table` has the columns in `reads`, with the kinds that they had in training."""
+
+    def transform_numbers(self, matrix: Floats, ctx: Context) -> Floats | None:
+        """`transform` on bare finite numbers, from (reads, rows) to (writes, rows). None if the
+        step needs a table."""
+        return None
 
     def only(self, columns: Collection[str]) -> Self:
         """The part that writes `columns`, so that a model asks for no more than it needs."""

@@ -15,6 +15,7 @@ from oddflow.engine.record import Record, Shape
 
 QUANTILES = 33
 MEDIAN = QUANTILES // 2
+_SHARES = np.linspace(0, 1, QUANTILES)
 _MOST_CATEGORIES = 1000
 _SHOULDER = 3
 """This many quantiles in from either end, about a tenth of the rows, a tail begins."""
@@ -33,15 +34,21 @@ class Fences(Record, kind="profile.fences"):
     usual: Annotated[Floats, Shape("groups", "numbers")]
 
     @classmethod
-    def stacked(cls, groups: Sequence["Fences | None"]) -> Self:
-        """A row for each group, and a last one that lets everything pass."""
-        names = tuple(dict.fromkeys(name for own in groups if own for name in own.names))
+    def of(cls, groups: Sequence[tuple["Profile | None", bool]]) -> Self:
+        """A row for each group's profile, given with whether its model is steady. A group without
+        one lets everything pass."""
+        known = [(row, own, steady) for row, (own, steady) in enumerate(groups) if own]
+        names = tuple(dict.fromkeys(name for _, own, _ in known for name in own.numbers))
         places = {name: place for place, name in enumerate(names)}
-        low, high, usual = (np.full((len(groups) + 1, len(names)), v) for v in _NO_FENCE)
-        for group, own in enumerate(groups):
-            if own:
-                at = group, [places[name] for name in own.names]
-                low[at], high[at], usual[at] = own.low[0], own.high[0], own.usual[0]
+        low, high, usual = (np.full((len(groups), len(names)), value) for value in _NO_FENCE)
+        if names:
+            rows = [row for row, own, _ in known for _ in own.numbers]
+            at = rows, [places[name] for _, own, _ in known for name in own.numbers]
+            quantiles = np.concatenate([own.quantiles for _, own, _ in known])
+            values = np.concatenate([own.rows - own.blanks for _, own, _ in known])
+            growing = np.concatenate([own.growing | (not steady) for _, own, steady in known])
+            low[at], high[at] = _far_ends(quantiles, values, growing)
+            usual[at] = quantiles[:, MEDIAN]
         return cls(names=names, low=low, high=high, usual=usual)
 
 
@@ -80,11 +87,11 @@ class Profile(Record, kind="profile"):
         columns = [*raw.numbers.values(), scores]
         blanks, quantiles = _described(Points(columns))
         places = habits.sampled_runs(raw.length)
-        ranks = np.array(
-            [habits.ranks(c[places], own) for c, own in zip(columns, quantiles, strict=True)]
-        )
-        wander = np.maximum(habits.wander(ranks), habits.wander(abs(ranks - 0.5)))
-        growing = habits.grows(ranks[:-1])
+        ranks = habits.ranks(np.array([column[places] for column in columns]), quantiles)
+        both = habits.wander(np.concatenate([ranks, abs(ranks - 0.5)]))
+        of_level, of_spread = both[: len(ranks)], both[len(ranks) :]
+        wander = np.maximum(of_level, of_spread)
+        growing = habits.grows(ranks, of_level)[:-1]
         *each, together = (run.longest for run in habits.standstills(columns[:-1], ~growing))
         categories = tuple(
             Categories.of(text.alias(name), _MOST_CATEGORIES) for name, text in raw.texts.items()
@@ -106,7 +113,7 @@ class Profile(Record, kind="profile"):
             scores=quantiles[-1],
             score_wander=tuple(wander[-1].tolist()),
             flagged=flagged,
-            unscored=int(np.sum(unscored)),
+            unscored=int(np.count_nonzero(unscored)),
         )
 
     def dimensions(self) -> dict[str, int]:
@@ -121,32 +128,35 @@ class Profile(Record, kind="profile"):
         }
 
     def fences(self, is_steady: bool) -> Fences:
-        """Beyond each end of training lies a margin of several times that end's distance from the
-        median: the heavier the tail and the fewer the rows, the wider. A constant has none."""
-        shoulders = self.quantiles[:, [_SHOULDER, -1 - _SHOULDER]].T
-        ends, median = self.quantiles[:, [0, -1]].T, self.quantiles[:, MEDIAN]
-        known = self.rows - self.blanks
-        with np.errstate(all="ignore"):
-            distances = abs(ends - median)
-            heaviness = np.nan_to_num(distances / abs(shoulders - median))
-            reach = heaviness.clip(_LEAST_REACH, _MOST_REACH) * (1 + (20 / known) ** 2)
-            reach = np.where(self.growing | (not is_steady), _GROWING_REACH, reach)
-            margins = np.maximum(distances, distances.mean(axis=0)) * reach + ROUNDING * abs(ends)
-            # A column that had no values is not in use.
-            low, high = ends + np.where(known, margins, np.inf) * [[-1], [1]]
-        low, high = np.clip([[low], [high]], -LARGEST, LARGEST)
-        return Fences(names=self.numbers, low=low, high=high, usual=median[None])
+        return Fences.of([(self, is_steady)])
+
+
+def _far_ends(quantiles: Floats, values: Ints, growing: Bools) -> Floats:
+    """Beyond each end of training lies a margin of several times that end's distance from the
+    median: the heavier the tail and the fewer the values, the wider. A constant has none."""
+    shoulders = quantiles[:, [_SHOULDER, -1 - _SHOULDER]].T
+    ends, median = quantiles[:, [0, -1]].T, quantiles[:, MEDIAN]
+    with np.errstate(all="ignore"):
+        distances = abs(ends - median)
+        heaviness = np.nan_to_num(distances / abs(shoulders - median))
+        reach = heaviness.clip(_LEAST_REACH, _MOST_REACH) * (1 + (20 / values) ** 2)
+        reach = np.where(growing, _GROWING_REACH, reach)
+        margins = np.maximum(distances, distances.mean(axis=0)) * reach + ROUNDING * abs(ends)
+        # A column that had no values is not in use.
+        far: Floats = ends + np.where(values, margins, np.inf) * [[-1], [1]]
+    return far.clip(-LARGEST, LARGEST)
 
 
 def _described(points: Points) -> tuple[Ints, Floats]:
     """Each column's number of gaps, and the quantiles of its other values; 0 if it has none."""
-    blanks, quantiles = np.zeros(points.d, np.int64), np.zeros((points.d, QUANTILES))
+    blanks = np.zeros(points.d, np.int64)
     if not points.n:
-        return blanks, quantiles
-    ranks = np.linspace(0, points.glimpse.shape[1] - 1, QUANTILES).round().astype(np.int64)
-    quantiles[:] = points.glimpse[:, ranks]
-    quantiles[:, [0, -1]] = points.map_columns(lambda column: (column.min(), column.max()))
-    for index in np.flatnonzero(~np.isfinite(quantiles).all(axis=1)):
+        return blanks, np.zeros((points.d, QUANTILES))
+    sampled = points.glimpse.shape[1]
+    quantiles = points.glimpse[:, (_SHARES * (sampled - 1)).round().astype(np.int64)]
+    if sampled < points.n:
+        quantiles[:, [0, -1]] = points.map_columns(lambda column: (column.min(), column.max()))
+    for index in (~np.isfinite(quantiles).all(axis=1)).nonzero()[0]:
         values = points.columns[index][np.isfinite(points.columns[index])]
         blanks[index], quantiles[index] = points.n - len(values), _described(Points([values]))[1][0]
     return blanks, quantiles

@@ -3,7 +3,9 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, is_dataclass
+from dataclasses import fields as dataclass_fields
+from dataclasses import is_dataclass
+from functools import cache
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
@@ -40,7 +42,7 @@ class Shape:
             return schema
 
         def frozen(value: Any) -> Array:
-            if not isinstance(value, np.ndarray) or not np.can_cast(value.dtype, dtype):
+            if not isinstance(value, np.ndarray) or not _can_cast(value.dtype, dtype):
                 raise ValueError(f"expected an array of {dtype.__name__}")
             array: Array = np.asarray(value, dtype, order="C").view()
             array.flags.writeable = False
@@ -50,22 +52,25 @@ class Shape:
 
     def check_lengths(self, name: str, value: Any, sizes: dict[str, int]) -> None:
         lengths = value.shape if isinstance(value, np.ndarray) else (len(value),)
-        if len(lengths) != len(self.dimensions) or any(
-            length != (wanted if isinstance(wanted, int) else sizes.setdefault(wanted, length))
-            for wanted, length in zip(self.dimensions, lengths, strict=True)
-        ):
+        fits = len(lengths) == len(self.dimensions)
+        for wanted, length in zip(self.dimensions, lengths, strict=False):
+            fits &= length == (sizes.setdefault(wanted, length) if type(wanted) is str else wanted)
+        if not fits:
             raise ValueError(f"{name} has the wrong shape, {lengths}")
 
     def check_range(self, name: str, value: Any, sizes: dict[str, int]) -> None:
         if not isinstance(value, np.ndarray) or not value.size:
             return
-        low, high = value.min(), value.max()
+        # Counting is three times as quick as `all` on the small arrays of a model of groups.
         if (
-            (self.finite and not (np.isfinite(low) and np.isfinite(high)))
-            or (self.least is not None and low < self.least)
-            or (self.below and high >= sizes[self.below])
+            (self.finite and np.count_nonzero(np.isfinite(value)) < value.size)
+            or (self.least is not None and np.count_nonzero(value < self.least))
+            or (self.below and value.max() >= sizes[self.below])
         ):
             raise ValueError(f"{name} holds values out of range")
+
+
+_can_cast = cache(np.can_cast)
 
 
 def _scalar_types(annotation: Any) -> Iterator[type[np.generic]]:
@@ -98,15 +103,16 @@ class Record(BaseModel):
         """Lengths that are known before any array is looked at."""
         return {}
 
+    @classmethod
+    @cache
+    def _shapes_by_field(cls) -> list[tuple[Shape, str]]:
+        marks = ((mark, name) for name, f in cls.model_fields.items() for mark in f.metadata)
+        return [(mark, name) for mark, name in marks if isinstance(mark, Shape)]
+
     @model_validator(mode="after")
     def _check_arrays(self) -> Self:
         sizes = self.dimensions()
-        declared = [
-            (shape, name, getattr(self, name))
-            for name, field in type(self).model_fields.items()
-            for shape in field.metadata
-            if isinstance(shape, Shape)
-        ]
+        declared = [(shape, name, getattr(self, name)) for shape, name in self._shapes_by_field()]
         for shape, name, value in declared:
             shape.check_lengths(name, value, sizes)
         for shape, name, value in declared:
@@ -114,15 +120,19 @@ class Record(BaseModel):
         return self
 
     def parts(self) -> Iterator[Any]:
-        """Every value inside, at any depth."""
+        """Every value inside, at any depth. A record that is held several times comes once."""
         pending: list[Any] = [self]
+        seen: set[int] = set()
         while pending:
             value = pending.pop()
-            yield value
-            if isinstance(value, Record):
-                pending += [getattr(value, name) for name in type(value).model_fields][::-1]
-            elif isinstance(value, tuple):
+            if isinstance(value, tuple):
                 pending += value[::-1]
+            elif _is_record(type(value)):
+                if id(value) in seen:
+                    continue
+                seen.add(id(value))
+                pending += [getattr(value, name) for name in value.__pydantic_fields__][::-1]
+            yield value
 
     def digest(self) -> str:
         """Equal for records with equal contents."""
@@ -153,33 +163,52 @@ class Record(BaseModel):
         return hash(self.digest())
 
 
-def encode(value: Any, keep_array: Callable[[Array], str]) -> Any:
+@cache
+def _is_record(kind: type) -> bool:
+    """Pydantic's `isinstance` runs in Python, and a model of groups has a million values."""
+    return issubclass(kind, Record)
+
+
+def encode(value: Any, keep_array: Callable[[Array], Any]) -> Any:
     """`value` as JSON data. `keep_array` takes each array and returns the name it goes by."""
-    if isinstance(value, Record):
-        if value.kind is None:
-            raise TypeError(f"{type(value).__name__} must name its kind to be stored")
-        fields = {n: encode(getattr(value, n), keep_array) for n in type(value).model_fields}
-        return {"kind": value.kind, "fields": fields}
+    if isinstance(value, str | int | float | None):
+        return value
     if isinstance(value, np.ndarray):
         return {"array": keep_array(value)}
-    if is_dataclass(value) and not isinstance(value, type):
-        value = asdict(value)
-    if isinstance(value, dict):
-        return {"fields": {key: encode(item, keep_array) for key, item in value.items()}}
     if isinstance(value, tuple | list):
         return [encode(item, keep_array) for item in value]
+    if _is_record(type(value)):
+        if value.kind is None:
+            raise TypeError(f"{type(value).__name__} must name its kind to be stored")
+        fields = {n: encode(getattr(value, n), keep_array) for n in value.__pydantic_fields__}
+        return {"kind": value.kind, "fields": fields}
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclass_fields(value)}
+    if isinstance(value, dict):
+        return {"fields": {key: encode(item, keep_array) for key, item in value.items()}}
     return value
 
 
 def decode(
-    data: Any, find_array: Callable[[str], Array], find_kind: Callable[[str], type[Record]]
+    data: Any, find_array: Callable[[Any], Array], find_kind: Callable[[str], type[Record]]
 ) -> Any:
     """The reverse of `encode`. Every record is validated as it is built."""
-    if isinstance(data, list):
-        return tuple(decode(item, find_array, find_kind) for item in data)
-    if not isinstance(data, dict):
-        return data
-    if "array" in data:
-        return find_array(data["array"])
-    fields = {key: decode(item, find_array, find_kind) for key, item in data["fields"].items()}
-    return find_kind(data["kind"]).model_validate(fields) if "kind" in data else fields
+    latest: dict[str, tuple[Any, Record]] = {}
+
+    def value_of(data: Any) -> Any:
+        if isinstance(data, list):
+            return tuple(map(value_of, data))
+        if not isinstance(data, dict):
+            return data
+        if "array" in data:
+            return find_array(data["array"])
+        kind = data.get("kind")
+        if kind in latest and latest[kind][0] == data:  # as the bases of a model's groups are
+            return latest[kind][1]
+        fields = {key: value_of(item) for key, item in data["fields"].items()}
+        if kind is None:
+            return fields
+        latest[kind] = data, find_kind(kind).model_validate(fields)
+        return latest[kind][1]
+
+    return value_of(data)

@@ -1,7 +1,7 @@
 """What is known of a table before its data is: column names, kinds and roles."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
@@ -81,7 +81,7 @@ class Schema:
         """The regular columns that come from the source under these names."""
         return [column.name for column in self.with_role("regular") if not column.derived]
 
-    @property
+    @cached_property
     def is_scored(self) -> bool:
         return any(column.role in ("score", "outlier") for column in self)
 
@@ -136,8 +136,13 @@ class Schema:
 
     def with_columns(self, columns: Iterable[Column]) -> "Schema":
         """Add columns at the end; one with a name already here takes that column's place."""
-        merged = self._by_name | {column.name: column for column in columns}
-        return replace(self, columns=tuple(merged.values()))
+        new = {column.name: column for column in columns}
+        return Schema(tuple((self._by_name | new).values()), self.complete) if new else self
+
+    def with_derived(self, names: Collection[str]) -> "Schema":
+        """Note that a preparing step has written those of `names` that are here."""
+        fresh = (column for column in self if column.name in names and not column.derived)
+        return self.with_columns(replace(column, derived=True) for column in fresh)
 
     def replace_columns(self, old: str, new: Iterable[Column]) -> "Schema":
         """Put `new` where the column `old` stood."""
@@ -157,6 +162,15 @@ class Schema:
 
     def with_result(self, role: ResultRole) -> "Schema":
         """Add the column for `role` at the end. An earlier one is kept, renamed and ignored."""
+        if role not in self._with_results:  # each batch or group asks again
+            self._with_results[role] = self._with_result(role)
+        return self._with_results[role]
+
+    @cached_property
+    def _with_results(self) -> dict[ResultRole, "Schema"]:
+        return {}
+
+    def _with_result(self, role: ResultRole) -> "Schema":
         # Flags belong to the score that they were cut from.
         outdated = {role, "outlier"} if role == "score" else {role}
         schema = self.with_columns(replace(c, role="ignore") for c in self if c.role in outdated)

@@ -1,7 +1,6 @@
 """A Polars frame with roles, the fitted steps it went through, and its original values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
@@ -160,13 +159,17 @@ class Table:
             # Gathering across the chunks of a file is six times slower than joining them first.
             return (column.rechunk() if len(picked) * 20 > len(column) else column).gather(picked)
 
+        def picks(columns: Iterable[pl.Series]) -> list[pl.Series]:
+            return parallel.each(pick, columns, worth_threads=not isinstance(picked, slice))
+
         distinct = self._distinct_originals()
-        by_id = dict(zip(distinct, parallel.each(pick, distinct.values()), strict=True))
+        by_id = dict(zip(distinct, picks(distinct.values()), strict=True))
         originals = {
             name: tuple(by_id[id(column)] for column in columns)
             for name, columns in self._originals.items()
         }
-        table = self._with(pl.DataFrame(parallel.each(pick, self._frame)), self.schema, originals)
+        frame = self._frame[rows] if isinstance(rows, slice) else pl.DataFrame(picks(self._frame))
+        table = self._with(frame, self.schema, originals)
         if self._origin:
             table._origin = replace(self._origin, places=pick(self._origin.row_places()))
         return table
@@ -247,10 +250,11 @@ class Table:
         replaced = [column.name for column in columns if column.name in self.schema]
         described = (
             replace(self.schema[new.name], kind=new.kind) if new.name in self.schema else new
-            for new in _columns_of(pl.DataFrame(columns))
+            for new in _columns_of(columns)
+            if new.name not in self.schema or self.schema[new.name].kind != new.kind
         )
         originals = self._originals | {name: self._originals_of([name]) for name in replaced}
-        frame = self._frame.with_columns(columns)
+        frame = _frame_with(self._frame, columns)
         return self._with(frame, self.schema.with_columns(described), originals)._rewriting(
             c.name for c in columns
         )
@@ -260,10 +264,10 @@ class Table:
         schema = self.schema.drop(old[1:])
         if taken := [c.name for c in new if c.name in schema and c.name != old[0]]:
             raise OddflowError(f'there is already a column "{taken[0]}". Rename or drop it first.')
-        schema = schema.replace_columns(old[0], _columns_of(pl.DataFrame(new)))
+        schema = schema.replace_columns(old[0], _columns_of(new))
         behind = self._originals_of(old)
         originals = self._originals | {column.name: behind for column in new}
-        table = self._with(self._frame.with_columns(new), schema, originals)
+        table = self._with(_frame_with(self._frame, new), schema, originals)
         return table.select(schema.names)._rewriting(old)
 
     def beside(self, other: "Table") -> Self:
@@ -296,11 +300,10 @@ class Table:
     def with_history(self, history: Iterable["Fitted"]) -> Self:
         history = tuple(history)
         made = {name for fitted in history for name in fitted.transform.writes}
-        derived = (replace(column, derived=True) for column in self.schema if column.name in made)
-        return self._with(self._frame, self.schema.with_columns(derived), self._originals, history)
+        return self._with(self._frame, self.schema.with_derived(made), self._originals, history)
 
     def with_origin(self, origin: Origin | None) -> Self:
-        table = copy(self)
+        table = self._with(self._frame, self.schema, self._originals)
         table._origin, table._points = origin, self._points
         return table
 
@@ -318,8 +321,9 @@ class Table:
         originals: dict[str, tuple[pl.Series, ...]],
         history: tuple["Fitted", ...] | None = None,
     ) -> Self:
-        table = copy(self)
+        table = object.__new__(type(self))
         table._frame, table.schema, table._originals = frame, schema, originals
+        table._origin, table._points = self._origin, None
         table.history = self.history if history is None else history
         return table
 
@@ -335,8 +339,15 @@ class Table:
         return {id(column): column for columns in self._originals.values() for column in columns}
 
 
-def _columns_of(frame: pl.DataFrame) -> tuple[Column, ...]:
-    return tuple(Column(name, kind_of(dtype)) for name, dtype in frame.schema.items())
+def _columns_of(columns: Iterable[pl.Series]) -> tuple[Column, ...]:
+    return tuple(Column(column.name, kind_of(column.dtype)) for column in columns)
+
+
+def _frame_with(frame: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """As `frame.with_columns`, which would start a query on Polars' own threads."""
+    if not columns or any(len(column) != frame.height for column in columns):
+        return frame.with_columns(columns)  # one value stands for all rows
+    return pl.DataFrame(list({column.name: column for column in (*frame, *columns)}.values()))
 
 
 def _name_taken(wanted: str, name: str) -> str:

@@ -193,24 +193,34 @@ class _BodyWork:
 
     process: Process
     scope: Scope
+    _checked: tuple[object, Plan] | None = None
 
     def here(self, job: Job, runner: Runner) -> Outcome:
         def relay(event: Event) -> None:
             if isinstance(event, Remarked) and job.label:
                 event = Remarked(event.step, event.problem.about(job.label))
+            elif isinstance(event, Finished) and job.label:
+                event = replace(event, part=", ".join(filter(None, (job.label, event.part))))
             runner.listener(event)
 
-        scope = self.scope.with_settings(job.settings)
-        specs = {name: spec_of(value) for name, value in job.inputs.items()}
-        # Within one loop, the same object is the same input.
-        keys = {name: str(id(value)) for name, value in job.inputs.items()}
         try:
-            plan = check_in(scope, self.process, specs, keys)
+            plan = self._plan(job, needs_keys=runner.cache is not None)
             # The rounds of a loop are trials, and their rows are not the day's.
             surveys = runner.surveys and not job.label
             return replace(runner, listener=relay, surveys=surveys).run(plan, inputs=job.inputs)
         except OddflowError as error:
             return error
+
+    def _plan(self, job: Job, needs_keys: bool) -> Plan:
+        """Groups differ only in their rows, so one check serves them all."""
+        specs = {name: spec_of(value) for name, value in job.inputs.items()}
+        checked = self._checked
+        if needs_keys or job.settings or not checked or checked[0] != specs:
+            # Within one loop, the same object is the same input.
+            keys = {name: str(id(value)) for name, value in job.inputs.items()}
+            plan = check_in(self.scope.with_settings(job.settings), self.process, specs, keys)
+            checked = self._checked = None if job.settings else specs, plan
+        return checked[1]
 
     def elsewhere(self, job: Job) -> tuple[Outcome, list[Remarked]]:
         events: list[Any] = []

@@ -5,8 +5,9 @@ import json
 import math
 import zipfile
 import zlib
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -23,6 +24,7 @@ VERSION = 2
 MOST_BYTES = 2 * 2**30
 _MOST_JSON_BYTES = 64 * 2**20
 _MOST_INFLATION = 50
+_SMALL_BYTES = 2**16
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 """The others are unpacked whole, before any size is looked at."""
 _MANIFEST = "model.json"
@@ -35,23 +37,49 @@ _DAMAGE = (
 def store_model(model: Model, path: Path) -> None:
     if model.nbytes > MOST_BYTES:
         raise _too_large()
-    arrays: dict[str, Array] = {}
-
-    def keep(array: Array) -> str:
-        name = f"arrays/{len(arrays)}.npy"
-        arrays[name] = array
-        return name
-
-    contents = encode(model, keep)
+    packer = _Packer()
+    contents = encode(model, packer.keep)
+    arrays = packer.arrays()
     manifest = {"oddmodel": VERSION, "checksum": _checksum(contents, arrays), "model": contents}
     # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
-    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, version=(1, 0), allow_pickle=False)
         if _is_too_large(archive):  # now by the measure that loading takes
             raise _too_large()
+
+
+class _Packer:
+    """Lays small arrays of one type end to end: a model of groups has tens of thousands, and each
+    entry of an archive takes a tenth of a millisecond. Such an array goes by [name, start, shape].
+    """
+
+    def __init__(self) -> None:
+        self._entries: dict[str, list[Array]] = {}
+        self._shared: dict[object, tuple[str, int]] = {}
+
+    def keep(self, array: Array) -> str | list[Any]:
+        name = f"arrays/{len(self._entries)}.npy"
+        if array.nbytes > _SMALL_BYTES:
+            self._entries[name] = [array]
+            return name
+        name, start = self._shared.get(array.dtype, (name, 0))
+        self._shared[array.dtype] = name, start + array.size
+        self._entries.setdefault(name, []).append(array.ravel())
+        return [name, start, array.shape]
+
+    def arrays(self) -> dict[str, Array]:
+        entries = self._entries.items()
+        return {name: np.concatenate(each) if each[1:] else each[0] for name, each in entries}
+
+
+def _unpacked_array(arrays: dict[str, Array], place: str | list[Any]) -> Array:
+    if isinstance(place, str):
+        return arrays[place]
+    name, start, shape = place
+    return arrays[name][start : start + math.prod(shape)].reshape(shape)
 
 
 def _too_large() -> OddflowError:
@@ -121,9 +149,8 @@ def _read(archive: zipfile.ZipFile) -> Model:
                 arrays[entry.filename] = _read_array(stream, entry.file_size)
     if manifest["checksum"] != _checksum(manifest["model"], arrays):
         raise ValueError("it was changed after it was stored")
-    model = decode(
-        migrated(manifest["model"], manifest["oddmodel"]), arrays.__getitem__, _find_kind
-    )
+    contents = migrated(manifest["model"], manifest["oddmodel"])
+    model = decode(contents, partial(_unpacked_array, arrays), _find_kind)
     if not isinstance(model, Model):
         raise ValueError("it holds no model")
     return model

@@ -59,6 +59,9 @@ class KMeansModel(CentroidModel, kind="k_means"):
         rows = self.basis.prepared_rows(table, ctx)
         return rows.spread(rows.keep(known[1]), NO_CLUSTER)
 
+    def assign_points(self, points: Points) -> Ints:
+        return nearest(points, self.centroids)[0]
+
 
 class CentreSearch(Operator, family="cluster"):
     """What k-Means and X-Means share: all but the choice of k."""

@@ -3,6 +3,7 @@ cluster if that is large, and otherwise the nearest large one."""
 
 import math
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Self
@@ -90,9 +91,23 @@ class HostedModel(AnomalyModel):
 
     def score(self, table: Table, ctx: Context) -> Floats:
         members = Members.of(table, self.basis, self.clusters, ctx)
+        return members.rows.spread(self._finite_scores(members.rows.points, members.labels))
+
+    def score_numbers(self, raw: Mapping[str, Floats], ctx: Context) -> Floats | None:
+        points = self.basis.prepare_numbers(raw, ctx) if self._has_clusters_basis else None
+        if points is None or (labels := self.clusters.assign_points(points)) is None:
+            return None
+        return self._finite_scores(points, labels)
+
+    @cached_property
+    def _has_clusters_basis(self) -> bool:
+        own, theirs = self.basis, self.clusters.basis
+        fits = [[fitted.fit for fitted in basis.preparation] for basis in (own, theirs)]
+        return own.columns == theirs.columns and fits[0] == fits[1]
+
+    def _finite_scores(self, points: Points, labels: Ints) -> Floats:
         with np.errstate(over="ignore"):
-            scores = self.score_members(members.rows.points, members.labels)
-        return members.rows.spread(finite(scores))
+            return finite(self.score_members(points, labels))
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
         members = Members.of(table, self.basis, self.clusters, ctx)

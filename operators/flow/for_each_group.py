@@ -1,7 +1,8 @@
 """For Each Group."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -72,8 +73,9 @@ class ForEachGroup(Composite, key="for_each_group", title="For Each Group"):
                 parameter="column",
             )
         table = exa.with_roles({column.name: "ignore"}) if column.role == "regular" else exa
+        table, spans = _end_to_end(table, groups)
         jobs = [
-            Job({"exa": table.take(rows)}, label=f'group "{name}"') for name, rows in groups.items()
+            Job({"exa": table.take(rows)}, label=f'group "{name}"') for name, rows in spans.items()
         ]
         members: dict[str, AnomalyModel] = {}
         failures: dict[str, OddflowError] = {}
@@ -96,7 +98,9 @@ class ForEachGroup(Composite, key="for_each_group", title="For Each Group"):
             groups=tuple(members),
             # Thousands of profiles would be slow to store and load, and only their fences count.
             members=tuple(member.with_profile(None) for member in members.values()),
-            group_fences=Fences.stacked([member.fences for member in members.values()]),
+            group_fences=Fences.of(
+                [*((m.profile, m.is_steady) for m in members.values()), (None, True)]
+            ),
         )
         return trained(ctx, exa, model)
 
@@ -104,8 +108,21 @@ class ForEachGroup(Composite, key="for_each_group", title="For Each Group"):
 class _Part(NamedTuple):
     member: AnomalyModel
     rows: Ints
-    table: Table
+    all_groups: Table
+    numbers: dict[str, Floats]
+    span: slice
+    """Its place in those two."""
     ctx: Context
+
+    @property
+    def table(self) -> Table:
+        return self.all_groups.take(self.span)
+
+    def assessment(self) -> Assessment:
+        own = {name: values[self.span] for name, values in self.numbers.items()}
+        if (scores := self.member.score_numbers(own, self.ctx)) is None:
+            return self.member.assess(self.table, self.ctx)
+        return Assessment(scores, self.member.threshold)
 
 
 class GroupedModel(AnomalyModel, kind="for_each_group"):
@@ -123,6 +140,14 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
         return self
 
     @cached_property
+    def row_wise(self) -> bool:
+        return super().row_wise and all(member.row_wise for member in self.members)
+
+    @cached_property
+    def streams(self) -> bool:
+        return super().streams and all(member.streams for member in self.members)
+
+    @cached_property
     def is_steady(self) -> bool:
         return self.row_wise and all(member.is_steady for member in self.members)
 
@@ -130,19 +155,24 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
         """A value is far by the training rows of its own group."""
         if self.group_fences is None:
             return super().surprises(table)
-        names = as_text(self.basis.prepare(table, silent())[self.basis.names[0]])
-        places = names.cast(self._group_type, strict=False).to_physical().cast(pl.Int64)
-        groups = places.fill_null(-1).to_numpy()
+        names = self.basis.prepare(table, silent())[self.basis.names[0]]
+        groups = np.full(len(table), -1)
+        for name, rows in _groups(names).items():
+            groups[rows] = self._places.get(name, -1)
         return Surprises.of(self.raw_rows(table), self.profile, self.group_fences, groups)
 
     @cached_property
-    def _group_type(self) -> pl.Enum:
-        return pl.Enum(self.groups)
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.groups)}
 
     @property
     def thresholds_by_group(self) -> dict[str, float]:
         """Each group's own, unless one has been set for all."""
-        return super().thresholds_by_group or {
+        return super().thresholds_by_group or self._own_thresholds
+
+    @cached_property
+    def _own_thresholds(self) -> dict[str, float]:
+        return {
             f"{group}/{inner}".removesuffix("/"): threshold
             for group, member in zip(self.groups, self.members, strict=True)
             for inner, threshold in member.thresholds_by_group.items()
@@ -153,8 +183,8 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
 
     def assess(self, table: Table, ctx: Context) -> Assessment:
         scores, thresholds = np.full((2, len(table)), np.nan)
-        for member, rows, part, part_ctx in self._parts(table, ctx):
-            scores[rows], thresholds[rows] = member.assess(part, part_ctx)
+        for part in self._parts(table, ctx):
+            scores[part.rows], thresholds[part.rows] = part.assessment()
         by_group = self.threshold is None and self.members[0].thresholds_by_group
         return Assessment(scores, thresholds if by_group else self.threshold)
 
@@ -165,10 +195,9 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
     def _parts(self, table: Table, ctx: Context) -> Iterator[_Part]:
         table = self.basis.prepare(table, ctx)
         column = self.basis.names[0]
-        members = dict(zip(self.groups, self.members, strict=True))
         groups = _groups(table[column])
-        known = {name: rows for name, rows in groups.items() if name in members}
-        unseen = tuple(name for name in groups if name not in members)[:MOST_NAMES]
+        known = {name: rows for name, rows in groups.items() if name in self._places}
+        unseen = tuple(name for name in groups if name not in known)[:MOST_NAMES]
         wording = (
             '{count} with a "{subject}" that has no detector ({names}): kept with an empty score.'
         )
@@ -180,15 +209,39 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
         )
         wording = '{count} with no "{subject}": kept with an empty score.'
         ctx.count("gaps", Tally(len(table) - sum(map(len, groups.values())), wording, column))
+        table, spans = _end_to_end(table, known)
+        numbers = _gapless_numbers(table)
         for name, rows in known.items():
-            yield _Part(members[name], rows, table.take(rows), ctx.about(f'group "{name}"'))
+            member = self.members[self._places[name]]
+            yield _Part(member, rows, table, numbers, spans[name], ctx.about(f'group "{name}"'))
 
 
 def _groups(values: pl.Series) -> dict[str, Ints]:
     """The rows of each value, in order of first appearance. 7 and 7.0 are one group."""
     rows = as_text(values).to_frame("value").with_row_index().drop_nulls()
     grouped = rows.group_by("value", maintain_order=True).agg(pl.col("index").cast(pl.Int64))
-    return {name: index.to_numpy() for name, index in zip(*grouped, strict=True)}
+    places = grouped["index"].explode(empty_as_null=False).to_numpy()
+    spans = _spans(grouped["index"].list.len())
+    return {name: places[span] for name, span in zip(grouped["value"], spans, strict=True)}
+
+
+def _spans(lengths: Iterable[int]) -> Iterator[slice]:
+    return starmap(slice, pairwise(accumulate(lengths, initial=0)))
+
+
+def _end_to_end(table: Table, groups: dict[str, Ints]) -> tuple[Table, dict[str, slice]]:
+    """The rows group by group, so that each group is a slice, which costs next to nothing."""
+    order = np.concatenate([np.empty(0, np.int64), *groups.values()])
+    return table.take(order), dict(zip(groups, _spans(map(len, groups.values())), strict=True))
+
+
+def _gapless_numbers(table: Table) -> dict[str, Floats]:
+    """The raw columns of numbers that have no gaps."""
+    names = [column.name for column in table.schema if column.kind == "number"]
+    if table.history or not names:
+        return {}
+    points = table.points(names)
+    return {names[at]: values for at, values in enumerate(points.columns) if at not in points.gaps}
 
 
 def _shared_columns(exa: Table, group: str, members: list[AnomalyModel]) -> list[str]:

@@ -16,6 +16,7 @@ from oddflow.engine.record import Shape
 from oddflow.engine.table import Table
 
 _BLOCK_ROWS = 2**16
+_SHARED_ROWS = 2**12
 
 
 class ColumnWise(Transform):
@@ -65,7 +66,14 @@ class Invertible(ColumnWise):
                 self.forward(place, block, result[rows])
             return pl.Series(source.name, result, nan_to_null=source.has_nulls())
 
-        return table.with_columns(parallel.each(mapped, range(len(self.columns))))
+        places = range(len(self.columns))
+        return table.with_columns(parallel.each(mapped, places, len(table) >= _SHARED_ROWS))
+
+    def transform_numbers(self, matrix: Floats, ctx: Context) -> Floats:
+        results = np.empty_like(matrix)
+        for place, (values, result) in enumerate(zip(matrix, results, strict=True)):
+            self.forward(place, values, result)
+        return results
 
     def trace_back(self, explanation: Explanation) -> Explanation:
         def undone(place: int, values: pl.Series) -> pl.Series:
@@ -84,7 +92,7 @@ class Invertible(ColumnWise):
 
 def numbers(values: pl.Series) -> Floats:
     """A numeric column as float64, with NaN for what is missing."""
-    return values.cast(pl.Float64).to_numpy()
+    return (values if values.dtype == pl.Float64 else values.cast(pl.Float64)).to_numpy()
 
 
 def blocks(values: pl.Series) -> Iterator[Floats]:

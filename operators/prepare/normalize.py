@@ -1,19 +1,19 @@
 """Normalize."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from oddflow.engine import parallel
 from oddflow.engine.basis import require_rows
 from oddflow.engine.context import Context
 from oddflow.engine.errors import named
 from oddflow.engine.model import ModelSpec, PreparationModel
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import When
-from oddflow.engine.points import Bools, Floats
+from oddflow.engine.points import Bools, Floats, Ints, each_column
 from oddflow.engine.ports import Specs
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
@@ -63,11 +63,11 @@ class Normalize(Operator, key="normalize"):
     def run(self, ctx: Context, exa: Annotated[Table, "The rows to learn the scales from."]) -> Out:
         names = chosen(exa.schema, self.columns)
         require_rows(exa)
-        fits = np.reshape(parallel.each(lambda name: self._fit(exa[name]), names), (-1, 2))
+        fits = np.reshape(each_column(lambda name: self._fit(exa[name]), names, len(exa)), (-1, 2))
         offset, band = (
             (self.min, (self.min, self.max)) if self.method == "range" else (0, _SCORE_BAND)
         )
-        inside, seen = _counts_within(exa, names, *band)
+        inside, seen = _counts_within(_glimpse(exa, names), *band)
         scaled = Scaling(
             columns=tuple(names),
             centre=fits[:, 0],
@@ -114,25 +114,35 @@ class Scaling(Invertible, kind="normalize"):
         return (values - self.offset) * float(self.scale[place]) + float(self.centre[place])
 
     def transform(self, table: Table, ctx: Context) -> Table:
-        if self._looks_scaled(table):
+        if self._can_tell_scaled:
+            self._warn_if_scaled(_glimpse(table, self.columns), ctx)
+        return super().transform(table, ctx)
+
+    def transform_numbers(self, matrix: Floats, ctx: Context) -> Floats:
+        if self._can_tell_scaled:
+            self._warn_if_scaled(matrix[:, :: matrix.shape[1] // _GLIMPSE_ROWS + 1], ctx)
+        results = np.empty_like(matrix)
+        rescale(matrix, self.centre[:, None], self.scale[:, None], self.offset, results)
+        return results
+
+    @cached_property
+    def _can_tell_scaled(self) -> bool:
+        return bool(self.outside_band.any())
+
+    def _warn_if_scaled(self, glimpse: Floats, ctx: Context) -> None:
+        inside, seen = _counts_within(glimpse, self.band_low, self.band_high)
+        evidence = seen @ self.outside_band
+        if (
+            evidence >= 5
+            and inside @ self.outside_band >= 0.9 * evidence
+            and inside.sum() >= 0.8 * seen.sum()
+        ):
             telling = np.array(self.columns)[self.outside_band]
             ctx.warn(
                 f"{named('column', telling, 'looks', 'look', 3)} already scaled, unlike in "
                 "training, and will be scaled again. Give the model raw values, or use "
                 "`prepare: false`."
             )
-        return super().transform(table, ctx)
-
-    def _looks_scaled(self, table: Table) -> bool:
-        if not self.outside_band.any():
-            return False
-        inside, seen = _counts_within(table, self.columns, self.band_low, self.band_high)
-        evidence = seen[self.outside_band].sum()
-        return bool(
-            evidence >= 5
-            and inside[self.outside_band].sum() >= 0.9 * evidence
-            and inside.sum() >= 0.8 * seen.sum()
-        )
 
 
 def _range_of_middle_half(values: Floats) -> float:
@@ -151,9 +161,15 @@ def _ends(values: pl.Series) -> Floats:
     return _ends(gaps_emptied(values)) if np.isinf(ends).any() else ends
 
 
-def _counts_within(table: Table, names: Sequence[str], low: float, high: float) -> Floats:
-    """For each column, of a few rows: how many values lie in the band, and how many there are."""
-    rows = pl.Series(np.arange(0, len(table), len(table) // _GLIMPSE_ROWS + 1))
-    glimpses = (finite(numbers(table[name].gather(rows))) for name in names)
-    counts = [(np.count_nonzero((low <= x) & (x <= high)), len(x)) for x in glimpses]
-    return np.array(counts, float).reshape(-1, 2).T
+def _glimpse(table: Table, names: Sequence[str]) -> Floats:
+    """(columns, rows), of a few evenly spaced rows."""
+    columns = [table[name] for name in names]
+    if len(table) >= _GLIMPSE_ROWS:
+        rows = pl.Series(np.arange(0, len(table), len(table) // _GLIMPSE_ROWS + 1))
+        columns = [column.gather(rows) for column in columns]
+    return np.array([numbers(column) for column in columns], ndmin=2)[: len(names)]
+
+
+def _counts_within(glimpse: Floats, low: float, high: float) -> tuple[Ints, Ints]:
+    """For each column: how many values lie in the band, and how many there are."""
+    return ((low <= glimpse) & (glimpse <= high)).sum(axis=1), np.isfinite(glimpse).sum(axis=1)

@@ -165,7 +165,7 @@ def _moved(survey: Survey, profile: Profile) -> Iterator[Drift]:
         wander = _wander(profile.wander[at], survey.rows, profile)
         error = math.sqrt((1 / len(values) + 1 / min(known, SAMPLE_ROWS) + wander) / 12)
         least = max(z * error, _LEAST_RANK_CHANGE)
-        ranks, usual = habits.ranks(values, quantiles), habits.ranks(quantiles, quantiles)
+        ranks, usual = (habits.ranks(own[None], quantiles[None]) for own in (values, quantiles))
         has_left = _has_left(values, quantiles, known, profile.wander[at, 1])
         is_shifted = has_left or abs(ranks.mean() - 0.5) > least
         is_spread = 2 * abs(abs(ranks - 0.5).mean() - abs(usual - 0.5).mean()) > least

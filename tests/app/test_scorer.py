@@ -31,6 +31,31 @@ def test_a_dict_gives_a_dict_and_a_frame_gives_a_table(workdir):
         scorer({"lode": 1})
 
 
+@pytest.mark.parametrize("preparing", ["normalize", "transform_to_normal", "pca"])
+@pytest.mark.parametrize("detector", ["gaussian_detector", "detect_outlier_clustering"])
+def test_a_row_gets_the_results_that_it_gets_in_a_frame(preparing, detector):
+    rng = np.random.default_rng(1)
+    rows = pl.DataFrame({"a": rng.lognormal(3, 1, 200), "b": rng.integers(90, size=200), "c": 7.0})
+    table, inputs = operator(preparing)(exa=rows).exa, {}
+    if detector == "detect_outlier_clustering":
+        table, inputs["mod"] = operator("k_means", k=3)(exa=table)
+    found = operator(detector)(exa=table, **inputs)
+    model = operator("generate_outlier_flag")(exa=found.exa, mod=found.mod).mod
+    odd = [{"a": None}, {"a": np.nan}, {"a": np.inf}, {"a": -5.0}, {"a": 1e9}, {"c": 7.001}]
+    new = [*rows.head(60).to_dicts(), *(rows.row(0, named=True) | change for change in odd)]
+    singly, together = oddflow.Scorer(model), oddflow.Scorer(model)
+    expected = together(pl.DataFrame(new)).frame.select("score", "outlier").to_dicts()
+    assert [singly(row) for row in new] == expected
+    assert singly.counts == together.counts
+
+
+def test_a_row_that_is_scaled_already_gets_a_warning(caplog):
+    rows = pl.DataFrame(np.random.default_rng(1).normal(10, 1, (6, 50)), orient="col")
+    scaled = operator("normalize")(exa=rows).exa
+    oddflow.Scorer(operator("gaussian_detector")(exa=scaled).mod)(dict.fromkeys(rows.columns, 3.5))
+    assert "already scaled" in caplog.text
+
+
 def test_a_date_may_come_as_text():
     days = pl.date_range(date(2026, 1, 1), date(2026, 3, 31), eager=True)
     scorer = oddflow.Scorer(operator("detect_outlier_auto")(exa=ROWS.with_columns(day=days)).mod)

@@ -100,7 +100,7 @@ def divisor(summary: Summary, spread: float) -> float:
     return min(spread or summary.deviation or 1.0, LARGEST)
 
 
-def rescale(values: Floats, centre: float, scale: float, offset: float, out: Floats) -> None:
+def rescale(values: Floats, centre: Floats, scale: Floats, offset: float, out: Floats) -> None:
     """(x − centre) / scale + offset, capped so that no finite value turns into a gap."""
     overflows: list[object] = []
     with np.errstate(over="call", under="ignore", call=lambda *what: overflows.append(what)):
@@ -109,4 +109,4 @@ def rescale(values: Floats, centre: float, scale: float, offset: float, out: Flo
             out += offset
         if overflows:
             lost = np.isinf(out) & np.isfinite(values)
-            out[lost] = np.clip((values[lost] / 2 - centre / 2) / scale * 2, -LARGEST, LARGEST)
+            out[lost] = np.clip((values / 2 - centre / 2) / scale * 2, -LARGEST, LARGEST)[lost]
