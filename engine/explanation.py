@@ -46,22 +46,27 @@ class Reason(NamedTuple):
     "where": `city Berlin has DE in 44 of 45 rows`. Empty for a row where `usual` says it all."""
     peers: pl.Series | None = None
     """The same rows as data, of type `PEERS`."""
+    occasion: pl.Series | None = None
+    """When the usual value is usual, as words to follow the value: `on a Wednesday`."""
 
     def take(self, rows: Ints) -> "Reason":
         return Reason(self.term[rows], *(part.gather(rows) for part in self.series))
 
     @property
-    def series(self) -> tuple[pl.Series, pl.Series, pl.Series, pl.Series]:
+    def series(self) -> tuple[pl.Series, ...]:
         """All but the term, with gaps for what the detector did not give."""
 
         def given(part: pl.Series | None, dtype: pl.DataType) -> pl.Series:
             return pl.Series(dtype=dtype).clear(len(self.term)) if part is None else part
 
-        return self.value, self.usual, given(self.comparison, pl.String()), given(self.peers, PEERS)
+        comparison, occasion = (given(s, pl.String()) for s in (self.comparison, self.occasion))
+        return self.value, self.usual, comparison, given(self.peers, PEERS), occasion
 
 
 Explanation = dict[str, Reason]
 """Reasons by column name."""
+Bands = dict[str, Floats]
+"""By column name, (3, rows): the expected value, and the lowest and the highest ordinary one."""
 
 
 def gathered(pieces: Iterable[tuple[Ints, Explanation]], length: int) -> Explanation:

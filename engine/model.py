@@ -13,7 +13,7 @@ import polars as pl
 from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
-from oddflow.engine.explanation import Explanation, Reasons, reasons_by_substitution
+from oddflow.engine.explanation import Bands, Explanation, Reasons, reasons_by_substitution
 from oddflow.engine.origin import Batch, Origin
 from oddflow.engine.points import LARGEST, Floats, Ints, Points
 from oddflow.engine.preparation import Fitted, Transform, behind
@@ -33,6 +33,8 @@ class Model(Record):
 
     port_name: ClassVar[str] = "mod"
     noun: ClassVar[str] = "a model"
+    keeps_rows: ClassVar[bool] = False
+    """It holds each row against earlier ones, which it keeps in `Context.memory`."""
 
     @abstractmethod
     def apply(self, table: Table, ctx: Context) -> Table: ...
@@ -59,10 +61,15 @@ class Model(Record):
     def preparation(self) -> list[Fitted]:
         return [fitted for basis in self.bases for fitted in basis.preparation]
 
+    @cached_property
+    def looks_back(self) -> bool:
+        """Whether it, or a model inside it, `keeps_rows`."""
+        return any(getattr(type(part), "keeps_rows", False) for part in self.parts())
+
     @property
     def row_wise(self) -> bool:
         """Whether each row's result depends on that row alone."""
-        return all(fitted.transform.row_wise for fitted in self.preparation)
+        return not self.looks_back and all(fitted.transform.row_wise for fitted in self.preparation)
 
     @property
     def streams(self) -> bool:
@@ -228,16 +235,28 @@ class AnomalyModel(Model):
         """
         return end_of_tail(scores)
 
+    def following(self) -> Self | None:
+        """This model with a threshold that follows its recent scores; None if it knows no time."""
+        return None
+
+    def thresholds_for(self, table: Table, scores: Floats) -> float | Floats | None:
+        """For rows that have their `scores` already."""
+        return self.threshold
+
     def scores_like(self, other: "AnomalyModel") -> bool:
         """Whether the two differ in their threshold at most."""
         if type(other) is not type(self):
             return False
-        names = type(self).model_fields.keys() - {"threshold"}
-        shared = all(getattr(self, name) is getattr(other, name) for name in names)
-        return shared or self.with_threshold(None) == other.with_threshold(None)
+        own, other = self.with_threshold(None), other.with_threshold(None)
+        names = type(self).model_fields
+        return all(getattr(own, name) is getattr(other, name) for name in names) or own == other
 
     def assess(self, table: Table, ctx: Context) -> Assessment:
         return Assessment(self.score(table, ctx), self.threshold)
+
+    def bands(self, table: Table, ctx: Context) -> Bands:
+        """What was expected of each of the user's columns, if the model expects anything."""
+        return {}
 
     def raw_rows(self, table: Table) -> RawRows:
         fits = {fitted.fit for fitted in self.preparation} if table.history else ()
@@ -262,7 +281,7 @@ class AnomalyModel(Model):
             basis = getattr(self, "basis", None)
             table = basis.prepare(table, ctx) if basis else table
             windows = (fitted for fitted in self.preparation if not fitted.transform.row_wise)
-            if any(fitted.beyond(table.history) for fitted in windows):
+            if self.looks_back or any(fitted.beyond(table.history) for fitted in windows):
                 return {name: part.take(rows) for name, part in self.explain(table, ctx).items()}
         return self.explain(table.take(rows), ctx)
 

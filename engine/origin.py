@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddflow.engine.context import silent
+from oddflow.engine.context import Context, silent
 from oddflow.engine.explanation import Explanation, gathered
 from oddflow.engine.memory import Memory, State
 from oddflow.engine.points import Bools, Ints
@@ -28,17 +28,23 @@ class Batch(NamedTuple):
     """The model had not learned from them."""
     table: "Table | None" = None
     """As the model was given them, so a row keeps its window when its neighbours are gone."""
-    state: State = {}
+    state: State | None = None
+    """What the scorer remembered before them. None if they came through no scorer."""
     scored: "Table | None" = None
     """New rows with their results, so that a day is judged whole when some of its rows are gone."""
     surprises: "Surprises | None" = None
     surprising: Bools | None = None
     """The rows that their `surprises` make outliers, if there are any."""
 
+    @property
+    def context(self) -> Context:
+        """In which the model sees these rows as it did when it scored them."""
+        return replace(silent(), memory=None if self.state is None else Memory(self.state))
+
     def explain(self, model: "AnomalyModel", rows: Ints) -> list[tuple[Ints, Explanation]]:
         """Explanations, each with the places in `rows` that it is about."""
         assert self.table is not None
-        own = model.explain_rows(self.table, rows, replace(silent(), memory=Memory(self.state)))
+        own = model.explain_rows(self.table, rows, self.context)
         if self.surprises is None:
             return [(np.arange(len(rows)), own)]
         surprises = self.surprises.explain(rows)

@@ -10,7 +10,7 @@ from oddflow.engine.basis import Basis
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, Rewire, SetParameters, Tally, counted
 from oddflow.engine.labels import OutlierLabel, label_column, read_labels
-from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
+from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec, with_flags
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns, Count, Probability, Share, When
 from oddflow.engine.points import Floats
@@ -47,7 +47,8 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
 
     Wire in the detector's model too, and the model that comes out holds preparation, clusters,
     detector and threshold: one file that flags tomorrow's rows. The threshold is fixed from then
-    on. Changing it here refits nothing.
+    on, except that the automatic one of a time series follows that series' recent scores.
+    Changing it here refits nothing.
     """
 
     method: Method = "contamination"
@@ -115,14 +116,19 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
         mod = None if isinstance(mod, BareThreshold) else mod
         exa = self._scored(ctx, exa, mod, "exa")
         scores = read_scores(exa)
+        wording = "{count} with no score: kept with an empty flag."
+        ctx.count("unscored", Tally(int(np.isnan(scores).sum()), wording))
+        if self.method == "automatic" and mod and exa.origin and (following := mod.following()):
+            flagged = with_flags(
+                exa, Assessment(scores, following.thresholds_for(exa, scores)), ctx
+            )
+            return self.Out(flagged.with_origin(replace(exa.origin, model=following)), following)
         if self.method == "manual":
             threshold = self.manual_threshold
         elif val is None:
             threshold = self._threshold(ctx, exa, mod, "exa")
         else:
             threshold = self._threshold(ctx, self._scored(ctx, val, mod, "val"), mod, "val")
-        wording = "{count} with no score: kept with an empty flag."
-        ctx.count("unscored", Tally(int(np.isnan(scores).sum()), wording))
         flagged = BareThreshold(threshold=threshold).apply(exa, ctx)
         if mod is not None:
             return self.Out(flagged, mod.with_threshold(threshold))

@@ -14,7 +14,7 @@ from oddflow.engine.checking.composite import Composite, Job
 from oddflow.engine.context import Context, silent
 from oddflow.engine.detector import Scored, planned, trained
 from oddflow.engine.errors import MOST_NAMES, OddflowError, Tally, listed
-from oddflow.engine.explanation import Explanation, gathered
+from oddflow.engine.explanation import Bands, Explanation, gathered
 from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
 from oddflow.engine.parameters import ColumnName
 from oddflow.engine.points import Floats, Ints
@@ -178,6 +178,30 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
             for inner, threshold in member.thresholds_by_group.items()
         }
 
+    def following(self) -> Self | None:
+        members = tuple(member.following() for member in self.members)
+        if any(member is None for member in members):
+            return None
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.model_validate(fields | {"members": members, "threshold": None})
+
+    def thresholds_for(self, table: Table, scores: Floats) -> float | Floats | None:
+        if self.threshold is not None or not self.members[0].thresholds_by_group:
+            return self.threshold
+        thresholds = np.full(len(table), np.nan)
+        for part in self._parts(table, silent()):
+            thresholds[part.rows] = part.member.thresholds_for(part.table, scores[part.rows])
+        return thresholds
+
+    def bands(self, table: Table, ctx: Context) -> Bands:
+        bands: Bands = {}
+        for part in self._parts(table, ctx):
+            for name, band in part.member.bands(part.table, part.ctx).items():
+                if name not in bands:
+                    bands[name] = np.full((3, len(table)), np.nan)
+                bands[name][:, part.rows] = band
+        return bands
+
     def score(self, table: Table, ctx: Context) -> Floats:
         return self.assess(table, ctx).scores
 
@@ -191,6 +215,16 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
     def explain(self, table: Table, ctx: Context) -> Explanation:
         parts = self._parts(table, ctx)
         return gathered(((p.rows, p.member.explain(p.table, p.ctx)) for p in parts), len(table))
+
+    def explain_rows(self, table: Table, rows: Ints, ctx: Context) -> Explanation:
+        if not self.looks_back:
+            return super().explain_rows(table, rows, ctx)
+        pieces = []
+        for part in self._parts(table, ctx):
+            if len(wanted := np.flatnonzero(np.isin(rows, part.rows))):
+                own = part.rows.searchsorted(rows[wanted])
+                pieces.append((wanted, part.member.explain_rows(part.table, own, part.ctx)))
+        return gathered(pieces, len(rows))
 
     def _parts(self, table: Table, ctx: Context) -> Iterator[_Part]:
         table = self.basis.prepare(table, ctx)

@@ -29,6 +29,8 @@ class Cause(NamedTuple):
     """What the value was compared with, as a clause to follow "where"."""
     peers: tuple[Condition, ...] = ()
     """The rows that it was compared with meet all of these. With none, they are all the rows."""
+    occasion: str | None = None
+    """When the usual value is usual: `on a Wednesday`."""
 
     @property
     def phrase(self) -> str:
@@ -41,7 +43,8 @@ class Cause(NamedTuple):
         value, usual = contrasted(self.value, self.usual)
         if self.comparison:
             return f"{value}, where {self.comparison}"
-        return value if usual in ("", value) else f"{value}, usually {usual}"
+        told = f"{value} {self.occasion}" if self.occasion else value
+        return value if usual in ("", value) else f"{told}, usually {usual}"
 
 
 def in_words(causes: Sequence[Cause]) -> str:
@@ -65,9 +68,9 @@ def _causes(explanation: Explanation, rows: int, most: int) -> list[list[Cause]]
 
     def cause(row: int, place: int, share: float) -> Cause:
         name, series = named[place]
-        value, usual, comparison, peers = (part[row] for part in series)
+        value, usual, comparison, peers, occasion = (part[row] for part in series)
         conditions = () if peers is None else tuple(Condition(**each) for each in peers)
-        return Cause(name, value, usual, share, comparison, conditions)
+        return Cause(name, value, usual, share, comparison, conditions, occasion)
 
     places, parts = _leading(explanation, rows, most)
     return [

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from oddflow.engine import registry
 from oddflow.engine.context import silent
+from oddflow.engine.detector import Detector
 from oddflow.engine.errors import OddflowError, listed, named
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
@@ -150,6 +151,7 @@ class Translation:
             raise Unsupported(f"in {op}, {error.problem.message}") from error
         name = self.put(op, with_texts(parameters, self._written), wires, suffix)
         ports, known = kind.declared_ports(), joined(list(wires.values()))
+        ports = operator.ports if isinstance(operator, Detector) else ports
         specs = _planned(operator, wires) if operator else {}
         table = next((wire for wire in wires.values() if isinstance(wire.spec, Schema)), None)
         outputs = {}

@@ -34,6 +34,7 @@ DETECTORS = [
     ),
     *(("detect_outlier_clustering", parameters) for parameters in CLUSTERING),
     ("gaussian_detector", {"multivariate": True}),
+    ("detect_outlier_time_series", {"method": "z_score"}),
 ]
 RANDOM = np.random.default_rng(0).normal(size=(60, 3))
 
@@ -170,8 +171,6 @@ def test_extreme_magnitudes_rank_as_ordinary_ones_or_are_refused(key, parameters
 
 @pytest.mark.parametrize(("key", "parameters"), DETECTORS, ids=str)
 def test_adding_a_large_constant_to_a_column_changes_no_score(key, parameters):
-    if key.endswith("time_series"):
-        parameters = {"method": "z_score"}  # the default is relative to the level, by definition
     if key.endswith("svm"):
         parameters = {"gamma": 0.3}  # scikit-learn's default depends on the columns' means
     values = np.round(RANDOM * 1024) / 1024  # exact after the shift too

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,8 +9,9 @@ import oddflow
 SERIES = 50 + np.random.default_rng(0).normal(size=(60, 2)).cumsum(axis=0)
 
 
-def detect(data, ref=None, **parameters):
-    found = oddflow.operator("detect_outlier_time_series", **parameters)(exa=data, ref=ref)
+def detect(data, ref=None, method="linear_regression", **parameters):
+    detector = oddflow.operator("detect_outlier_time_series", method=method, **parameters)
+    found = detector(exa=data, ref=ref)
     return found.exa["score"].to_numpy()
 
 
@@ -48,6 +50,16 @@ def test_a_reference_table_replaces_the_training_window():
     np.testing.assert_allclose(detect(today, history, method="z_score"), expected)
 
 
+@pytest.mark.parametrize("method", ["linear_regression", "z_score"])
+def test_windows_follow_the_time_and_keep_within_a_group(method):
+    frame = pl.DataFrame({"x": SERIES.T.ravel(), "t": [*range(60)] * 2, "host": ["a", "b"] * 60})
+    frame = frame.with_columns(pl.col("host").sort())
+    order = np.random.default_rng(0).permutation(120)
+    scores = detect(oddflow.Table(frame[order], {"t": "time", "host": "group"}), method=method)
+    alone = np.concatenate([detect({"x": column}, method=method) for column in SERIES.T])
+    np.testing.assert_array_equal(scores, alone[order])
+
+
 def test_a_spike_costs_no_digits_once_it_has_left_the_window():
     spiked = SERIES.copy()
     spiked[15] = 1e15
@@ -76,6 +88,7 @@ def test_a_gap_keeps_its_row_and_does_not_bend_the_trend():
     [
         ({"method": "standard_deviation"}, "Raise `test_size`"),
         ({"ref": SERIES}, "Unplug `ref`"),
+        ({"ref": SERIES, "method": "automatic"}, "Apply Model scores other rows"),
         ({"ref": SERIES[:1], "method": "z_score"}, "at least 2"),
         ({"training_size": 10**12}, "the table has 60"),
     ],

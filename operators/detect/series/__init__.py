@@ -1,0 +1,1 @@
+"""The model of the automatic method of Detect Outlier (Time Series)."""

@@ -1,0 +1,75 @@
+"""What is normal in one series: all that is learned of it, as one vector of numbers."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from oddflow.engine.points import Floats
+
+VIEWS = 7
+STATISTICS = 3
+
+
+def forecast_lags(columns: int) -> int:
+    return 32 if columns == 1 else 4
+
+
+@cache
+def _layout(columns: int) -> dict[str, tuple[slice, tuple[int, ...]]]:
+    other = {
+        **dict.fromkeys(("rows", "step", "gap", "period"), ()),
+        **dict.fromkeys(("miss_whitening", "forecast_whitening", "whitening"), (columns, columns)),
+        "forecast_weights": (columns, 3 + forecast_lags(columns)),
+        "statistic_scale": (STATISTICS * columns, 1),
+        **dict.fromkeys(("view_centre", "view_spread"), (VIEWS, 1)),
+    }
+    layout, start = {}, 0
+    for name in [name for name in Norms.__annotations__ if name != "vector"]:
+        shape = other.get(name, (columns, 1))
+        layout[name] = slice(start, start := start + math.prod(shape)), shape
+    return layout
+
+
+class Norms:
+    """Each attribute is a view of `vector`, and is (columns, 1) unless `_layout` says otherwise.
+    After `centre` and `scale`, all are in the standard units that those two give."""
+
+    vector: Floats
+
+    rows: Floats
+    """How many it was learned from."""
+    step: Floats
+    """The usual time between two rows."""
+    gap: Floats
+    """A longer time than this breaks the windows that span it."""
+    period: Floats
+    """Of the season, or 0."""
+    centre: Floats
+    scale: Floats
+    grain: Floats
+    """The step between two possible values, such as 1 for counts."""
+    blank_share: Floats
+    standstill: Floats
+    """How many rows in a row may well have one value."""
+    bias: Floats
+    """How far the values lie above what their recent level leads one to expect, as in a trend."""
+    spread: Floats
+    """Of the values around what was expected."""
+    miss_whitening: Floats
+    forecast_weights: Floats
+    forecast_spread: Floats
+    forecast_whitening: Floats
+    whitening: Floats
+    statistic_scale: Floats
+    view_centre: Floats
+    view_spread: Floats
+
+    def __init__(self, columns: int, vector: Floats | None = None) -> None:
+        self.vector = np.zeros(self.size(columns)) if vector is None else vector.copy()
+        for name, (part, shape) in _layout(columns).items():
+            setattr(self, name, self.vector[part].reshape(shape))
+
+    @staticmethod
+    def size(columns: int) -> int:
+        return max(int(part.stop) for part, _ in _layout(columns).values())

@@ -1,0 +1,135 @@
+"""What is remembered of one series, and how new rows carry it on."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from oddflow.engine import parallel
+from oddflow.engine.points import Floats, Ints
+from oddflow.operators.maths.series.alarms import following_thresholds
+from oddflow.operators.maths.series.learning import LEAST_ROWS, learn, looking_back
+from oddflow.operators.maths.series.norms import Norms
+from oddflow.operators.maths.series.rows import Series
+from oddflow.operators.maths.series.views import MOST_REMEMBERED, REACH, Views, remembered_rows
+
+HEAD = 3
+"""The lines of a track's rows that come before the values: time, clock and score."""
+_PIECE = MOST_REMEMBERED
+
+Visit = Callable[[Views, Ints, Ints], None]
+"""Is shown views, some of the rows that were given, and those rows' places after `first`."""
+
+
+class Track(NamedTuple):
+    rows: Floats
+    """(HEAD + columns, rows): the last ones, oldest first."""
+    offset: int
+    """The rows that came before those."""
+    norms: Floats
+    """As a vector, and all 0 until there are rows enough to learn from."""
+    last: float = np.nan
+    """The time at which the last batch ended. The next may bring more rows of that time."""
+
+    @classmethod
+    def empty(cls, columns: int) -> Self:
+        return cls(np.empty((HEAD + columns, 0)), 0, np.zeros(Norms.size(columns)))
+
+    @property
+    def length(self) -> int:
+        return self.offset + int(self.rows.shape[1])
+
+
+def trained(series: Series, visit: Visit | None = None) -> tuple[Track, Floats]:
+    """The track and the scores in hindsight. Each piece of a long series has norms of its own."""
+    rows, places = _distinct(_lines(series))
+    whole, scores = _series(rows, series), np.full(rows.shape[1], np.nan)
+    if whole.length < LEAST_ROWS:
+        return Track.empty(len(series.values))._replace(rows=rows), scores[places]
+
+    def score(piece: slice) -> Views | None:
+        views = learn(whole.cut(piece.start, piece.stop))
+        scores[piece] = views.scores
+        _show(visit, views, places, piece.start, piece.stop)
+        return looking_back(views) if piece.stop >= whole.length else None
+
+    recent = parallel.each(score, parallel.even_spans(whole.length, _PIECE))[-1]
+    assert recent
+    rows[2, -len(recent.scores) :] = recent.scores
+    forgotten = max(whole.length - remembered_rows(recent.norms), 0)
+    return Track(rows[:, forgotten:].copy(), forgotten, recent.norms.vector), scores[places]
+
+
+def carried_on(
+    track: Track, new: Series, least_threshold: float, visit: Visit | None = None
+) -> tuple[Track, Floats, Floats]:
+    """The track with `new` in it, and those rows' scores and following thresholds.
+
+    A short series is learned anew each time that its rows have doubled.
+    """
+    rows, places = _merged(track, _lines(new))
+    whole = _series(rows, new._replace(offset=track.offset))
+    norms, first, stop = Norms(len(new.values), track.norms), places.min(), places.max() + 1
+    start = first = int(first)
+    while start < stop:
+        parallel.checkpoint()
+        due = max(2 * int(norms.rows), LEAST_ROWS)
+        if due <= min(start, REACH):
+            norms = looking_back(learn(whole.cut(0, start))).norms
+            continue
+        end = int(min(stop, start + _PIECE, due if due <= REACH else stop))
+        if norms.rows:
+            back = min(start, remembered_rows(norms))
+            views = Views(whole.cut(start - back, end), norms, back)
+            rows[2, start:end] = views.scores
+            _show(visit, views, places, start, end)
+        start = end
+    thresholds = following_thresholds(rows[2, :stop], first, track.offset, least_threshold)
+    # Rows of the past are carried on from, without forgetting the present.
+    most = remembered_rows(norms) if norms.rows else LEAST_ROWS
+    forgotten = int(max(stop - most, 0))
+    kept = np.hstack([rows[:, forgotten:stop], rows[:, stop:][:, -most:]])
+    after = Track(kept, track.offset + forgotten, norms.vector, new.times[-1])
+    return after, rows[2, places], thresholds[places - first]
+
+
+def _lines(series: Series) -> Floats:
+    return np.vstack([series.times, series.clock, np.full(series.length, np.nan), series.values])
+
+
+def _series(rows: Floats, like: Series) -> Series:
+    return like._replace(times=rows[0], clock=rows[1], values=rows[HEAD:])
+
+
+def _merged(track: Track, new: Floats) -> tuple[Floats, Ints]:
+    """Old and new rows in order, and the places of the new. They replace old rows of their time."""
+    old = track.rows
+    if old.size and new[0, 0] <= old[0, -1]:
+        goes_on = (old[0] == track.last) & (track.last == new[0, 0])
+        old = old[:, goes_on | ~np.isin(old[0], new[0])]
+    rows = np.hstack([old, new])
+    places = np.arange(old.shape[1], rows.shape[1])
+    if old.size and new[0, 0] < old[0, -1]:
+        order = np.argsort(rows[0], kind="stable")
+        rows, places = rows[:, order], np.argsort(order)[places]
+    rows, distinct = _distinct(rows)
+    return rows, distinct[places]
+
+
+def _distinct(rows: Floats) -> tuple[Floats, Ints]:
+    """Rows of the same time and values are one row. Gives those, and each row's place in them."""
+    twins = np.arange(rows.shape[1])
+    if (is_tied := rows[0, 1:] == rows[0, :-1]).any():
+        tied = np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))
+        cells = np.ascontiguousarray(np.delete(rows[:, tied], 2, axis=0).T)
+        _, firsts, kinds = np.unique(cells.view(f"V{cells[0].nbytes}")[:, 0], True, True)
+        twins[tied] = tied[firsts[kinds]]
+        is_first = twins == np.arange(len(twins))
+        rows, twins = rows[:, is_first], (np.cumsum(is_first) - 1)[twins]
+    return np.ascontiguousarray(rows), twins
+
+
+def _show(visit: Visit | None, views: Views, places: Ints, start: int, stop: int) -> None:
+    if visit:
+        given = np.flatnonzero((places >= start) & (places < stop))
+        visit(views, given, places[given] - start)

@@ -1,0 +1,249 @@
+"""The automatic method of Detect Outlier (Time Series), on synthetic series."""
+
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+
+import oddflow
+from oddflow import OddflowError, Scorer, Table, operator
+from oddflow.operators.scoring.bands import bands
+from oddflow.operators.scoring.reasons import causes, in_words
+
+MONDAY = datetime(2025, 5, 5)
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+
+
+def noise(rows, seed=0):
+    return np.random.default_rng(seed).normal(size=rows)
+
+
+def wave(rows, period=24, seed=0):
+    return 50 + 20 * np.sin(2 * np.pi * np.arange(rows) / period) + noise(rows, seed)
+
+
+def timed(values, step=HOUR, start=MONDAY, **more):
+    times = pl.datetime_range(start, start + step * (len(values) - 1), step, eager=True)
+    return pl.DataFrame({"time": times, "x": values, **more})
+
+
+def table(frame):
+    return Table(frame, {n: r for n, r in (("time", "time"), ("host", "group")) if n in frame})
+
+
+def detect(frame):
+    return operator("detect_outlier_time_series")(exa=table(frame))
+
+
+def flagging(frame):
+    found = detect(frame)
+    return operator("generate_outlier_flag", method="automatic")(exa=found.exa, mod=found.mod)
+
+
+def both_ways(frame, training):
+    """The rows after `training`, in hindsight and as new rows."""
+    forward = Scorer(flagging(frame[:training]).mod)(frame[training:])
+    return flagging(frame).exa.take(slice(training, None)), forward
+
+
+def why(scored, row):
+    return in_words(causes(scored, np.array([row]), 3)[0])
+
+
+def incidents(scored):
+    flags = scored["outlier"].fill_null(False).to_numpy()
+    return np.flatnonzero(np.diff(flags.astype(int), prepend=0) == 1).tolist()
+
+
+def hosts(rows, names="abc"):
+    return pl.concat(
+        timed(wave(rows, seed=n) * (n + 1), host=[name] * rows) for n, name in enumerate(names)
+    ).sort("time", maintain_order=True)
+
+
+# What it finds
+
+
+def changed(values, rows, to):
+    values = values.copy()
+    values[rows] = to
+    return values
+
+
+FAULTS = {
+    "spike": changed(wave(1500), 1200, 65),
+    "dip": changed(wave(1500), 1206, 50),
+    "level shift": wave(1500) + 12 * (np.arange(1500) >= 1200),
+    "odd shape": changed(wave(1500), slice(1200, 1224), wave(24, period=8)),
+    "stuck": changed(50 + noise(1500), slice(1200, 1230), 50.1),
+    "under a trend": changed(wave(1500), 1200, 65) + np.arange(1500) / 2,
+    "in a random walk": noise(1500).cumsum() + 15 * (np.arange(1500) == 1200),
+    "in sparse counts": changed(np.random.default_rng(0).poisson(0.1, 1500), 1200, 9),
+    "in a constant": changed(np.full(1500, 0.25), 1200, 0.3),
+    "blank": changed(wave(1500), 1200, np.nan),
+    "infinity": changed(wave(1500), 1200, np.inf),
+}
+
+
+def test_a_weekday_is_held_against_its_own_kind():
+    sales = np.tile([50, 51, 52, 55, 60, 8, 3], 30) + noise(210) / 10
+    for scored in both_ways(timed(changed(sales, 177, 3), DAY), 140):
+        assert scored["score"].arg_max() == 37
+        assert why(scored, 37).startswith(("x 3 on a Wednesday, usually 52", "x 3 on a Wed"))
+        assert causes(scored, np.array([37]), 1)[0][0].usual == pytest.approx(52, abs=0.3)
+
+
+def test_daily_and_weekly_seasons_hold_together():
+    hours = np.arange(24 * 7 * 8)
+    busy = (hours % 24 >= 8) & (hours % 24 < 18) & (hours // 24 % 7 < 5)
+    sunday_noon = 24 * (7 * 6 + 6) + 12
+    values = changed(10 + 40 * busy + noise(len(hours)), sunday_noon, 50)
+    for scored in both_ways(timed(values), 24 * 7 * 5):
+        row = sunday_noon - 24 * 7 * 5
+        assert scored["score"].arg_max() == row and len(incidents(scored)) == 1
+        assert why(scored, row).startswith("x 50 on a Sunday at 12:00, usually ")
+
+
+def test_a_stuck_value_is_told_as_such():
+    scored = detect(timed(FAULTS["stuck"])).exa
+    assert why(scored, 1229) == "x 50.1, where it has not moved for 30 rows"
+
+
+def test_the_band_holds_ordinary_values_and_follows_rows_and_units():
+    frame = timed(FAULTS["spike"])
+    truth = 50 + 20 * np.sin(2 * np.pi * np.arange(1500) / 24)
+    found = operator("detect_outlier_time_series")(exa=operator("normalize")(exa=table(frame)).exa)
+    expected, low, high = bands(found.exa)["x"]
+    inside = (low <= frame["x"].to_numpy()) & (frame["x"].to_numpy() <= high)
+    assert np.abs(expected - truth).mean() < 0.7 and (high - low).mean() < 9
+    assert inside.mean() > 0.98 and not inside[1200]
+    assert bands(found.exa.take(np.array([1200, 3])))["x"].low.tolist() == [low[1200], low[3]]
+
+
+# What it leaves alone
+
+QUIET = {
+    "noise": lambda rows: noise(rows),
+    "season": lambda rows: wave(rows),
+    "season and trend": lambda rows: wave(rows) + np.arange(rows) / 20,
+    "random walk": lambda rows: noise(rows).cumsum(),
+    "counts": lambda rows: np.random.default_rng(0).poisson(wave(rows) / 5 - 5),
+    "sparse counts": lambda rows: np.random.default_rng(0).poisson(0.02, rows),
+    "constant": lambda rows: np.full(rows, 0.1),
+    "counter": lambda rows: np.arange(rows) * 3,
+}
+
+
+# Many series, in any order
+
+
+def test_each_series_scores_as_it_would_alone_whatever_the_order():
+    frame = hosts(300).sample(fraction=1, shuffle=True, seed=0)
+    scored = detect(frame).exa.frame
+    assert scored.drop("score").equals(frame)
+    for (_,), own in scored.sort("time").group_by("host"):
+        assert own["score"].equals(detect(own.select("time", "x")).exa["score"])
+
+
+def test_it_works_in_for_each_group(tmp_path):
+    frame = hosts(400)
+    frame[1101, "x"] = 0
+    frame[:900].write_parquet(tmp_path / "history.parquet")
+    (tmp_path / "each.yaml").write_text("""
+oddflow: 1
+steps:
+  history: {op: read, path: history.parquet, roles: {time: time}}
+  each:
+    op: for_each_group
+    column: host
+    in: {exa: history.exa}
+    body:
+      inputs: {exa: exa}
+      steps: {detect: {op: detect_outlier_time_series, in: {exa: inputs.exa}}}
+      outputs: {mod: detect.mod}
+  flag: {op: generate_outlier_flag, method: automatic, in: {exa: each.exa, mod: each.mod}}
+outputs: {rows: flag.exa, model: flag.mod}
+""")
+    outputs, by_role = oddflow.run(tmp_path / "each.yaml"), flagging(frame[:900])
+    assert outputs["rows"].frame.equals(by_role.exa.frame)
+    new, same = (Scorer(model)(frame[900:]) for model in (outputs["model"], by_role.mod))
+    assert new.frame.equals(same.frame) and new["outlier"][201]
+    assert why(new, 201) == why(same, 201)
+    np.testing.assert_array_equal(bands(new)["x"], bands(same)["x"])
+
+
+def test_rows_without_a_time_and_series_too_short_get_no_score():
+    frame = pl.concat([hosts(50, "a"), hosts(3, "b")])
+    frame[10, "time"] = None
+    assert detect(frame).exa["score"].is_null().arg_true().to_list() == [10, 50, 51, 52]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (table(hosts(5)), 'the longest has 5. Check that "host" should have the role'),
+        (Table(hosts(50), {"time": "time", "host": "time"}), "all have the role `time`"),
+        (Table(hosts(50), {"time": "ignore", "host": "time"}), "must hold dates or numbers"),
+        (Table(np.zeros((10, 501))), "at most 500 columns"),
+    ],
+)
+def test_what_cannot_be_a_series_is_refused(data, message):
+    with pytest.raises(OddflowError, match=message):
+        operator("detect_outlier_time_series")(exa=data)
+
+
+# Carrying on
+
+
+def in_batches(model, frame, cuts):
+    scorer = Scorer(model)
+    return pl.concat(scorer(frame[a:b]).frame for a, b in pairwise([0, *cuts, len(frame)]))
+
+
+def awkward(rows):
+    """Two hosts from the start and one from the middle, with blanks, gaps and repeated times."""
+    rng = np.random.default_rng(0)
+    frame = hosts(rows).with_columns(y=pl.col("x") // 9 + rng.poisson(1, 3 * rows))
+    frame = frame.filter((pl.col("host") != "c") | (pl.int_range(pl.len()) > rows))
+    repeats = frame.sample(fraction=0.05, seed=0)
+    frame = pl.concat([frame, repeats, repeats.with_columns(pl.col("x") + 1)])
+    frame = frame.filter(rng.random(len(frame)) > 0.05).sort("time", maintain_order=True)
+    values = frame["x"].to_numpy() * np.where(rng.random(len(frame)) < 0.002, 3, 1)
+    return frame.with_columns(x=changed(values, rng.random(len(frame)) < 0.01, np.nan))
+
+
+@pytest.mark.parametrize("columns", [("time", "host", "x", "y"), ("time", "host", "x"), ("x",)])
+def test_cutting_the_rows_differently_changes_no_score_and_no_flag(columns, tmp_path):
+    frame = awkward(7000).select(columns)
+    operator("store_model", path=str(tmp_path / "m.oddmodel"))(mod=flagging(frame[:600]).mod)
+    new = frame[600:]
+    cuts = sorted({*np.random.default_rng(0).integers(1, len(new), 30), *range(15_000, 15_060)})
+    whole = in_batches(tmp_path / "m.oddmodel", new, [])
+    assert whole["outlier"].any()
+    assert whole.equals(in_batches(tmp_path / "m.oddmodel", new, cuts))
+
+
+def test_applying_looks_only_backwards_even_on_the_training_rows():
+    frame = timed(wave(600))
+    model, spoiled = detect(frame).mod, timed(changed(wave(600), slice(400, None), 0))
+    assert Scorer(model)(frame)["score"][:400].equals(Scorer(model)(spoiled)["score"][:400])
+
+
+def test_the_first_new_row_is_judged_by_the_end_of_training():
+    frame = timed(changed(wave(600) + np.arange(600), 500, 540))
+    scored = Scorer(flagging(frame[:500]).mod)(frame[500:])
+    assert scored["score"].arg_max() == 0
+    assert causes(scored, np.array([0]), 1)[0][0].usual == pytest.approx(532.7, abs=2)
+
+
+@pytest.mark.parametrize("rows", [1, 24])
+def test_a_day_that_comes_twice_counts_once(rows):
+    frame = timed(wave(700))
+    model = flagging(frame[:500]).mod
+    once, twice = Scorer(model), Scorer(model)
+    day, later = frame[500 : 500 + rows], frame[500 + rows :]
+    first = once(day).frame
+    assert twice(day).frame.equals(first) and twice(day).frame.equals(first)
+    assert twice(later).frame.equals(once(later).frame)
