@@ -21,6 +21,7 @@ from oddflow.engine.model import AnomalyModel
 DAY_ROWS = (20, 288, 2000)
 DAYS_OF_EACH_SIZE = 5
 LARGE_DAYS = (100_000, 1_000_000)
+SYNTHETIC_MODELS = 20
 MOST_COLUMNS = 60
 
 
@@ -75,6 +76,27 @@ def large_days(folder: Path, every: int) -> Iterator[Day]:
                 yield Day(f"ADBench, {size:,} rows", file.stem, model, day)
 
 
+def synthetic_days(folder: Path, every: int) -> Iterator[Day]:
+    """Fresh draws from one source: normal, skewed, counted, rare and categorical columns."""
+    rng = np.random.default_rng(0)
+
+    def drawn(rows: int) -> pl.DataFrame:
+        columns = {
+            "normal": rng.normal(50, 2, rows),
+            "skewed": rng.lognormal(0, 1.5, rows),
+            "count": rng.poisson(2, rows),
+            "rare": rng.binomial(1, 0.01, rows),
+            "gaps": np.where(rng.random(rows) < 0.05, np.nan, rng.random(rows)),
+            "category": pl.Series(rng.geometric(0.3, rows)).cast(pl.String),
+        }
+        return pl.DataFrame(columns)
+
+    for _ in range(0, SYNTHETIC_MODELS, every):
+        model = trained(drawn(2000))
+        for size in (*DAY_ROWS * DAYS_OF_EACH_SIZE, *LARGE_DAYS):
+            yield Day(f"Synthetic, {size:,} rows", "synthetic", model, drawn(size))
+
+
 def series_days(folder: Path, every: int) -> Iterator[Day]:
     """The first half trains, and days are stretches of the second that hold no labelled event."""
     for name, table in indexed(folder / "series", every):
@@ -125,7 +147,12 @@ FAULTS = {
     "a column times 10": of_a_number(lambda x: x * 10),
     "a category renamed": renamed,
 }
-SOURCES = {"tables": table_days, "large": large_days, "series": series_days}
+SOURCES = {
+    "tables": table_days,
+    "large": large_days,
+    "series": series_days,
+    "synthetic": synthetic_days,
+}
 
 
 def main(arguments: list[str] | None = None) -> None:

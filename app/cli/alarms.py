@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from oddflow.engine.checking.plan import Plan, Source
-from oddflow.engine.errors import StepPath
+from oddflow.engine.errors import StepPath, counted
 from oddflow.engine.running.chains import BatchSummary
-from oddflow.engine.running.events import Event, Finished, Streamed, Surveyed
+from oddflow.engine.running.events import Event, Finished, Remarked, Streamed, Surveyed
 from oddflow.engine.scorer import Counts
 from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
 from oddflow.operators.scoring.drift import Drift, drift_of
+
+_MODEL_PORTS = ("mod", "clu")
 
 
 @dataclass
@@ -24,12 +26,16 @@ class Alarms:
     """In each table that holds new rows with flags."""
     _scoring: dict[str, int] = field(default_factory=dict)
     """In the new rows that each step scored."""
+    _valueless: dict[str, int] = field(default_factory=dict)
+    """The rows without any value that each reading step skipped, and so no survey saw."""
 
     def listen(self, event: Event) -> None:
         if isinstance(event, Surveyed):
             self._new.append(event)
             if (flagged := event.survey.flagged) is not None:
                 self._scoring[event.step[0]] = max(self._scoring.get(event.step[0], 0), flagged)
+        elif isinstance(event, Remarked) and event.problem.code == "empty_rows":
+            self._valueless[event.step[0]] = event.problem.count or 0
         elif isinstance(event, Streamed) and len(event.step) == 1:
             self._count(Source(event.step[0], event.port), event.table)
         elif isinstance(event, Finished) and len(event.step) == 1:
@@ -60,7 +66,8 @@ class Alarms:
         """Once the run is over. Steps that scored the same rows say each thing once."""
         found: dict[Drift, StepPath] = {}
         for event in self._new or self._learned:
-            for drift in drift_of(event.survey):
+            skipped = (n for step, n in self._valueless.items() if self._feeds(step, event.step[0]))
+            for drift in (*map(_skipped, skipped), *drift_of(event.survey)):
                 found.setdefault(drift, event.step)
         return [(step, drift) for drift, step in found.items()]
 
@@ -82,10 +89,22 @@ class Alarms:
         return [
             reader.name
             for reader in self.plan.steps.values()
-            if any(s.step == step and s.port != "mod" for s in reader.sources.values())
+            if any(s.step == step and s.port not in _MODEL_PORTS for s in reader.sources.values())
         ]
 
-    def _reaches(self, step: str, counted: dict[str, int]) -> bool:
+    def _feeds(self, step: str, other: str) -> bool:
+        """Whether the rows of `step` arrive at `other`."""
+        return step == other or any(self._feeds(reader, other) for reader in self._readers(step))
+
+    def _reaches(self, step: str, counts: dict[str, int]) -> bool:
         """Whether every path from `step` on passes a place where flagged rows were counted."""
         readers = self._readers(step)
-        return step in counted or bool(readers and all(self._reaches(r, counted) for r in readers))
+        return step in counts or bool(readers and all(self._reaches(r, counts) for r in readers))
+
+
+def _skipped(rows: int) -> Drift:
+    message = (
+        f"{counted(rows, 'row')} had no value at all and went unchecked: mend the feed, or delete "
+        "the lines if they are only padding."
+    )
+    return Drift("blanks", None, rows, False, message)

@@ -11,6 +11,8 @@ import pytest
 import oddflow
 from oddflow import operator
 
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "format_1"
+
 
 def day(seed, rows=288):
     rng = np.random.default_rng(seed)
@@ -86,6 +88,40 @@ def test_a_model_without_a_profile_gets_the_checks_that_need_none(checked):
     operator("store_model", path="m.oddmodel")(mod=store("auto").with_profile(None))
     names = ["ordinary", "dead sensor", "infinity", "row of blanks", "frozen feed", "no rows"]
     assert [checked(DAYS[name][0])["exit_code"] for name in names] == [0, 4, 3, 3, 4, 1]
+
+
+@pytest.mark.parametrize("file", sorted(FORMAT_1.glob("*.oddmodel")), ids=lambda file: file.stem)
+def test_so_does_every_model_of_format_1(checked, file):
+    model = oddflow.Scorer(file).model.with_threshold(1e300)
+    operator("store_model", path="m.oddmodel")(mod=model)
+    rows = pl.read_csv(FORMAT_1 / "rows.csv").drop_nulls()
+    dead, frozen = rows.with_columns(heat=None), rows[[0] * 30]
+    assert checked(rows)["exit_code"] == 0
+    assert [checked(day)["drift"][0]["kind"] for day in (dead, frozen)] == ["blanks", "frozen"]
+    assert checked(with_cell(rows, heat=np.inf))["exit_code"] in (3, 4)
+
+
+@pytest.mark.parametrize(("line", "code"), [(",,", 4), ("n/a,n/a,n/a", 3), ("", 0)])
+@pytest.mark.parametrize("place", [9, 289])
+def test_a_line_of_blank_cells_is_not_clean_but_an_empty_line_is(cli, line, code, place):
+    store("auto")
+    lines = TODAY.write_csv().splitlines()
+    lines.insert(place, line)
+    Path("today.csv").write_text("\n".join(lines) + "\n")
+    assert cli("apply", "m.oddmodel", "today.csv", "--fail-on-outliers").code == code
+
+
+def test_blank_lines_in_the_training_file_cast_no_doubt_on_the_day(process, cli):
+    Path("april.csv").write_text(day(0, 2000).write_csv() + ",,\n")
+    TODAY.write_csv("today.csv")
+    file = process("""
+        steps:
+          april: {op: read, path: april.csv}
+          detect: {op: detect_outlier_knn, in: {exa: april.exa}}
+          flag: {op: generate_outlier_flag, in: {exa: detect.exa, mod: detect.mod}, method: manual, manual_threshold: 1e300}
+          today: {op: read, path: today.csv}
+          scored: {op: apply_model, in: {exa: today.exa, mod: flag.mod}}""")
+    assert cli("run", file, "--fail-on-outliers").code == 0
 
 
 NEW_ROWS = """
