@@ -197,3 +197,17 @@ def test_the_command_carries_the_history_and_speaks_of_its_option(cli, model):
         before = Path(precious).read_bytes()
         assert cli("apply", "m.oddmodel", "today.csv", "--state", precious).code
         assert Path(precious).read_bytes() == before
+
+
+@pytest.mark.parametrize("roles", [ROLES, {}], ids=str)
+def test_a_service_carries_on_from_where_it_last_saved(workdir, roles):
+    model = rolling_model(roles)
+    rows = NEW.with_columns(NEW["load"].clone().scatter([96, 97], 50))
+    run(model, rows[:96])
+    first = oddflow.Scorer(model, STATE)
+    scores = [first(row)["score"] for row in rows[96:100].to_dicts()]
+    first.save_state()
+    first(rows[100:110])  # lost in a crash
+    second = oddflow.Scorer(model, STATE)
+    assert [*scores, *second(rows[100:])["score"]] == at_once(model, rows)[96:]
+    assert second.counts.rows == 140
