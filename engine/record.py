@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import fields as dataclass_fields
 from dataclasses import is_dataclass
 from functools import cache
@@ -145,10 +145,13 @@ class Record(BaseModel):
         hashed.update(json.dumps(encode(self, absorb)).encode())
         return hashed.hexdigest()
 
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        """The fields, without whatever was cached from them."""
+        return ((name, getattr(self, name)) for name in type(self).model_fields)
+
     def __getstate__(self) -> dict[Any, Any]:
-        """For a cluster's workers: the fields, without whatever was cached from them."""
-        fields = {name: getattr(self, name) for name in type(self).model_fields}
-        return super().__getstate__() | {"__dict__": fields}
+        """For a cluster's workers."""
+        return super().__getstate__() | {"__dict__": dict(self)}
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         super().__setstate__(state)

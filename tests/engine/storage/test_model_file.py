@@ -1,5 +1,6 @@
 import io
 import json
+import pickle
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oddflow import OddflowError, operator
+from oddflow import OddflowError, Scorer, operator
 from oddflow.engine.storage import model_file
 
 
@@ -129,3 +130,13 @@ def test_a_zip_bomb_is_refused_without_being_unpacked(workdir, method, declared)
         assert tracemalloc.get_traced_memory()[1] < 2**22
     finally:
         tracemalloc.stop()
+
+
+def test_what_a_model_has_cached_shows_in_no_copy_comparison_or_file(workdir):
+    model = operator("gaussian_detector")(exa={"load": [48.0, 50, 51, 53]}).mod
+    fresh = type(model)(**{name: getattr(model, name) for name in type(model).model_fields})
+    Scorer(model)({"load": 1e9})
+    assert type(model)(**dict(model)) == pickle.loads(pickle.dumps(model)) == fresh
+    assert (hash(model), repr(model)) == (hash(fresh), repr(fresh))
+    assert model.fences
+    assert model.with_profile(None).fences is None
