@@ -54,9 +54,10 @@ def test_the_tutorials_commands_run_in_order(cli, monkeypatch):
             assert done.code == (3 if "--fail-on-outliers" in arguments else 0), done.err
 
 
-def test_the_manuals_two_commands_give_a_daily_alert(cli, workdir):
+@pytest.mark.parametrize("page", ["detect.md", "production.md"])
+def test_the_manuals_two_commands_give_a_daily_alert(cli, workdir, page):
     copy_examples(workdir)
-    lines = blocks(ROOT / "docs" / "detect.md", "sh")[0].splitlines()
+    lines = blocks(ROOT / "docs" / page, "sh")[0].splitlines()
     assert [cli(*shlex.split(line)[1:]).code for line in lines] == [0, 3]
 
 
