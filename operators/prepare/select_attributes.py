@@ -35,7 +35,8 @@ class SelectAttributes(Operator, key="select_attributes"):
     ignore_absent: bool = False
     """Pass over names in `keep` and `drop` that the table does not have."""
     original_values: bool = True
-    """On a scored table, choose among the columns that it shows, not the prepared ones."""
+    """On a scored table, choose among the columns that it shows, not the prepared ones. They keep
+    their original values even if the score is dropped."""
 
     class Out(NamedTuple):
         exa: Annotated[Table, "The columns that stay."]
@@ -61,10 +62,13 @@ class SelectAttributes(Operator, key="select_attributes"):
             yield from super()._column_mistakes(inputs)
 
     def _goes_by_what_is_shown(self, schema: Schema) -> bool:
-        """Whether the choice may be about columns that a scored table's preparation replaced."""
+        """Whether the choice may be about columns that a scored table's preparation replaced, or
+        leaves no score, without which the table would show its prepared values."""
         absent = any(not schema.find(name) for name in (*self.keep, *self.drop))
         by_rule = bool(self.keep_pattern or self.drop_pattern or self.kinds)
-        return self.original_values and (absent or by_rule)
+        if self.original_values and not (absent or by_rule):
+            return not schema.select(self._staying(schema)).is_scored
+        return self.original_values
 
     def _staying(self, schema: Schema) -> list[str]:
         kept = set(map(schema.find, self.keep)) | self._fitting(schema, "keep_pattern")

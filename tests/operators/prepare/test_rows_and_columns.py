@@ -152,3 +152,9 @@ def test_a_mostly_blank_column_of_alarms_is_not_useless(step):
 
 def test_the_size_of_a_set_is_rounded_to_the_nearest_row(step):
     assert list(map(len, step("split_data", {"x": range(10)}, train=0.58, val=0.2))) == [6, 2, 2]
+
+
+def test_dropping_the_score_leaves_the_original_values(step, machines, scored):
+    assert step("select_attributes", scored, drop="score").exa.to_polars().equals(machines.frame)
+    prepared = step("select_attributes", scored, drop="score", original_values=False).exa
+    assert prepared.to_polars().equals(scored.frame.drop("score"))
