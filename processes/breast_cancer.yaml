@@ -32,4 +32,4 @@ steps:
     in: {exa: cblof.exa, exa_2: ldcof.exa, exa_3: cmgos.exa}
     names: [CBLOF, LDCOF, CMGOS]
     outlier_label: malignant
-outputs: {scored: cblof.exa, comparison: compare.per}
+outputs: {comparison: compare.per, scored: cblof.exa}

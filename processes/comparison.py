@@ -3,7 +3,9 @@
 from typing import Any, NamedTuple
 
 from oddflow.engine.editing import edit
+from oddflow.engine.editing.draft import Draft, unused_name
 from oddflow.engine.errors import OddflowError, StepPath
+from oddflow.engine.process.document import INPUTS
 from oddflow.engine.process.variables import literal
 from oddflow.engine.schema import NUMERIC, Schema
 
@@ -12,22 +14,26 @@ MOST_ROWS_FOR_NEIGHBOURS = 100_000
 
 class Comparison(NamedTuple):
     text: str
-    combined: str
-    """The step whose table shows where the detectors disagree."""
-    judge: str | None
-    """The step that measures them, if there is a label."""
+    answer: StepPath
+    """The step that measures the detectors, or without a label, the one that combines them."""
 
 
 def with_comparison(text: str, at: StepPath, wire: str, schema: Schema, rows: int) -> Comparison:
-    """Detectors of different kinds, on the table at `wire`. Those that measure distances get its
-    numbers, filled and scaled, and the neighbour searches are left out on a long table."""
+    """A Subprocess with detectors of different kinds, on the table at `wire`. Those that measure
+    distances get its numbers, filled and scaled. A long table gets no neighbour searches."""
     regular = schema.with_role("regular")
     if not regular:
         raise OddflowError("this table has no regular column to score. Select another step.")
 
+    text, box = edit.add_step(text, at, "subprocess")
+    body = (*at, unused_name("detectors", Draft(text, at).taken_names()))
+    text = edit.rename_step(text, (*at, box), body[-1])
+    text = edit.rewire(edit.set_input(text, body, "exa", "exa"), body, {"exa": wire})
+    wire = f"{INPUTS}.exa"
+
     def add(op: str, wires: dict[str, str], **parameters: Any) -> str:
         nonlocal text
-        text, name = edit.add_step(text, at, op, None, literal(parameters), wires)
+        text, name = edit.add_step(text, body, op, None, literal(parameters), wires)
         return name
 
     def without(kinds: set[str]) -> str:
@@ -44,8 +50,9 @@ def with_comparison(text: str, at: StepPath, wire: str, schema: Schema, rows: in
         detectors.append(add("detect_outlier_hbos", {"exa": without({"date", "other"})}))
     models = {f"mod_{number}": f"{name}.mod" for number, name in enumerate(detectors, 1)}
     combined = add("combine_scores", {"exa": wire, **models})
+    text = edit.set_output(text, body, "exa", f"{combined}.exa")
     if not schema.with_role("label"):
-        return Comparison(text, combined, None)
+        return Comparison(text, (*body, combined))
     first, *rivals = (f"{name}.exa" for name in (*detectors, combined))
     judge = add("evaluate", {"exa": first} | {f"exa_{n}": w for n, w in enumerate(rivals, 2)})
-    return Comparison(text, combined, judge)
+    return Comparison(edit.set_output(text, body, "per", f"{judge}.per"), (*body, judge))

@@ -1,6 +1,6 @@
 """Processes that are made rather than opened: for a data file, or from a RapidMiner process."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,8 @@ class NewProcess:
     """Where its relative paths start."""
     remarks: Sequence[str] = ()
     runs_at_once: bool = True
+    second_try: Callable[[Mapping[str, object]], "NewProcess"] | None = None
+    """If the data could not be read: makes the process again, with further settings of Read."""
 
 
 def data_kinds() -> dict[str, Sequence[str]]:
@@ -42,16 +44,18 @@ def _converted(file: Path) -> NewProcess:
     return NewProcess(conversion.text, file.parent, conversion.summary, runs_at_once=False)
 
 
-def _automatic(file: Path) -> NewProcess:
+def _automatic(file: Path, given: Mapping[str, object] | None = None) -> NewProcess:
+    given = given or {}
     try:
         with parallel.working():
-            table, reading = first_look(file.name, {}, file.parent)
+            table, reading = first_look(file.name, given, file.parent)
     except OddflowError:
         # Running the process meets the same obstacle, and offers its fixes.
-        columns, reading = Triage((), {}, None), {}
-        remarks = ["Once the file can be read, give its ids and labels their roles in Preview."]
-    else:
-        columns = triage(table)
-        remarks = [f'Set aside "{name}": {why}.' for name, (_, why) in columns.set_aside.items()]
-        remarks.append(f"Using {listed(columns.used, 30)}.")
+        text = process_text(file.name, Triage((), {}, None), reading=given)
+        return NewProcess(
+            text, file.parent, second_try=lambda fix: _automatic(file, {**given, **fix})
+        )
+    columns = triage(table)
+    remarks = [f'Set aside "{name}": {why}.' for name, (_, why) in columns.set_aside.items()]
+    remarks.append(f"Using {listed(columns.used, 30)}.")
     return NewProcess(process_text(file.name, columns, reading=reading), file.parent, remarks)

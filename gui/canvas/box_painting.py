@@ -53,12 +53,12 @@ class BoxPainting:
             self._paint_name(sizes.text)
             self._paint_state(sizes)
             # From afar there is room for the caption or the ports, which matter to a new wire.
-            if sizes.says == "least" and self.look.offered is None:
+            if sizes.says == "least" and self.look.offered is None and self.box.caption:
                 self._paint_large_caption(sizes.text)
             else:
                 self._paint_caption(sizes.text)
                 self._paint_labels(sizes.text)
-        self._paint_ports()
+        self._paint_ports(zoom)
         if self.look.problems:
             self._paint_badge()
 
@@ -170,7 +170,7 @@ class BoxPainting:
         icons.draw(painter, "export", QRectF(tag.x() + 5, tag.y() + 3, 12, 12), colours.text)
         draw_line(painter, tag.adjusted(19, 0, -6, 0), names, colours.text, pixels)
 
-    def _paint_ports(self) -> None:
+    def _paint_ports(self, zoom: float) -> None:
         painter, surface, offered = self._painter, theme.current().surface, self.look.offered
         for socket, centre in self.look.sockets.items():
             ports = self.box.ports
@@ -183,9 +183,10 @@ class BoxPainting:
             elif offered is not None:
                 colour = theme.current().border
             elif socket.is_output and socket.port == self.look.on_show:
-                painter.setPen(pen(theme.current().accent, 2.5))
-                painter.setBrush(theme.current().selection)
-                painter.drawEllipse(centre, 2 * _PORT_RADIUS, 2 * _PORT_RADIUS)
+                ring = _PORT_RADIUS + 3.5 / max(min(zoom, 1), 0.5)  # seen from afar too
+                painter.setPen(pen(theme.current().accent, ring / 4))
+                painter.setBrush(surface)
+                painter.drawEllipse(centre, ring, ring)
                 painter.setPen(NO_PEN)
             painter.setBrush(surface)
             painter.drawEllipse(centre, _PORT_RADIUS + 1.5, _PORT_RADIUS + 1.5)

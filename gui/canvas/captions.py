@@ -18,6 +18,7 @@ def caption(step: PlannedStep, tried: Mapping[str, str]) -> tuple[str, ...]:
     named_so = re.fullmatch(rf"{re.escape(usual_name(step.step.op))}(_\d+)?", step.name)
     files = [*step.reads, *step.writes]
     settings = [files[0].name] if len(files) == 1 else list(_settings(step, tried))
+    settings = [setting for setting in settings if setting.casefold() != step.name.casefold()]
     is_said = named_so or (settings and "algorithm" in step.operator_class.parameters())
     lines = ("" if is_said else short_title(step.operator_class), ", ".join(settings))
     return tuple(filter(None, lines))

@@ -149,11 +149,9 @@ class Diagram:
                 INPUTS, title, Ports({}, ports), caption=(title,), marks=marks.get(INPUTS, {})
             )
         for name in self.process.steps:
-            step = self.plan.steps[name]
-            box = _box(step)
-            lines = (
-                (box.title,) if box.placeholder else caption(step, tried_values(self._top, step))
-            )
+            planned = self.plan.steps[name]
+            box, tried = _box(planned), tried_values(self._top, planned)
+            lines = (box.title,) if box.placeholder else caption(planned, tried)
             yield replace(box, caption=lines, marks=marks.get(name, {}))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from oddflow.engine.operator import Operator
+from oddflow.gui.kit.names import short_title
 from oddflow.gui.kit.widgets import plain
 
 _ALIASES = {
@@ -52,7 +53,7 @@ def matching(query: str, operators: Iterable[type[Operator]]) -> list[type[Opera
     def rank(operator: type[Operator]) -> int | None:
         title = _words(operator.title)
         tests = (
-            "".join(title) == letters,
+            letters in ("".join(title), "".join(_words(short_title(operator)))),
             "".join(title).startswith(letters),
             _starts_all(
                 words, [*title, *_words(operator.key), *_words(_ALIASES.get(operator.key, ""))]

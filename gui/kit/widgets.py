@@ -81,6 +81,8 @@ def label(text: str = "", kind: str = "", scale: float = 1, wrap: bool = True) -
 class Elided(QLabel):
     """One line, cut short where there is no room."""
 
+    cut = Qt.TextElideMode.ElideMiddle
+
     def __init__(self, text: str = "", kind: str = "") -> None:
         super().__init__(text, textFormat=Qt.TextFormat.PlainText)
         set_kind(self, kind)
@@ -89,9 +91,7 @@ class Elided(QLabel):
         return QSize(0, super().minimumSizeHint().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(
-            self.text(), Qt.TextElideMode.ElideMiddle, self.width()
-        )
+        text = self.fontMetrics().elidedText(self.text(), self.cut, self.width())
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), text)
 

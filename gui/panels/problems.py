@@ -1,6 +1,7 @@
 """Problems with their one-click fixes: under a parameter, and all together in a list."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import get_args
 
@@ -59,7 +60,9 @@ class ProblemNotes(QWidget):
         self.setVisible(bool(problems))
 
     def _note(self, problem: Problem) -> QWidget:
-        fixes = (widgets.row(fix, None) for fix in _fix_buttons(self._document, problem))
+        fixes = [widgets.row(fix, None) for fix in _fix_buttons(self._document, problem)]
+        if problem.code == "unwired":  # as every new step is
+            problem = replace(problem, severity="notice")
         words = widgets.column(_message(problem, problem.severity), *fixes, gap=4)
         return widgets.panel(widgets.row(_sign(problem), words, gap=6, grow=1))
 

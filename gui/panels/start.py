@@ -19,6 +19,7 @@ _CENTRE = Qt.AlignmentFlag.AlignCenter
 class StartView(QWidget):
     back_requested = Signal()
     new_requested = Signal()
+    tutorial_requested = Signal()
     open_requested = Signal()
     data_requested = Signal()
     file_chosen = Signal(object)
@@ -34,6 +35,7 @@ class StartView(QWidget):
         )
         new = widgets.button("New process", self.new_requested.emit)
         browse = widgets.button("Open…", self.open_requested.emit)
+        tutorial = widgets.button("Tutorial", self.tutorial_requested.emit)
         self.back = widgets.button("Back to your process", self.back_requested.emit)
         self.back.hide()
         self._drop = widgets.panel(self._invitation(), "drop")
@@ -50,7 +52,9 @@ class StartView(QWidget):
         sides = widgets.row(left, right, gap=32)
         sides.setStretch(0, 1)
         sides.setStretch(1, 1)
-        header = widgets.row(logo, names, None, self.back, new, browse, gap=widgets.MARGIN)
+        header = widgets.row(
+            logo, names, None, self.back, tutorial, new, browse, gap=widgets.MARGIN
+        )
         content = widgets.panel(widgets.column(header, sides, gap=24, margin=24), "page")
         content.setMaximumWidth(_WIDTH)
         page = widgets.column(None, widgets.row(content), None)

@@ -130,7 +130,7 @@ class ParameterPanel(QSplitter):
         # The steps inside a Run Process belong to another file.
         foreign = step is not None and step.process.file != document.process.file
         self._scroll.setEnabled(not (document.unreadable or foreign))
-        self.touches.show_touches([] if step else document.plan.touches)
+        self.touches.show_touches([] if step else document.plan.touches, document.folder)
         self._fill_form()
 
     def _fill_form(self) -> None:

@@ -1,5 +1,6 @@
 """All that a run would read and change, as `oddflow check` lists it."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,10 +23,12 @@ class TouchList(QWidget):
         title = widgets.label("A run of this process", "muted")
         self.setLayout(widgets.column(widgets.rule(), title, self.lines, gap=4))
 
-    def show_touches(self, touches: Sequence[Touch]) -> None:
+    def show_touches(self, touches: Sequence[Touch], folder: Path) -> None:
+        """Files inside `folder` go by their way from there."""
         files_read = [t for t in touches if not t.changes and isinstance(t.place, Path)]
         unlisted = set(files_read[_MOST_FILES_READ:])
-        lines = [str(touch) for touch in touches if touch not in unlisted]
+        start = f" {folder}{os.sep}"
+        lines = [str(touch).replace(start, " ", 1) for touch in touches if touch not in unlisted]
         lines += [f"reads {len(unlisted):,} more"] if unlisted else []
         self.lines.setText("\n".join(f"• {line}" for line in lines))
         self.setVisible(bool(touches))

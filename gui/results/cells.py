@@ -17,11 +17,12 @@ from oddflow.engine.points import Ints
 from oddflow.engine.schema import Role
 from oddflow.gui.kit import theme
 from oddflow.gui.kit.widgets import tooltip
-from oddflow.gui.results.decimals import DIGITS, Decimals
+from oddflow.gui.results.decimals import DIGITS, SCORE_DIGITS, Decimals
 from oddflow.operators.scoring.wording import readable, verbatim
 
 Index = QModelIndex | QPersistentModelIndex
 Data = Qt.ItemDataRole
+PINNED_SCORE = "pinned score"
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _ROOT = QModelIndex()
@@ -41,11 +42,12 @@ class Cells(QAbstractTableModel):
         self.figures: Collection[str] = ()
         """Text columns that hold numbers, and so line up on the right."""
         self.guilty: Mapping[int, str] = {}
-        """For each flagged row, the column that makes it odd."""
+        """For each flagged row, or else for the oddest, the column that makes it odd."""
         self.explained: tuple[int | None, Collection[str]] = None, ()
         """The current row, and the columns that explain its score."""
         self.best: Collection[tuple[int, str]] = ()
         """The rows and columns of figures that beat their rivals."""
+        self.score_column: int | None = None
         self._flags: pl.Series | None = None
 
     def fill(self, frame: pl.DataFrame, roles: Mapping[str, Role], order: Ints) -> None:
@@ -57,6 +59,8 @@ class Cells(QAbstractTableModel):
         """As many rows and columns as before, so a view keeps its selection. It must repaint."""
         self.columns, self.roles, self.order = frame.get_columns(), roles, order
         self._flags = next((frame[name] for name in roles if roles[name] == "outlier"), None)
+        scores = (at for at, name in enumerate(frame.columns) if roles.get(name) == "score")
+        self.score_column = next(scores, None)
         self._decimals = {}
 
     def rowCount(self, parent: Index = _ROOT) -> int:
@@ -102,7 +106,9 @@ class Cells(QAbstractTableModel):
         if not self._aligned:
             return readable(value, DIGITS)
         if column not in self._decimals:
-            self._decimals[column] = Decimals.of(self.columns[column])
+            is_score = column == self.score_column or self.columns[column].name == PINNED_SCORE
+            digits = SCORE_DIGITS if is_score else DIGITS - 1
+            self._decimals[column] = Decimals.of(self.columns[column], digits)
         return self._decimals[column].written(value)
 
     def wash(self, row: int, column: int) -> QColor | None:
@@ -110,10 +116,13 @@ class Cells(QAbstractTableModel):
         row, name, colours = int(self.order[row]), self.columns[column].name, theme.current()
         if (row, name) in self.best:
             return theme.faded(colours.ok, 0.22)
-        if row == self.explained[0] and name in self.explained[1]:
-            is_odd = self._flags is None or self._flags[row]
-            return theme.faded(colours.error if is_odd else colours.accent, 0.28)
-        return theme.faded(colours.error, 0.16) if self.guilty.get(row) == name else None
+        is_current = row == self.explained[0] and name in self.explained[1]
+        if not (is_current or self.guilty.get(row) == name):
+            return None
+        is_odd = self._flags is None or self._flags[row]
+        return theme.faded(
+            colours.error if is_odd else colours.accent, 0.28 if is_current else 0.14
+        )
 
     def ink(self, row: int, column: int) -> QColor:
         colours, role = theme.current(), self.roles.get(self.columns[column].name)

@@ -8,7 +8,7 @@ import polars as pl
 
 from oddflow.operators.scoring.wording import readable
 
-DIGITS = 6
+DIGITS, SCORE_DIGITS = 6, 3
 _SAMPLE = 64
 _MOST_DECIMALS = 7
 
@@ -19,14 +19,15 @@ class Decimals(NamedTuple):
     """The column's values seem to have no more decimals than this."""
 
     @classmethod
-    def of(cls, column: pl.Series) -> "Decimals":
+    def of(cls, column: pl.Series, digits: int = DIGITS - 1) -> "Decimals":
+        """With `digits` significant ones in a middling value."""
         # Cell by cell, as a query would keep the window waiting behind a sort of every row.
         rows = range(0, len(column), len(column) // _SAMPLE + 1)
         sample = np.array([column[row] for row in rows], np.float64)
         sample = np.abs(sample[(np.abs(sample) < 1e15) & (sample != 0)])
         if not len(sample):
             return cls(0, exact=True)
-        enough = max(DIGITS - 2 - math.floor(math.log10(np.median(sample))), 0)
+        enough = max(digits - 1 - math.floor(math.log10(np.median(sample))), 0)
         for places in range(min(enough + 1, _MOST_DECIMALS) + 1):
             if np.array_equal(sample.round(places), sample):
                 return cls(places, exact=True)

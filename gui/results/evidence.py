@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from oddflow.engine import parallel
+from oddflow.engine.context import silent
 from oddflow.engine.errors import counted
 from oddflow.engine.explanation import Condition
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.schema import Column
 from oddflow.engine.table import Table
 from oddflow.gui.results.charts.columns import numbers_of, sample_of, spread_of
+from oddflow.operators.detect.clustering_models import HostedModel, Members
 from oddflow.operators.maths.ranking.axes import Axis
 from oddflow.operators.scoring.reasons import Cause
 from oddflow.operators.scoring.scores import read_flags, read_scores, without_gaps, worst_rows
@@ -62,11 +65,19 @@ class Evidence(NamedTuple):
     """Whom the shapes are of, unless an entry says otherwise."""
 
     @classmethod
-    def of(cls, table: Table, row: int, causes: Sequence[Cause]) -> "Evidence":
+    def of(
+        cls, table: Table, row: int, causes: Sequence[Cause], hosts: pl.Series | None = None
+    ) -> "Evidence":
+        """`hosts` names the cluster that each row was measured against."""
         ordinary = _ordinary(table)
         ordinary[row] = False
         by_column = {cause.column: cause for cause in causes}
         usual = _peers(table, ordinary, _own_group(table, row))
+        if (
+            hosts is not None
+            and (hosted := ordinary & hosts.eq_missing(hosts[row]).to_numpy()).any()
+        ):
+            usual = _described(hosted, f" of {verbatim(hosts[row])}")
         near = _nearest(table, row, ordinary, by_column)
         columns = [c for c in table.schema if c.role not in ("score", "outlier")]
         ranks = {name: rank for rank, name in enumerate(by_column)}
@@ -85,6 +96,18 @@ class Evidence(NamedTuple):
             entries.append(Entry(column.name, written[0], written[1:], shape, cause, who))
         entries.sort(key=lambda entry: ranks.get(entry.column, len(ranks)))
         return cls(row, entries, near, usual[1])
+
+
+def host_clusters(result: Table) -> pl.Series | None:
+    """If a cluster-based detector gave the scores. New rows have no column that says this."""
+    model = result.origin and result.origin.model
+    if not isinstance(model, HostedModel):
+        return None
+    with parallel.working():
+        members = Members.of(result, model.basis, model.clusters, silent())
+        hosts, _ = model.hosts(members.rows.points, members.labels)
+    places = pl.Series(members.rows.spread(hosts.astype(np.float64)), nan_to_null=True)
+    return pl.Series(model.clusters.names, dtype=pl.Categorical).gather(places.cast(pl.Int64))
 
 
 def _ordinary(table: Table) -> Bools:
@@ -108,10 +131,12 @@ def _peers(table: Table, ordinary: Bools, conditions: Sequence[Condition]) -> tu
     peers = np.logical_and.reduce([ordinary, *(_meeting(table[c.column], c) for c in conditions)])
     if not peers.any():
         peers, conditions = ordinary, []
-    who = counted(int(peers.sum()), "ordinary row")
-    if conditions:
-        who += " with " + " and ".join(map(_worded, conditions))
-    return sample_of(np.flatnonzero(peers), _SAMPLE), who
+    return _described(peers, " with " * bool(conditions) + " and ".join(map(_worded, conditions)))
+
+
+def _described(peers: Bools, which: str) -> tuple[Ints, str]:
+    rows = np.flatnonzero(peers)
+    return sample_of(rows, _SAMPLE), counted(len(rows), "ordinary row") + which
 
 
 def _meeting(values: pl.Series, condition: Condition) -> Bools:
@@ -165,12 +190,13 @@ def _nearest(table: Table, row: int, ordinary: Bools, causes: dict[str, Cause]) 
 
 def _differences(column: Column, values: pl.Series, row: int) -> Floats:
     if column.kind in ("text", "boolean"):
-        return values.ne_missing(values.slice(row, 1)).to_numpy() * 1.0
+        return values.ne_missing(values.slice(row, 1)).to_numpy().astype(np.float64)
     numbers = numbers_of(values)
     if np.isnan(numbers[row]):
-        return ~np.isnan(numbers) * 1.0
+        return np.where(np.isnan(numbers), 0.0, 1.0)
     with np.errstate(over="ignore"):
-        return np.fmin(np.abs(numbers - numbers[row]) / spread_of(numbers), _FARTHEST)
+        gaps: Floats = np.abs(numbers - numbers[row]) / spread_of(numbers)
+    return np.fmin(gaps, _FARTHEST)
 
 
 def _written(value: object, whole: bool = False) -> str:

@@ -1,8 +1,10 @@
 """Why the current row scored as it did: its whole record, each value among those of its peers."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
+import polars as pl
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QToolTip, QWidget
@@ -12,7 +14,7 @@ from oddflow.engine.table import Table
 from oddflow.gui.kit import theme, widgets
 from oddflow.gui.kit.theme import faded
 from oddflow.gui.kit.worker import Worker
-from oddflow.gui.results.evidence import Entry, Evidence, Share, Spread
+from oddflow.gui.results.evidence import Entry, Evidence, Share, Spread, host_clusters
 from oddflow.gui.results.link import Link, LinkedView
 from oddflow.gui.results.parts import Line, bar, stack, write
 from oddflow.operators.scoring.reasons import Cause
@@ -204,6 +206,7 @@ class EvidenceView(LinkedView):
 
     def show_table(self) -> None:
         self._worker.abandon()
+        self._hosts = cache(partial(host_clusters, self.link.result))
         self._show(None)
 
     def show_selection(self) -> None:
@@ -217,7 +220,9 @@ class EvidenceView(LinkedView):
             self._show(None)
         elif link.causes or link.excuse:
             # Reasons are in the user's own units, whichever values the grid shows.
-            self._worker.start(partial(_gathered, link.result, link.current, link.causes))
+            self._worker.start(
+                partial(_gathered, link.result, link.current, link.causes, self._hosts)
+            )
 
     def _show(self, evidence: Evidence | None) -> None:
         table = self.link.result
@@ -235,7 +240,8 @@ class EvidenceView(LinkedView):
         )
         self.record.is_odd = flag is None or bool(flag)
         state = "" if flag is None else ", an outlier" if flag else ", not an outlier"
-        self.subject.say(f"Row {row + 1:,}" + ("" if name is None else f" · {verbatim(name)}"))
+        ids = [f"{column.name} {verbatim(name)}" for column in table.schema.with_role("id")]
+        self.subject.say(" · ".join([f"Row {row + 1:,}", *ids[: name is not None]]))
         self.verdict.say(
             "has no score" if score is None else f"scores {readable(score)}{state}",
             "error" if flag else "muted",
@@ -248,5 +254,7 @@ class EvidenceView(LinkedView):
         self._scroll.ensureVisible(0, 0)
 
 
-def _gathered(result: Table, row: int, causes: list[Cause]) -> Evidence:
-    return Evidence.of(result.shown(), row, causes)
+def _gathered(
+    result: Table, row: int, causes: list[Cause], hosts: Callable[[], pl.Series | None]
+) -> Evidence:
+    return Evidence.of(result.shown(), row, causes, hosts())

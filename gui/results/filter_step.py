@@ -1,6 +1,7 @@
 """Turning the rows that are listed or selected into a Filter Examples step."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -51,8 +52,11 @@ class Filter(NamedTuple):
         at, text, wire = step[:-1], document.text, f"{step[-1]}.{port}"
         x, y = placement.positions(planned.process)[step[-1]]
         settings = {"condition": escaped(self.condition), "original_values": self.original_values}
-        steps = [("generate_id", {"name": self.numbering})] if self.numbering else []
-        for op, parameters in (*steps, ("filter_examples", settings)):
+        steps: dict[str, Mapping[str, object]] = {}
+        if self.numbering:
+            steps["generate_id"] = {"name": self.numbering}
+        steps["filter_examples"] = settings
+        for op, parameters in steps.items():
             x, y = placement.free_place(planned.process, (x + placement.COLUMN_PITCH, y))
             text, name = edit.add_step(text, at, op, (x, y), parameters, {"exa": wire})
             wire = f"{name}.exa"

@@ -1,5 +1,6 @@
 """A grid that reads only the cells in sight, so that the length of a table costs nothing."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,11 +9,21 @@ from PySide6.QtCore import (
     QItemSelectionModel,
     QRect,
     QRectF,
+    QSignalBlocker,
     QSize,
     Qt,
     Signal,
 )
-from PySide6.QtGui import QFont, QFontMetrics, QGuiApplication, QKeyEvent, QKeySequence, QPainter
+from PySide6.QtGui import (
+    QFont,
+    QFontMetrics,
+    QGuiApplication,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+)
 from PySide6.QtWidgets import (
     QHeaderView,
     QStyle,
@@ -28,11 +39,12 @@ from oddflow.gui.kit import theme
 from oddflow.gui.kit.keyboard import ENTER
 from oddflow.gui.results.arrangement import Sorting
 from oddflow.gui.results.cells import Cells, Index
+from oddflow.gui.results.parts import write
 from oddflow.operators.files.cells.formulas import escaped
 from oddflow.operators.scoring.wording import verbatim
 
 _PADDING = 8
-_WIDEST = 260
+_NARROW, _WIDEST = 110, 260
 _MEASURED_COLUMNS = 40
 _MOST_COPIED_CELLS = 200_000
 
@@ -44,6 +56,8 @@ class _Heading(QHeaderView):
         super().__init__(Qt.Orientation.Horizontal)
         self._cells = cells
         self.sorting: Sorting | None = None
+        self.wrapped: dict[int, tuple[str, str]] = {}
+        """Long names of narrow columns take two lines, so that more columns fit."""
 
     def name_font(self) -> QFont:
         font = self.font()
@@ -51,8 +65,28 @@ class _Heading(QHeaderView):
         return font
 
     def sizeHint(self) -> QSize:
-        lines = 1 + any(name != role for name, role in self._cells.roles.items())
-        return QSize(0, self.fontMetrics().height() * lines + 10)
+        has_roles = any(name != role for name, role in self._cells.roles.items())
+        return QSize(0, self.fontMetrics().height() * (1 + (has_roles or bool(self.wrapped))) + 10)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if (held := self.held) is not None:
+            with QPainter(self.viewport()) as painter:
+                self.paintSection(painter, QRect(0, 0, self.sectionSize(held), self.height()), held)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if (held := self.held) is not None and event.position().x() < self.sectionSize(held):
+            with QSignalBlocker(self):  # the click is not meant for the column beneath
+                super().mouseReleaseEvent(event)
+            self.sectionClicked.emit(held)
+        else:
+            super().mouseReleaseEvent(event)
+
+    @property
+    def held(self) -> int | None:
+        """The column of scores, once it would have scrolled out of sight. It stays at the edge."""
+        score = self._cells.score_column
+        return score if score is not None and self.sectionViewportPosition(score) < 0 else None
 
     def paintSection(self, painter: QPainter, rect: QRect, section: int) -> None:
         colours, column = theme.current(), self._cells.columns[section]
@@ -62,20 +96,20 @@ class _Heading(QHeaderView):
         side = self._cells.side(section)
         line = QRectF(rect.adjusted(_PADDING, 4, -_PADDING - 1, 0))
         line.setHeight(self.fontMetrics().height())
-        arrow = ""
-        if self.sorting and self.sorting.column == column.name:
-            arrow = " ↓" if self.sorting.descending else " ↑"
+        is_sorted = self.sorting is not None and self.sorting.column == column.name
+        arrow = (" ↓" if self.sorting.descending else " ↑") if self.sorting and is_sorted else ""
+        ink = colours.accent if is_sorted else colours.text
         painter.setFont(self.name_font())
-        painter.setPen(colours.accent if arrow else colours.text)
+        first, second = self.wrapped.get(section, (column.name, ""))
         room = int(line.width()) - painter.fontMetrics().horizontalAdvance(arrow)
-        name = painter.fontMetrics().elidedText(column.name, Qt.TextElideMode.ElideRight, room)
-        painter.drawText(line, side | Qt.TextFlag.TextSingleLine, name + arrow)
+        first = painter.fontMetrics().elidedText(first, Qt.TextElideMode.ElideRight, room)
+        write(painter, line, first + arrow, ink, side)
         if (role := self._cells.roles.get(column.name)) and role != column.name:
             font = self.font()
             font.setPointSizeF(font.pointSizeF() * 0.88)
             painter.setFont(font)
-            painter.setPen(colours.muted)
-            painter.drawText(line.translated(0, line.height()), side, role)
+            second, ink = role, colours.muted
+        write(painter, line.translated(0, line.height()), second, ink, side)
 
 
 class _RowNumbers(QHeaderView):
@@ -156,11 +190,13 @@ class Grid(QTableView):
         self._heading.sorting = sorting
         cursor = self.currentIndex().column() if same and self.hasFocus() else -1
         self.cells.fill(frame, roles or {}, np.arange(frame.height) if order is None else order)
+        self._heading.wrapped = {}
         for column in range(frame.width):
             width = self._fitted_width(column)
             self.setColumnWidth(column, max(widths[column], width) if widths else width)
         digits = self.fontMetrics().horizontalAdvance(f"{frame.height:,}")
         self.verticalHeader().setFixedWidth(digits + 3 * _PADDING)
+        self.updateGeometries()
         self.scrollToTop()
         if cursor >= 0:  # so that Enter sorts by the same column again
             self.setCurrentIndex(self.cells.index(0, cursor))
@@ -193,16 +229,37 @@ class Grid(QTableView):
     def reveal(self, name: str) -> None:
         """Scroll sideways, as little as will show this column whole."""
         names = [column.name for column in self.cells.columns]
-        if name in names and not QGuiApplication.mouseButtons():
-            left = self.columnViewportPosition(column := names.index(name))
-            beyond = left + self.columnWidth(column) - self.viewport().width()
-            if left < 0 or beyond > 0:  # to the edge of a column, so that none is cut in half
-                bar, edges = (
-                    self.horizontalScrollBar(),
-                    map(self._heading.sectionPosition, range(column + 1)),
-                )
-                least = bar.value() + min(left, beyond)
-                bar.setValue(next(edge for edge in edges if edge >= least))
+        if name not in names or QGuiApplication.mouseButtons():
+            return
+        column, score, bar = names.index(name), self.cells.score_column, self.horizontalScrollBar()
+        held = 0 if score is None or score >= column else self.columnWidth(score)
+        starts = [self._heading.sectionPosition(each) - held for each in range(column + 1)]
+        least = starts[-1] + held + self.columnWidth(column) - self.viewport().width()
+        if not least <= bar.value() <= starts[-1]:  # stop at an edge, to cut no column in half
+            bar.setValue(next((start for start in starts if start >= least), starts[-1]))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if (held := self._heading.held) is None or (first := self.rowAt(0)) < 0:
+            return
+        colours, option, width = theme.current(), QStyleOptionViewItem(), self.columnWidth(held)
+        count = self.viewport().height() // self.rowHeight(first) + 2
+        with QPainter(self.viewport()) as painter:
+            for row in range(first, min(first + count, self.cells.rowCount())):
+                index = self.cells.index(row, held)
+                option.rect = QRect(0, self.rowViewportPosition(row), width, self.rowHeight(row))
+                option.state = QStyle.StateFlag.State_None
+                if self.selectionModel().isSelected(index):
+                    option.state = QStyle.StateFlag.State_Selected
+                painter.fillRect(option.rect, colours.surface)
+                self.itemDelegate().paint(painter, option, index)
+                painter.fillRect(option.rect.adjusted(width - 1, 0, 0, 0), colours.border)
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        super().scrollContentsBy(dx, dy)
+        if dx:  # Qt has shifted the held column's pixels along with the rest
+            self.viewport().update()
+            self._heading.viewport().update()
 
     def currentChanged(self, current: Index, previous: Index) -> None:
         """Going up or down leaves in sight the column that was revealed."""
@@ -237,9 +294,20 @@ class Grid(QTableView):
         rows = cells.rowCount() if column < _MEASURED_COLUMNS else 0
         sample = {*range(min(rows, 8)), *range(rows - 1, 0, -(rows // 8 + 1))}
         texts = [cells.text(row, column) for row in sample] or ["-0,000.000"]
-        widths = map(self.fontMetrics().horizontalAdvance, [*texts, cells.roles.get(name, "")])
-        heading = QFontMetrics(self._heading.name_font()).horizontalAdvance(f"{name} ↓")
-        return min(max(*widths, heading, 36) + 2 * _PADDING + 6, _WIDEST)
+        width = max(map(self.fontMetrics().horizontalAdvance, [*texts, cells.roles.get(name, "")]))
+        measure = QFontMetrics(self._heading.name_font()).horizontalAdvance
+        heading = measure(f"{name} ↓")
+        if heading > max(width, _NARROW) and name not in cells.roles and (lines := _halves(name)):
+            self._heading.wrapped[column] = lines
+            heading = max(measure(f"{lines[0]} ↓"), measure(lines[1]))
+        return min(max(width + 6, heading + 2, 40) + 2 * _PADDING, _WIDEST)
+
+
+def _halves(name: str) -> tuple[str, str] | None:
+    """Cut between two words, as near to the middle as can be."""
+    cuts = (found.end() for found in re.finditer(r"[ _](?=.)", name))
+    cut = min(cuts, key=lambda at: abs(2 * at - len(name)), default=None)
+    return (name[:cut].rstrip(), name[cut:]) if cut else None
 
 
 def _pastable(column: pl.Series) -> pl.Series:

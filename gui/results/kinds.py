@@ -1,6 +1,7 @@
 """The kinds of outlier in a table, each a filter."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -14,8 +15,11 @@ from oddflow.gui.kit import icons, widgets
 from oddflow.gui.kit.keyboard import ENTER
 from oddflow.gui.kit.worker import Worker
 from oddflow.operators.scoring.findings import findings
+from oddflow.operators.scoring.reasons import causes, has_reasons
+from oddflow.operators.scoring.scores import read_scores, worst_rows
 
 _MOST_KINDS = 200
+_MARKED_ROWS = 20
 _FEWEST_LINES, _MOST_LINES = 2, 7
 
 
@@ -32,10 +36,12 @@ class Kinds(QListWidget):
 
     chosen = Signal(object)
     """A `Kind`, or None when the chosen one is clicked again."""
-    found = Signal()
+    found = Signal(object)
+    """For each flagged row, or else for the oddest rows, the column that weighs most."""
 
     def __init__(self) -> None:
-        super().__init__(accessibleName="Kinds of outlier")
+        super().__init__()
+        self.setAccessibleName("Kinds of outlier")
         self.kinds: list[Kind] = []
         self._active: Kind | None = None
         self._room = 0
@@ -52,11 +58,11 @@ class Kinds(QListWidget):
         self._worker.abandon()
         self.kinds = []
         self.release()
-        if table.schema.with_role("outlier"):
+        if table.schema.with_role("score"):
             self.setEnabled(False)  # the old lines stay until then, so that the grid does not jump
-            self._worker.start(lambda: [*first, *_kinds_in(table)])
+            self._worker.start(partial(_kinds_in, table, first))
         else:
-            self._show(list(first))
+            self._show((list(first), {}))
 
     def release(self) -> None:
         self._active = None
@@ -76,7 +82,8 @@ class Kinds(QListWidget):
         else:
             super().keyPressEvent(event)
 
-    def _show(self, kinds: list[Kind]) -> None:
+    def _show(self, found: tuple[list[Kind], dict[int, str]]) -> None:
+        kinds, guilty = found
         self.kinds = kinds
         self.clear()
         for kind in kinds[:_MOST_KINDS]:
@@ -87,7 +94,7 @@ class Kinds(QListWidget):
         self.setEnabled(True)
         self.fit_into(4 * self._room)
         self.setVisible(bool(kinds))
-        self.found.emit()
+        self.found.emit(guilty)
 
     def _choose(self, item: QListWidgetItem) -> None:
         kind = self.kinds[self.row(item)]
@@ -96,6 +103,12 @@ class Kinds(QListWidget):
         self.chosen.emit(self._active)
 
 
-def _kinds_in(table: Table) -> list[Kind]:
+def _kinds_in(table: Table, first: Sequence[Kind]) -> tuple[list[Kind], dict[int, str]]:
     with parallel.working():
-        return [Kind(f.title, f.rows, f.values, f.column) for f in findings(table)]
+        found = findings(table)
+        guilty = {row: finding.column for finding in found for row in finding.rows.tolist()}
+        if not found and has_reasons(table):
+            rows = worst_rows(read_scores(table), _MARKED_ROWS)
+            leading = zip(rows.tolist(), causes(table, rows, 1) if len(rows) else [], strict=True)
+            guilty = {row: own[0].column for row, own in leading if own}
+    return [*first, *(Kind(f.title, f.rows, f.values, f.column) for f in found)], guilty

@@ -82,7 +82,8 @@ class LinkedView(QFrame):
         return isinstance(value, Table)
 
     def __init__(self, link: Link) -> None:
-        super().__init__(accessibleName=self.title)
+        super().__init__()
+        self.setAccessibleName(self.title)
         self.link = link
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         set_kind(self, "view")

@@ -22,6 +22,8 @@ from oddflow.gui.state.document import Document
 if TYPE_CHECKING:
     from oddflow.gui.results.viewer import Viewer
 
+_LONGEST_TITLE = 240
+_ARROW_WIDTH = 40
 _INVITATION = "Run the process (F5), or select a step to see what it gave."
 
 
@@ -40,8 +42,8 @@ class ResultsPanel(QWidget):
         self.viewer: Viewer | None = None
         """None until `loader` has brought in pyqtgraph."""
         self.title, self.summary, self.news = Line(kind="heading"), Line(kind="muted"), Line()
-        self.ports = QComboBox(accessibleName="Output")
-        self.ports.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.ports = QComboBox()
+        self.ports.setAccessibleName("Output")
         set_kind(self.ports, "slim")
         self._pinned: Value | None = None
         self._written: Path | None = None
@@ -53,6 +55,7 @@ class ResultsPanel(QWidget):
         self.export = _tool("Export…", icons.icon("export"))
         self.export.setToolTip("Save the model, or the rows that are selected or listed")
         self.stale = _tool("Stale: run again", icons.icon("stale", lambda c: c.warning))
+        self.title.ensurePolished()  # so that it is measured in bold
         self.message = label(kind="muted")
         self.run = QPushButton(icons.icon("run_to"), "Run to here")
         self._lay_out()
@@ -128,6 +131,8 @@ class ResultsPanel(QWidget):
         self._bar.show()
         part = self._document.status(planned.path).part
         self.title.say(" / ".join(planned.path) + (f", for {part}" if part else ""))
+        width = self.title.fontMetrics().horizontalAdvance(self.title.text()) + 2
+        self.title.setFixedWidth(min(width, _LONGEST_TITLE))
         self._list_ports(list(planned.ports.outputs.values()))
         self._offer_tools(planned, value, state == "done")
         self.stale.setVisible(
@@ -154,6 +159,8 @@ class ResultsPanel(QWidget):
             return "This step is bypassed, so it has no result.", False
         if self._document.running:
             return "Running…", False
+        if {problem.code for problem in planned.errors} == {"unwired"}:
+            return "Wire this step's inputs, and it can run.", False
         if planned.path[0] not in self._document.plan.runnable():
             return "This step cannot run until the errors at or before it are put right.", False
         return "This step has not run yet.", True
@@ -178,14 +185,16 @@ class ResultsPanel(QWidget):
         self._breather.start()
 
     def _list_ports(self, ports: list[Port]) -> None:
-        titles = [
-            f"{port.type.noun.partition(' ')[2].capitalize()} ({port.name})" for port in ports
-        ]
+        nouns = (port.type.noun.partition(" ")[2].partition(" with ")[0] for port in ports)
+        titles = [f"{noun.capitalize()} ({p.name})" for noun, p in zip(nouns, ports, strict=True)]
         if titles != [self.ports.itemText(place) for place in range(self.ports.count())]:
             self.ports.clear()
             for title, port in zip(titles, ports, strict=True):
                 self.ports.addItem(title, port.name)
         self.ports.setCurrentIndex(self.ports.findData(self.port))
+        measure = self.ports.fontMetrics().horizontalAdvance
+        self.ports.setFixedWidth(measure(self.ports.currentText()) + _ARROW_WIDTH)
+        self.ports.view().setMinimumWidth(max(map(measure, titles)) + _ARROW_WIDTH)
         self.ports.setVisible(len(ports) > 1)
 
     def _switch_port(self) -> None:

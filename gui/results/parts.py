@@ -13,6 +13,8 @@ from oddflow.gui.kit.widgets import Part
 class Line(widgets.Elided):
     """A line whose tooltip holds what there is no room for."""
 
+    cut = Qt.TextElideMode.ElideRight
+
     def say(self, text: str, kind: str | None = None) -> None:
         self.setText(" ".join(text.split()))
         self.setToolTip(widgets.tooltip(text))

@@ -21,7 +21,8 @@ from oddflow.operators.scoring.wording import measured
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 
-_MOST_COMPARED, _MOST_BESIDE = 16, 3
+_MOST_COMPARED = 16
+_SMALL_PANEL = 1040  # pixels, under the canvas on a laptop
 _HIGHER_IS_BETTER = ("auc", "average_precision", "precision_at_n", "precision", "recall", "f1")
 
 
@@ -123,7 +124,8 @@ class PerformanceView(QWidget):
                 curves.addLayout(bar(self.legend, grow=0, top=0, bottom=6))
             panes.append(panel(curves))
         figures = panel(stack(bar(self.verdict, grow=0, bottom=2), self.grid, grow=1))
-        if len(names) > _MOST_BESIDE and panes:  # the figures take the whole width
+        needed = sum(pane.minimumSizeHint().width() for pane in (figures, *panes))
+        if needed > _SMALL_PANEL and panes:  # the figures take the whole width
             both = side_by_side((figures, 1), (side_by_side(*zip(panes, (2, 5), strict=False)), 1))
             both.setOrientation(Qt.Orientation.Vertical)
             self.grid.setMinimumHeight(5 * self.grid.rowHeight(0))

@@ -8,6 +8,7 @@ import polars as pl
 from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.points import Bools
 from oddflow.engine.table import Table
+from oddflow.gui.results.cells import PINNED_SCORE
 from oddflow.gui.results.kinds import Kind
 from oddflow.operators.scoring.performance import Performance
 from oddflow.operators.scoring.scores import read_flags, read_scores, worst_rows
@@ -40,7 +41,7 @@ class Comparison(NamedTuple):
             for title, rows in sets.items()
             if rows.any()
         ]
-        name = table.schema.unused_name("pinned score")
+        name = table.schema.unused_name(PINNED_SCORE)
         return cls(pl.Series(name, read_scores(pinned), nan_to_null=True), kinds)
 
 

@@ -103,7 +103,7 @@ class TableView(QWidget):
         self.grid.heading_clicked.connect(self._sort)
         self.grid.selection_moved.connect(self._follow_selection)
         self.kinds.chosen.connect(self._list_kind)
-        self.kinds.found.connect(self._mark_kinds)
+        self.kinds.found.connect(self._mark_guilty)
         self.plots.currentChanged.connect(self._follow_sheet)
         self.link.pick.connect(self._pick)
         self.link.narrow.connect(self._narrow)
@@ -288,9 +288,8 @@ class TableView(QWidget):
         if link.causes:
             self.grid.reveal(link.causes[0].column)
 
-    def _mark_kinds(self) -> None:
-        kinds = self.kinds.kinds
-        self.grid.cells.guilty = {r: k.column for k in kinds if k.column for r in k.rows.tolist()}
+    def _mark_guilty(self, guilty: dict[int, str]) -> None:
+        self.grid.cells.guilty = guilty
         self.grid.viewport().update()
 
 

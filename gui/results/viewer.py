@@ -133,7 +133,8 @@ def _table_facts(table: Table) -> list[str]:
     facts = [counted(len(table), "row"), counted(len(table.shown().columns), "column")]
     if (flags := table.result("outlier")) is not None and len(table):
         flagged = int(flags.cast(pl.Boolean).sum())
-        facts.insert(0, f"{counted(flagged, 'outlier')} ({percent(flagged / len(table))})")
+        found = f"{counted(flagged, 'outlier')} ({percent(flagged / len(table))})"
+        facts.insert(0, found if flagged else "No outliers")
     if (scores := table.result("score")) is not None and scores.null_count():
         facts.append(f"{scores.null_count():,} without a score")
     return facts

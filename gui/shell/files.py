@@ -13,7 +13,7 @@ from oddflow.engine.checking.clashes import changed_by_both
 from oddflow.engine.checking.plan import Plan
 from oddflow.engine.editing import edit
 from oddflow.engine.editing.paths import rebase_paths
-from oddflow.engine.errors import OddflowError
+from oddflow.engine.errors import Fix, OddflowError, SetParameters
 from oddflow.engine.process.document import read_text
 from oddflow.engine.storage.safe_write import replacing
 from oddflow.gui.kit import dialogs, home
@@ -45,6 +45,7 @@ class Files(QObject):
         self._document, self._banner, self._window = document, banner, window
         self._saved: str | None = document.text
         """The text as opened or saved; None once the file is gone."""
+        self._draft: NewProcess | None = None
         self._slot = recovery.Slot()
         self._keeper, self._drafter = Worker(self), Worker(self)
         self._keeper.failed.connect(self._admit_no_copy)
@@ -57,6 +58,7 @@ class Files(QObject):
         self._watcher.fileChanged.connect(self._note_disk_activity)
         self._watcher.directoryChanged.connect(self._note_disk_activity)
         document.changed.connect(self._edits_quiet.start)
+        document.fixed.connect(self._draft_again)
 
     @property
     def modified(self) -> bool:
@@ -117,6 +119,7 @@ class Files(QObject):
         if not self.may_close():  # only now, as editing may have gone on while it was made
             return
         self._begin(draft.text, folder=draft.folder)
+        self._draft = draft
         for line in draft.remarks:
             self.told.emit(line)
         if draft.runs_at_once:
@@ -126,10 +129,19 @@ class Files(QObject):
         else:
             self.converted.emit()
 
+    def _draft_again(self, fix: Fix) -> None:
+        """Only a file that can be read shows which of its columns are ids and labels."""
+        document, second_try = self._document, self._draft and self._draft.second_try
+        is_only_edit = document.undo_stack.index() == 1 and document.file is None
+        if second_try and is_only_edit and isinstance(fix, SetParameters):
+            self._settle(document.text)
+            self._drafter.start(partial(second_try, fix.parameters))
+
     def _refuse(self, error: OddflowError) -> None:
         dialogs.complain(self._window, "The file cannot be opened.", error)
 
     def _begin(self, text: str, file: Path | None = None, folder: Path | None = None) -> None:
+        self._draft = None
         self._drafter.abandon()
         self._banner.withdraw(_SHARED)
         self._document.open(text, file, folder)

@@ -66,9 +66,9 @@ class Manual(QTextBrowser):
         )
         self._present("Keys")
 
-    def loadResource(self, kind: int, name: QUrl) -> QImage:
+    def loadResource(self, kind: int, name: QUrl | str) -> QImage:
         """The manual's pictures, at the width of the text."""
-        file = files("oddflow.docs") / name.path()
+        file = files("oddflow.docs") / QUrl(name).path()
         picture = QImage.fromData(file.read_bytes()) if file.is_file() else QImage()
         room = round((_SIZE[0] - 3 * _MARGIN) * self.devicePixelRatioF())
         if picture.width() > room:

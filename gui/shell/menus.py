@@ -42,6 +42,7 @@ class Menus(QObject):
         self.save_as = action("Save &As…", files.save_as, keys="Ctrl+Shift+S")
         self.hand_over = action("Save a Copy with Its &Data…", window.hand_over.ask)
         self.compare = action("&Compare Detectors", bench.compare_detectors, "evaluate")
+        self.tutorial = action("&Tutorial", lambda: self.manual.show_page("tutorial.md"), "help")
         self.export = action("&Export Canvas as PNG…", self._export, "image")
         self.undo = action("&Undo", document.undo_stack.undo, "undo", Key.Undo)
         self.redo = action("&Redo", document.undo_stack.redo, "redo", Key.Redo)
@@ -88,7 +89,7 @@ class Menus(QObject):
         self._menu(
             "&Help",
             [
-                action("&Tutorial", lambda: self.manual.show_page("tutorial.md"), "help"),
+                self.tutorial,
                 action("This &Operator", self._show_operator, keys=Key.HelpContents),
                 action("&All Operators", lambda: self.manual.show_page("operators.md")),
                 action("&Keys", lambda: self.manual.show_keys(window.menuBar())),

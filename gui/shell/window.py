@@ -68,6 +68,7 @@ class Window(QMainWindow):
         document, files, start = self.document, self.files, self.start
         start.back_requested.connect(self.show_start)
         start.new_requested.connect(files.new)
+        start.tutorial_requested.connect(self.menus.tutorial.trigger)
         start.open_requested.connect(files.choose)
         start.data_requested.connect(files.choose_data)
         start.file_chosen.connect(files.open)

@@ -139,11 +139,11 @@ class Workbench(QSplitter):
         except OddflowError as error:
             return document.refused.emit(str(error))
         document.edit("Compare Detectors", made.text)
-        self.canvas.select(last := (*at, made.judge or made.combined))
-        self.canvas.fit()
         self.results.prefer_tab("Agreement")
+        self.canvas.select(made.answer)
+        self.canvas.fit()
         self.reveal(self.results)
-        return document.run([last])
+        return document.run([made.answer])
 
     def _add_operator(self, key: str) -> None:
         self.canvas.prompts.add(key)

@@ -43,6 +43,8 @@ class Document(QObject):
     running_changed = Signal(bool)
     heard = Signal(object)
     """Each piece of `News` from the current run."""
+    fixed = Signal(object)
+    """A one-click `Fix` was applied."""
     refused = Signal(str)
     """Why an attempted edit could not be made."""
 
@@ -113,6 +115,7 @@ class Document(QObject):
 
     def apply_fix(self, problem: Problem, fix: Fix) -> None:
         self.attempt(fix.label, edits.apply_fix, *fixes.placed(self.plan, problem.step, fix))
+        self.fixed.emit(fix)
 
     def move_to(self, file: Path, text: str) -> None:
         """Go on as `file`, where the process has been saved as `text`."""

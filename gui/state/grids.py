@@ -6,7 +6,7 @@ from oddflow.engine.parameters import spelled
 
 def tried_values(top: Plan, step: PlannedStep) -> dict[str, str]:
     """For each parameter of `step` that a grid overrides, the values, such as "2, 4, 8"."""
-    tried = {}
+    tried: dict[str, str] = {}
     for depth in range(1, len(step.path)):
         owner = top.find(step.path[:depth])
         grid = owner.step.parameters.get("grid") if owner else None

@@ -45,7 +45,7 @@ class _Outcome:
         if (flags := value.result("outlier")) is not None:
             return counted(int(flags.cast(bool).sum()), "outlier")
         if value.port_name == "per" and "auc" in value.schema and value["auc"].count():
-            return f"{'Best ' * (len(value) > 1)}AUC {max(value['auc'].drop_nulls()):.3f}"
+            return f"AUC {'≤ ' * (len(value) > 1)}{max(value['auc'].drop_nulls()):.3f}"
         return ""
 
 

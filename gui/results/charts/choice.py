@@ -11,7 +11,8 @@ class Choice(QComboBox):
     """The chart picks a column that suits the current row, until the user picks one."""
 
     def __init__(self, title: str) -> None:
-        super().__init__(accessibleName=title)
+        super().__init__()
+        self.setAccessibleName(title)
         self.is_fixed = False
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(3)

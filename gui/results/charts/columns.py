@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.schema import Role
 from oddflow.engine.table import Table
 from oddflow.gui.results.link import Subset
 from oddflow.operators.expressions.syntax import quoted
@@ -21,7 +22,7 @@ def measures(table: Table) -> list[str]:
 
 def categories(table: Table) -> list[str]:
     """The columns that sort rows into groups, the likeliest to matter first."""
-    order = ("group", "cluster", "regular", "ignore", "label", "outlier")
+    order: tuple[Role, ...] = ("group", "cluster", "regular", "ignore", "label", "outlier")
     columns = (
         column
         for role in order
@@ -82,4 +83,5 @@ def rank_correlations(table: Table, names: list[str], rows: Ints) -> Floats:
     ranks = np.nan_to_num(ranks - middles)
     with np.errstate(invalid="ignore"):
         ranks /= np.linalg.norm(ranks, axis=1, keepdims=True)
-    return np.clip(ranks @ ranks.T, -1, 1)
+    correlations: Floats = np.clip(ranks @ ranks.T, -1, 1)
+    return correlations

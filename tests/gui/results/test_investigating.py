@@ -74,6 +74,44 @@ def test_the_guilty_cell_is_marked_and_scrolled_into_sight(make_bench, engines):
     )
 
 
+def test_the_score_stays_at_the_edge_and_still_sorts(make_bench, engines):
+    more = {f"gauge_{n}": np.random.default_rng(n).normal(size=300) for n in range(12)}
+    bench = make_bench(frame=pl.DataFrame(more).hstack(engines))
+    grid = bench.show("flag").grid
+    assert grid.columnViewportPosition(grid.cells.score_column) < 0
+    bench.click(grid.horizontalHeader().viewport(), QPoint(20, 10))
+    assert bench.tables.arrangement.sorting == ("score", False)
+
+
+def test_without_flags_the_oddest_rows_have_their_cells_marked(make_bench):
+    bench = make_bench(process=NO_ID)
+    cells = bench.show("detect").grid.cells
+    bench.click(bench.tables.grid.viewport(), QPoint(20, 3 * bench.tables.grid.rowHeight(0)))
+    assert [c.name for at, c in enumerate(cells.columns) if cells.wash(0, at)] == ["noise"]
+
+
+def test_new_rows_are_set_among_those_of_the_cluster_that_judged_them(make_bench):
+    rng = np.random.default_rng(1)
+    load, heat = (rng.normal(np.repeat([10, 50], [40, 80])) for _ in range(2))
+    heat[3] = 18
+    process = """\
+oddflow: 1
+steps:
+  read: {op: read, path: engines.parquet}
+  clusters: {op: k_means, in: {exa: read.exa}, k: 2}
+  detect: {op: detect_outlier_clustering, in: {exa: clusters.exa, mod: clusters.clu}}
+  flag:
+    op: generate_outlier_flag
+    in: {exa: detect.exa, mod: detect.mod}
+    method: manual
+    manual_threshold: 6
+  apply: {op: apply_model, in: {exa: read.exa, mod: flag.mod}}
+"""
+    bench = make_bench(frame=pl.DataFrame({"load": load, "heat": heat}), process=process)
+    evidence = bench.chart("Why", "apply").record.evidence
+    assert (evidence.row, evidence.peers) == (3, "39 ordinary rows of cluster_0")
+
+
 def test_a_kind_of_outlier_is_a_filter_until_it_is_clicked_again(bench):
     bench.show("flag")
     click_kind(bench, "High noise in 1 row: 60")

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLabel
 import oddflow
 from oddflow import processes
 from oddflow.engine.editing import edit
-from tests.gui.user import Key, User, counted_scores, finished
+from tests.gui.user import CTRL, Key, User, counted_scores, finished
 
 LOOP = """\
 oddflow: 1
@@ -61,7 +61,7 @@ def test_run_shows_the_new_rows_and_a_click_shows_any_other_step(pumps, editor, 
     assert finished(editor, qtbot) == {"done"}
     qtbot.waitUntil(lambda: results.summary.text().startswith("4 outliers"))
     click_box(pumps, "threshold")
-    assert results.summary.text().startswith("0 outliers")
+    assert results.summary.text().startswith("No outliers")
     marked = {n: i.look.on_show for n, i in editor.bench.canvas.scene.boxes.items()}
     assert {name: port for name, port in marked.items() if port} == {"threshold": "exa"}
     assert counted_scores(results, qtbot).threshold == 3
@@ -92,6 +92,30 @@ def test_problems_name_parameters_by_their_labels(user, editor):
     assert "`" not in words and "--set" not in words
 
 
+def test_a_label_gets_its_role_before_anything_scales_it(user, editor, sensors, qtbot, press):
+    label = pl.Series("label", (np.arange(120) == 7) * 1)
+    pl.read_csv(sensors).with_columns(label).write_csv(sensors)
+    editor.document.attempt("Delete", edit.remove_steps, (), ["clusters", "detect"])
+    click_box(user, "read")
+    user.add("normalize", "knn", "evaluate")
+    press(editor.bench.parameters, "Make label the label")
+    user.key(Key.Key_F5)
+    assert finished(editor, qtbot) == {"done"}
+    assert editor.document.result(("knn",), "exa")["label"].equals(label)
+    assert editor.document.result(("evaluate",), "per")["auc"].to_list() == [1]
+
+
+def test_every_figure_of_three_detectors_is_in_sight(editor, qtbot):
+    editor.files.open_example(next(f for f in processes.examples() if "cancer" in f.name))
+    finished(editor, qtbot)
+    results = editor.bench.results
+    qtbot.waitUntil(lambda: results.viewer is not None and results.viewer.isVisible())
+    grid = results.viewer.currentWidget().widget().grid
+    qtbot.waitUntil(grid.isVisible)
+    last = grid.visualRect(grid.cells.index(0, 3))
+    assert grid.viewport().visibleRegion().boundingRect().contains(last)
+
+
 def test_flag_these_puts_its_step_in_line(pumps, editor, qtbot, press):
     document = editor.document
     document.attempt("Delete", edit.remove_steps, (), ["threshold"])
@@ -117,11 +141,11 @@ def test_the_selected_step_stays_in_sight(pumps, editor):
     pumps.key(Key.Key_F7)
     assert in_sight()
     pumps.key(Key.Key_T)
-    editor.document.undo_stack.undo()
+    pumps.key(Key.Key_Z, CTRL)
     assert in_sight()
 
 
-def test_a_loops_body_shows_the_values_tried(editor, process_file, qtbot):
+def test_a_loops_body_shows_the_values_tried_and_the_round_on_show(editor, process_file, qtbot):
     process_file.write_text(LOOP)
     editor.files.open(process_file)
     User(editor).key(Key.Key_F5)
@@ -130,6 +154,8 @@ def test_a_loops_body_shows_the_values_tried(editor, process_file, qtbot):
     bench.canvas.select(("loop", "clusters"))
     assert box(editor, "clusters").box.caption[-1] == "k = 2, 3"
     assert not bench.parameters.rows["k"].field.isVisible()
+    assert bench.results.title.text() == "loop / clusters, for clusters.k = 3"
+    assert bench.canvas.bar.advice.text().endswith("clusters.k = 3")
 
 
 def test_a_data_file_opens_on_its_answer(editor, sensors, qtbot):
@@ -153,7 +179,7 @@ def test_compare_detectors_marks_the_winner_or_shows_where_they_differ(
     assert finished(editor, qtbot) == {"done"}
     qtbot.waitUntil(lambda: results.viewer is not None and results.viewer.isVisible())
     if "bad" in roles:
-        per = document.result(("evaluate",), "per")
+        per = document.result(("detectors",), "per")
         view = results.viewer.currentWidget().widget()
         assert per.detector[np.argmax(per.average_precision)] in view.verdict.text()
         assert view.grid.horizontalScrollBar().maximum() == 0
@@ -163,7 +189,11 @@ def test_compare_detectors_marks_the_winner_or_shows_where_they_differ(
     row, column = map(view.tops.names.index, ("knn", "hbos"))
     user.click(view.matrix, view.matrix.cell(row, column).center().toPoint())
     knn, hbos = (
-        set(np.argsort(-document.result((name,), "exa")["score"].to_numpy(), kind="stable")[:10])
+        set(
+            np.argsort(
+                -document.result(("detectors", name), "exa")["score"].to_numpy(), kind="stable"
+            )[:10]
+        )
         for name in ("knn", "hbos")
     )
     qtbot.waitUntil(lambda: set(results.viewer.tables.grid.cells.order) == knn - hbos)
@@ -191,6 +221,12 @@ def test_help_has_the_tutorial_the_operator_and_the_keys(user, editor):
     assert "Choose a threshold" in pages["Tutorial"]
     assert pages["This Operator"].startswith("k-Means") and "Max runs" in pages["This Operator"]
     assert "Run to Here" in pages["Keys"] and "Ctrl+S" in pages["Keys"]
+
+
+def test_a_detector_is_found_by_its_short_name(user, editor):
+    click_box(user, "clusters")
+    user.add("clustering")
+    assert editor.document.process.steps["clustering"].op == "detect_outlier_clustering"
 
 
 def test_the_search_finds_an_expressions_functions(user, editor):

@@ -76,8 +76,8 @@ def test_an_opened_process_shows_its_tables_servers_and_real_targets(
     qtbot.waitUntil(lines.isVisible)
     assert lines.textFormat() == Qt.TextFormat.PlainText
     assert lines.text().splitlines() == [
-        f"• reads {workdir}/readings.csv",
-        f"• writes {workdir}/pumps.oddmodel, which is really {workdir.resolve()}/precious.oddmodel",
+        "• reads readings.csv",
+        f"• writes pumps.oddmodel, which is really {workdir.resolve()}/precious.oddmodel",
         '• replaces table "<b>scores" in postgresql://me@127.0.0.1:9/plant',
     ]
     editor.bench.canvas.select(("read",))

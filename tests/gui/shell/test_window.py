@@ -151,13 +151,15 @@ def test_dropping_data_on_the_start_view_ranks_and_explains_it(editor, sensors, 
 
 
 def test_dropped_data_that_cannot_be_read_opens_with_its_fix(editor, workdir, qtbot, press):
-    (workdir / "ragged.csv").write_text("a,b\n" + "1,2\n3,5\n" * 20 + "1,2,3\n4,4\n")
+    rows = "".join(f"S{row},{row % 7}.5\n" for row in range(40))
+    (workdir / "ragged.csv").write_text(f"serial,b\n{rows}S40,2,3\nS41,4\n")
     with qtbot.waitSignal(editor.document.opened):
         editor.files.open(workdir / "ragged.csv")
     assert "done" not in finished(editor, qtbot)
-    press(editor.bench.problems, "Leave out line 42")
-    editor.menus.run.trigger()
+    with qtbot.waitSignal(editor.document.opened):
+        press(editor.bench.problems, "Leave out line 42")
     assert finished(editor, qtbot) == {"done"}
+    assert editor.document.result(("read",), "exa").roles == {"serial": "id"}
 
 
 def test_an_example_runs_at_once_and_is_saved_with_its_data(editor, answers, workdir, press, qtbot):
