@@ -187,7 +187,9 @@ class Translation:
             expanded = self.variables.expanded(text)
             return scalar(expanded) if MACRO.fullmatch(text) else expanded
 
-        files = [name for name, p in kind.parameters().items() if p.mark(File)]
+        files = [
+            name for name, p in kind.parameters().items() if p.mark(File) and name in parameters
+        ]
         operator = kind(**with_texts(parameters, filled) | dict.fromkeys(files, "file"))
         return None if files else operator  # planning would open them
 
