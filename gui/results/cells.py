@@ -48,6 +48,8 @@ class Cells(QAbstractTableModel):
         self.best: Collection[tuple[int, str]] = ()
         """The rows and columns of figures that beat their rivals."""
         self.score_column: int | None = None
+        self.verdicts: pl.Series | None = None
+        """In a review. They stand by the row numbers, which never scroll out of sight."""
         self._flags: pl.Series | None = None
 
     def fill(self, frame: pl.DataFrame, roles: Mapping[str, Role], order: Ints) -> None:
@@ -72,7 +74,9 @@ class Cells(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
         if orientation == Qt.Orientation.Vertical:
             if role == Data.DisplayRole and section < len(self.order):
-                return f"{self.order[section] + 1:,}"
+                row = int(self.order[section])
+                verdict = None if self.verdicts is None else self.verdicts[row]
+                return f"{verdict.split()[0]}  {row + 1:,}" if verdict else f"{row + 1:,}"
             return _RIGHT if role == Data.TextAlignmentRole else None
         if section >= len(self.columns):
             return None

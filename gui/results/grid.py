@@ -194,12 +194,17 @@ class Grid(QTableView):
         for column in range(frame.width):
             width = self._fitted_width(column)
             self.setColumnWidth(column, max(widths[column], width) if widths else width)
-        digits = self.fontMetrics().horizontalAdvance(f"{frame.height:,}")
-        self.verticalHeader().setFixedWidth(digits + 3 * _PADDING)
-        self.updateGeometries()
+        self.fit_row_numbers()
         self.scrollToTop()
         if cursor >= 0:  # so that Enter sorts by the same column again
             self.setCurrentIndex(self.cells.index(0, cursor))
+
+    def fit_row_numbers(self) -> None:
+        verdict = "" if self.cells.verdicts is None else "unsure  "
+        rows = max(map(len, self.cells.columns[:1]), default=0)
+        widest = self.fontMetrics().horizontalAdvance(f"{verdict}{rows:,}")
+        self.verticalHeader().setFixedWidth(widest + 3 * _PADDING)
+        self.updateGeometries()
 
     def keep_in_sight(self) -> None:
         """Ask for the room that every column needs, scroll bar included."""

@@ -181,6 +181,7 @@ class ResultsPanel(QWidget):
         self.viewer.step_changed.connect(self._show_changed)
         self.viewer.tables.plots.picture_requested.connect(self._export_picture)
         self.viewer.refused.connect(self._tell)
+        self.viewer.summary_changed.connect(self.summary.say)
         self._pages.addWidget(self.viewer)
         self._breather.start()
 

@@ -121,6 +121,7 @@ class TableView(QWidget):
         self._comparison, self.link.is_flag_step = pinned, is_flag_step
         self.only_outliers.setVisible(bool(table.schema.with_role("outlier")))
         self.prepared.setVisible(table.shown() is not table)
+        self.grid.cells.verdicts = None
         self.grid.fill(pl.DataFrame())
         self.grid.cells.guilty, self.grid.cells.explained = {}, (None, ())
         # Waiting a moment for a short table's rows saves them from blinking at each rerun.
@@ -159,6 +160,12 @@ class TableView(QWidget):
         link.table_changed.emit()
         self._follow_selection()
         link.rows_changed.emit()
+
+    def show_verdicts(self, verdicts: pl.Series) -> None:
+        """At once, though the ranking that they lead to may take longer."""
+        self.grid.cells.verdicts = verdicts
+        self.grid.fit_row_numbers()
+        self.grid.verticalHeader().viewport().update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.kinds.fit_into(self.height())

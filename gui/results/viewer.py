@@ -24,11 +24,14 @@ from oddflow.gui.state.document import Document
 from oddflow.operators.scoring.performance import Performance
 from oddflow.operators.scoring.wording import percent
 
+_BETWEEN = "  ·  "
+
 
 class Viewer(QStackedWidget):
     step_changed = Signal(object)
     """The path of a step that was added or changed from here, whose result is to be shown."""
     refused = Signal(str, str)
+    summary_changed = Signal(str)
 
     def __init__(self, document: Document, parent: QWidget) -> None:
         super().__init__(parent)
@@ -48,6 +51,7 @@ class Viewer(QStackedWidget):
         self.reviewer = Reviewer(document, self.tables)
         self.reviewer.step_wanted.connect(self.step_changed)
         self.reviewer.failed.connect(self._refuse)
+        self.reviewer.reranked.connect(self._sum_up)
         self.addWidget(self.tables)
         document.opened.connect(self._start_afresh)
 
@@ -75,8 +79,8 @@ class Viewer(QStackedWidget):
         else:
             facts = [] if isinstance(value, Table) else model_facts(value)
             self._show(tabs(others) if len(others) != 1 else next(iter(others.values())))
+        self._summary = _BETWEEN.join(facts)
         self.reviewer.follow(step, port, value)
-        self._summary = "  ·  ".join(facts)
         return self._summary
 
     def release(self) -> None:
@@ -107,6 +111,10 @@ class Viewer(QStackedWidget):
         area = QScrollArea(widgetResizable=True)
         area.setWidget(view)
         self.setCurrentIndex(self.addWidget(area))
+
+    def _sum_up(self, table: Table) -> None:
+        self._summary = _BETWEEN.join(_table_facts(table))
+        self.summary_changed.emit(self._summary)
 
     def _show_comparison(self, comparison: Comparison) -> None:
         link = self.tables.link

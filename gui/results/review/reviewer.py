@@ -29,6 +29,8 @@ class Reviewer(QObject):
     step_wanted = Signal(object)
     """The path of the step to run and show."""
     failed = Signal(object)
+    reranked = Signal(object)
+    """The table as it is with the latest verdicts."""
 
     patience: float | None = 0.15
     """Seconds that a key waits for the new ranking, to move on to its best row. After that it
@@ -213,6 +215,7 @@ class Reviewer(QObject):
         if moves_on:
             self._move_on(len(passed))
         self._count()
+        self.reranked.emit(ranked.result)
         return None
 
     def _move_on(self, start: int) -> None:
@@ -225,6 +228,7 @@ class Reviewer(QObject):
     def _count(self) -> None:
         assert self._ledger
         verdicts = self._ledger.file.by_row["verdict"]
+        self._view.show_verdicts(verdicts)
         self.bar.progress.say(f"{verdicts.count():,} reviewed, {(verdicts == 'real').sum():,} real")
         self.bar.progress.setToolTip(tooltip(f"Saved in {self._ledger.file.path}"))
 

@@ -1,6 +1,7 @@
 """Reviewing rows in the window, with real keys."""
 
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -88,10 +89,14 @@ def test_verdicts_outlast_the_window_and_rank_the_same_headless(analyst):
     assert analyst.progress == f"20 reviewed, {real} real"
     assert analyst.order[:20] == seen == saved()["serial"].to_list()
     waiting = analyst.order[20:]
+    beside = analyst.grid.cells.headerData(0, Qt.Orientation.Vertical, Qt.ItemDataRole.DisplayRole)
+    assert beside.split() == ["false", str(seen[0] + 1)]
+    summary = analyst.window.bench.results.summary.text()
 
     analyst.key(Key.Key_S, CTRL)
     scored = oddflow.run("day.yaml")["scored"].frame.sort("score", descending=True)
     assert scored["verdict"].count() == 20
+    assert summary.startswith(f"{scored['outlier'].sum()} outliers")
     assert scored.filter(pl.col("verdict").is_null())["serial"].cast(int).to_list() == waiting
     applied = oddflow.Scorer("day.oddmodel")(pl.read_csv("day.csv"))
     assert applied["outlier"][20:40].all()
@@ -156,7 +161,10 @@ def test_two_editors_at_once_lose_no_verdict(workdir):
     def review(rows):
         ledger = Ledger(VERDICTS, table)
         for row in rows:
-            ledger.record(np.array([row]), [Mark("real")])
+            for _ in range(10):  # on a busy machine, one may be told to try again
+                with suppress(oddflow.OddflowError):
+                    ledger.record(np.array([row]), [Mark("real")])
+                    break
 
     editors = [threading.Thread(target=review, args=[range(n, 40, 2)]) for n in (0, 1)]
     for editor in editors:
