@@ -57,7 +57,7 @@ def _invalid(
         return Problem(message, parameter=parameter.name if parameter else None)
     if parameter.name not in given:
         message = f"`{parameter.name}` is not set. Give it {parameter.accepted}."
-        return Problem(message, parameter=parameter.name)
+        return Problem(message, parameter=parameter.name, code="unset")
     if parameter.container and len(details["loc"]) > 1 and details["type"] != "literal_error":
         place = ".".join(map(str, details["loc"]))
         return Problem(f"`{place}`: {details['msg'].lower()}.", parameter=parameter.name)

@@ -14,6 +14,7 @@ from oddflow.gui.canvas.diagram import Box, Socket
 from oddflow.gui.kit import theme
 from oddflow.gui.kit.widgets import plain, sentence
 from oddflow.gui.state.outcomes import StepStatus, duration
+from oddflow.gui.state.terms import UNFINISHED
 
 WIDTH = placement.BOX_WIDTH
 BADGE_RADIUS = 11
@@ -42,9 +43,12 @@ class Look:
     """The output whose result the results panel has."""
 
     @property
-    def is_unwired(self) -> bool:
-        """Which is how every step starts, and so no cause for alarm."""
-        return any(p.code == "unwired" and p.step[-1] == self.box.name for p in self.problems)
+    def next_to_do(self) -> str:
+        """If it still lacks a wire or a setting, which is no cause for alarm."""
+        own = [p for p in self.problems if p.code in UNFINISHED and p.step[-1] == self.box.name]
+        if any(problem.code == "unwired" for problem in own):
+            return "Not wired yet"
+        return f"Set “{own[0].parameter}”".replace("_", " ") if own else ""
 
     @cached_property
     def frame(self) -> QRectF:
@@ -79,8 +83,8 @@ class Look:
             return State("run", colours.accent, f"Running{share}")
         if status.state == "failed":
             return State("error", colours.error, "Failed", plain(f"Failed: {status.message}"))
-        if self.is_unwired:
-            return State("", colours.muted, "Not wired yet")
+        if self.next_to_do:
+            return State("", colours.muted, self.next_to_do)
         if errors:
             headline = counted(len(errors), "error")
             return State("", colours.error, headline, sentence(errors[0].message))

@@ -196,7 +196,7 @@ class BoxPainting:
 
     def _paint_badge(self) -> None:
         painter, colours, centre = self._painter, theme.current(), self.look.frame.topRight()
-        worst = "notice" if self.look.is_unwired else gravest_first(self.look.problems)[0].severity
+        worst = "notice" if self.look.next_to_do else gravest_first(self.look.problems)[0].severity
         colour, radius = colours.severity(worst), BADGE_RADIUS
         painter.setPen(pen(colour, 1.5))
         painter.setBrush(colour if worst == "error" else colours.surface)

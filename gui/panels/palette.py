@@ -14,14 +14,31 @@ from oddflow.gui.kit.search import Match, search
 OPERATOR_MIME = "application/x-oddflow-operator"
 _OPERATOR = Qt.ItemDataRole.UserRole
 _PURPOSES = {
-    "Start here": ("auto", "time_series"),
-    "Far from all other rows": ("isolation_forest", "knn", "one_class_svm"),
-    "Off the usual pattern": ("clustering", "gaussian_detector", "rpca"),
-    "Odd for its neighbours": ("lof", "loop", "cof", "inflo", "loci"),
-    "One column at a time": ("hbos", "univariate"),
-    "Several together": ("combine_scores",),
+    "detect": {
+        "Start here": "auto time_series check_rules",
+        "Far from all other rows": "isolation_forest knn one_class_svm",
+        "Off the usual pattern": "clustering gaussian_detector rpca replicator",
+        "Odd for its neighbours": "lof loop cof inflo loci aloci",
+        "One column at a time": "hbos univariate",
+        "Several together": "combine_scores",
+    },
+    "prepare": {
+        "Rows": "filter_examples sort sample split_data find_duplicates remove_duplicates",
+        "Columns": "select_attributes set_role rename generate_attributes generate_id "
+        "remove_useless_attributes remove_correlated_attributes",
+        "Values": "replace_missing_values map replace discretize nominal_to_numerical",
+        "Scales": "normalize transform_to_normal pca",
+        "Whole tables": "join append aggregate pivot de_pivot transpose "
+        "distance_table benford_test",
+    },
+    "evaluate": {
+        "From scores to answers": "generate_outlier_flag add_reasons explain_outliers "
+        "group_incidents write_report",
+        "Your verdicts": "review learn_from_verdicts",
+        "Measures": "evaluate evaluate_clusters check_drift correlation_matrix",
+    },
 }
-"""The detectors, by the kind of outlier that they find."""
+"""The long families, by what their operators are for. Any other, such as a plugin's, comes last."""
 
 
 class _Tree(QTreeWidget):
@@ -106,8 +123,7 @@ class Palette(QWidget):
         bold.setBold(True)
         for family in FAMILIES:
             own = [op for op in self._operators.values() if op.family == family]
-            members = list(_by_purpose(own) if family == "detect" else map(_listed, own))
-            if members:
+            if members := list(_by_purpose(own, _PURPOSES.get(family, {}))):
                 heading = QTreeWidgetItem([family.capitalize()])
                 heading.setFont(0, bold)
                 heading.setIcon(0, icons.muted_icon("right"))
@@ -137,14 +153,17 @@ class Palette(QWidget):
         return item.data(0, _OPERATOR) if item else None
 
 
-def _by_purpose(detectors: list[type[Operator]]) -> Iterator[QTreeWidgetItem]:
-    left = {detector.key.removeprefix("detect_outlier_"): detector for detector in detectors}
-    for purpose, names in (*_PURPOSES.items(), ("Others", tuple(left))):
-        if members := [left.pop(name) for name in names if name in left]:
+def _by_purpose(
+    operators: list[type[Operator]], purposes: dict[str, str]
+) -> Iterator[QTreeWidgetItem]:
+    left = {operator.key.removeprefix("detect_outlier_"): operator for operator in operators}
+    for purpose, names in (purposes | {"Others": " ".join(left)}).items():
+        members = [left.pop(name) for name in names.split() if name in left]
+        if members and purposes:
             heading = QTreeWidgetItem([purpose])
             heading.setFlags(Qt.ItemFlag.NoItemFlags)
             yield heading
-            yield from map(_listed, members)
+        yield from map(_listed, members)
 
 
 def _listed(operator: type[Operator]) -> QTreeWidgetItem:

@@ -104,7 +104,8 @@ class Preview(QWidget):
         errors = [problem for problem in problems if problem.severity == "error"]
         self.notes.show_problems(errors)
         if self._failure and not self._reader.busy:
-            self.caption.setText(_BLOCKED if errors else widgets.sentence(str(self._failure)))
+            reason = widgets.sentence(widgets.plain(str(self._failure)))
+            self.caption.setText(_BLOCKED if errors else reason)
         else:
             self.caption.setText("Reading the first rows…" if self._reader.busy else _ADVICE)
 

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 from oddflow.engine.errors import Problem, Severity, StepPath, counted
 from oddflow.gui.kit import icons, keyboard, widgets
 from oddflow.gui.state.document import Document
+from oddflow.gui.state.terms import UNFINISHED
 
 CHECKING = "Checking…"
 _MOST_LISTED = 40
@@ -61,7 +62,7 @@ class ProblemNotes(QWidget):
 
     def _note(self, problem: Problem) -> QWidget:
         fixes = [widgets.row(fix, None) for fix in _fix_buttons(self._document, problem)]
-        if problem.code == "unwired":  # as every new step is
+        if problem.code in UNFINISHED:
             problem = replace(problem, severity="notice")
         words = widgets.column(_message(problem, problem.severity), *fixes, gap=4)
         return widgets.panel(widgets.row(_sign(problem), words, gap=6, grow=1))

@@ -24,6 +24,7 @@ BINS = 36
 NEIGHBOURS = 3
 _SAMPLE = 20_000
 _MOST_SHAPES = 60
+_CATEGORIES = ("label", "group", "cluster")
 _ORDINARY_SHARE = 0.95
 _FARTHEST = 3.0  # spreads; past that a column differs no more, so that it cannot decide alone
 
@@ -164,7 +165,7 @@ def _shape(
     if column.role in ("id", "time") or column.kind == "other" or not len(peers):
         return None
     own, others = values.slice(row, 1), values.gather(peers)
-    if column.kind in ("text", "boolean") or own.has_nulls():
+    if column.kind in ("text", "boolean") or column.role in _CATEGORIES or own.has_nulls():
         return Share(int(others.eq_missing(own).sum()), len(peers))
     known, value = without_gaps(numbers_of(others)), float(numbers_of(own)[0])
     if not len(known):

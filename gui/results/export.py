@@ -1,5 +1,6 @@
 """Saving a result to a file, through the operators that a process would use."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, counted
 from oddflow.engine.points import Ints
 from oddflow.engine.ports import Value
+from oddflow.engine.schema import Column
 from oddflow.engine.storage import model_file
 from oddflow.engine.table import Table
 from oddflow.gui.kit import dialogs
@@ -107,5 +109,20 @@ def _export(value: Value | QImage, file: Path) -> str:
             StoreModel(path=str(file)).execute(Context(), {"mod": value})
             return f'Wrote the model to "{file.name}".'
         write = Write(path=str(file), original_values=False)
-        write.execute(Context(), {"exa": value})
+        is_text = file.suffix.lower() in (".csv", ".tsv")
+        write.execute(Context(), {"exa": _with_dates_as_they_came(value) if is_text else value})
     return f'Wrote {counted(len(value), "row")} to "{file.name}".'
+
+
+def _with_dates_as_they_came(table: Table) -> Table:
+    """For a person to find again in the file that they came from. Write has one form for all."""
+
+    def spelled(column: Column) -> pl.Series:
+        dates = table[column.name]
+        form = column.format if column.format and "%" in column.format else "%Y-%m-%d"
+        if isinstance(dates.dtype, pl.Datetime) and not re.search("%-?[HIT]", form):
+            form += " %H:%M:%S%.f" + "%:z" * bool(dates.dtype.time_zone)
+        return dates.dt.to_string(form)
+
+    dated = (c for c in table.schema if table[c.name].dtype in (pl.Date, pl.Datetime))
+    return Table(table.frame.with_columns(map(spelled, dated)))

@@ -6,6 +6,8 @@ from oddflow.engine.checking.plan import Plan
 from oddflow.engine.errors import Problem
 from oddflow.engine.schema import Schema
 
+UNFINISHED = ("unwired", "unset")
+"""The codes of the errors that a step starts with: it lacks a wire or a setting."""
 _WAYS_OUT = {
     "Set it under `vars`, or with `--set": "Give it one under Variables, with no step selected.",
     "`oddflow operators` lists": "Swap the step for another operator (S).",

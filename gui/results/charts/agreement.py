@@ -81,7 +81,7 @@ class Agreement(LinkedView):
         self.heading.say(f"How many of their {count} oddest rows the detectors share")
 
     def _refuse(self, error: OddflowError) -> None:
-        self.heading.say(widgets.sentence(str(error)))
+        self.heading.say(widgets.sentence(widgets.plain(str(error))))
 
     def _told(self, row: int, column: int) -> str:
         assert self.tops

@@ -43,6 +43,16 @@ def test_the_palette_is_used_from_the_keyboard_and_drags_the_key(shown, qtbot):
     assert chosen.args == ["write_database"]
 
 
+def test_the_palette_lists_each_operator_once_and_the_detectors_by_purpose(shown):
+    palette, operators = shown(Palette()), registry.load_all()[0]
+    palette.show_operators(operators.values())
+    families = map(palette.tree.topLevelItem, range(palette.tree.topLevelItemCount()))
+    items = {f.text(0): list(map(f.child, range(f.childCount()))) for f in families}
+    keys = [item.data(0, Qt.ItemDataRole.UserRole) for own in items.values() for item in own]
+    assert sorted(filter(None, keys)) == sorted(operators)
+    assert [item.text(0) for item in items["Detect"][:2]] == ["Start here", "Automatic"]
+
+
 def test_the_preview_shows_guesses_and_a_click_changes_them(opened, shown, qtbot, choose):
     preview = shown(Preview(opened))
     preview.show_step(("read",))

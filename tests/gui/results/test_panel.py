@@ -117,6 +117,15 @@ def test_export_keeps_to_the_selection_with_row_numbers_and_reasons(bench, tmp_p
     assert written["why"][0].startswith("noise 60, usually ")
 
 
+@pytest.mark.parametrize("when", ["2019-03-23 20:21:09", "23/03/2019 20:21:09", "03/23/2019"])
+def test_export_writes_dates_as_they_came(make_bench, tmp_path, when):
+    (tmp_path / "trips.csv").write_text(f"when,fare\n{when},7\n")
+    bench = make_bench(process="oddflow: 1\nsteps:\n  read: {op: read, path: trips.csv}\n")
+    bench.show("read")
+    export(bench, "again")
+    assert (tmp_path / "again.csv").read_text() == f"row,when,fare\n1,{when},7\n"
+
+
 def test_a_chart_is_saved_as_a_picture(bench, tmp_path):
     chart = bench.chart("Boxes", "flag")
     export(bench, "boxes", bench.tables.plots.save)

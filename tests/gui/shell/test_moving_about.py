@@ -81,6 +81,14 @@ def test_a_new_box_repeats_no_name_and_is_calm_until_it_is_wired(user, editor):
     assert (look.box.caption, look.state().headline) == (("z score",), "Not wired yet")
 
 
+def test_a_box_asks_calmly_for_a_setting_and_lists_the_columns_that_it_is_given(user, editor):
+    click_box(user, "detect")
+    user.add("sort")
+    assert box(editor, "sort").look.state().headline == "Set “by”"
+    editor.document.attempt("Set", edit.set_parameters, ("sort",), {"by": ["heat", "load"]})
+    assert box(editor, "sort").box.caption == ("by heat, load",)
+
+
 def test_problems_name_parameters_by_their_labels(user, editor):
     document = editor.document
     document.attempt("Set", edit.set_parameters, ("detect",), {"algorithm": "cblof", "gamma": 0.2})
