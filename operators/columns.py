@@ -46,6 +46,10 @@ def holding(table: Table, names: Iterable[str]) -> Table:
 
 def as_text(values: pl.Series) -> pl.Series:
     """Any column as text, with one spelling for a number whether it is held as 7 or as 7.0."""
+    if values.dtype == pl.Duration:
+        return values.dt.to_string("polars")
+    if values.dtype.is_nested():
+        raise OddflowError(f'column "{values.name}" holds lists or records, not values. Drop it.')
     if values.dtype.is_decimal():
         return values.cast(pl.String).str.replace(r"\.0*$|(\.\d*[1-9])0+$", "${1}")
     if values.dtype.is_float():

@@ -16,7 +16,7 @@ from oddflow.operators.maths.neighbours.aloci import aloci
 
 
 class DetectOutlierAloci(Detector, key="detect_outlier_aloci", title="Detect Outlier (aLOCI)"):
-    """Estimate LOCI by counting rows in the cells of random grids, for tables too long for it.
+    """Estimate LOCI by counting rows in the cells of random grids, which suits long tables.
 
     It suits a few columns: with many, nearly every row is alone in its cell and the scores are 0.
     The estimate is rough, so another seed gives a somewhat different ranking. It gives no model.
@@ -25,8 +25,7 @@ class DetectOutlierAloci(Detector, key="detect_outlier_aloci", title="Detect Out
     measures_distance: ClassVar[bool] = True
 
     level_difference: Annotated[Count, Field(le=30)] = 4
-    """How many times the cell that rows are compared over is halved to give the one that they are
-    counted in."""
+    """A row's own cell is compared with those around it, in a cell this many halvings larger."""
     tree_depth: Annotated[Count, Field(le=30)] = 10
     """How many times the cells are halved in all."""
     number_of_grids: Annotated[Count, Field(le=1000)] = 20

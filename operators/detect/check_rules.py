@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from oddflow.engine.basis import Basis
+from oddflow.engine.basis import Basis, require_rows
 from oddflow.engine.context import Context, silent
 from oddflow.engine.detector import Scored, planned, trained
 from oddflow.engine.errors import OddflowError, Tally
@@ -65,6 +65,7 @@ class CheckRules(Operator, key="check_rules", family="detect"):
         exa: Annotated[Table, "The rows to check."],
         mod: Annotated[AnomalyModel | None, "A detector, to find what no rule foresees."],
     ) -> Scored:
+        require_rows(exa)
         is_new = bool(exa.origin and exa.origin.is_new)
         learned = _detector_scores(ctx, exa, mod) if mod else None
         exa = exa.drop(_results(exa.schema)) if mod else exa
@@ -82,8 +83,10 @@ class CheckRules(Operator, key="check_rules", family="detect"):
         if mod and learned is not None:
             model = _beside(ctx, model, mod, without_gaps(learned))
             scores = None if model.threshold is None else model.lifted(learned, exa, ctx)
-        scored, model = found = trained(ctx, exa, model, scores)
-        return Scored(BoundScorer(model, scored.schema)(exa, silent()), model) if is_new else found
+        found = trained(ctx, exa, model, scores)
+        if is_new:
+            return found._replace(exa=BoundScorer(found.mod, exa.schema)(exa, silent()))
+        return found
 
     def _formulas(self, ctx: Context, schema: Schema) -> list[Formula]:
         formulas = []
@@ -119,13 +122,16 @@ class RuleModel(AnomalyModel, kind="check_rules"):
 
     @cached_property
     def row_wise(self) -> bool:
-        inner = (self.rules, *filter(None, [self.detector]))
-        return super().row_wise and all(part.row_wise for part in inner)
+        return super().row_wise and self.rules.row_wise and (self.detector or self.rules).row_wise
 
     @property
     def streams(self) -> bool:
-        inner = (self.rules, *filter(None, [self.detector]))
-        return super().streams and all(part.streams for part in inner)
+        return super().streams and self.rules.streams and (self.detector or self.rules).streams
+
+    @property
+    def is_steady(self) -> bool:
+        """A test for duplicates looks back, but that makes no series of the rows."""
+        return self.detector.is_steady if self.detector else self.rules.row_wise
 
     @property
     def thresholds_by_group(self) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Detect Outlier (Replicator Network)."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -32,7 +32,10 @@ class ReplicatorModel(PointModel, kind="detect_outlier_replicator"):
     output: Annotated[Floats, Shape("hidden + 1", "d")]
 
     def score_points(self, points: Points) -> Floats:
-        return points.map_rows(lambda block: sum(self._errors(block) ** 2) / points.d)
+        def mean_square(block: Floats) -> Floats:
+            return sum(self._errors(block) ** 2, np.zeros(block.shape[1])) / points.d
+
+        return points.map_rows(mean_square)
 
     def reasons(self, points: Points) -> Reasons:
         values = points.matrix()
@@ -98,5 +101,5 @@ class DetectOutlierReplicator(
             network.partial_fit(batch, batch if points.d > 1 else batch[:, 0])
         layers = map(np.vstack, zip(network.coefs_, network.intercepts_, strict=True))
         names = ("widening", "narrowing", "rewidening", "output")
-        weights = dict(zip(names, layers, strict=True))
+        weights: dict[str, Any] = dict(zip(names, layers, strict=True))
         return ReplicatorModel(basis=rows.basis, usual=usual, scale=scale, **weights)

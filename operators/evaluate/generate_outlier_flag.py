@@ -52,9 +52,10 @@ class GenerateOutlierFlag(Operator, key="generate_outlier_flag", family="evaluat
     """
 
     method: Method = "contamination"
-    """Flag what stands out, which in a clean table is nothing. Or flag a share of the rows, a
-    number of them, those above a score, or those far above the mean score; or take the threshold
-    with the best F1 on labels, or one that normal rows seldom pass."""
+    """automatic: flag what stands out, which in a clean table is nothing. contamination: a share
+    of the rows. top_n: a number of them. manual: those above a score. z_score: those far above the
+    mean score. best_f1: what fits the labels best. false_alarm_rate: what normal rows
+    seldom reach."""
     contamination_threshold: Annotated[Share, When(method="contamination")] = 0.05
     """The share of the rows to flag. Rows tied at the cut are all flagged or all spared."""
     top_n: Annotated[Count, When(method="top_n")] = 10

@@ -59,8 +59,8 @@ class WriteReport(Operator, key="write_report", family="evaluate"):
         find_score(exa)
         if self.amount and exa.complete and not exa.with_role("outlier"):
             message = "`amount` ranks outliers, and the rows have no flags."
-            fix = InsertBefore("Add Generate Outlier Flag", "generate_outlier_flag")
-            ctx.error(f"{message} Add Generate Outlier Flag.", fix, parameter="amount")
+            flag = InsertBefore("Add Generate Outlier Flag", "generate_outlier_flag")
+            ctx.error(f"{message} Add Generate Outlier Flag.", flag, parameter="amount")
         return {"exa": exa}
 
     def run(

@@ -85,8 +85,9 @@ class CrossValidation(Composite, key="cross_validation"):
         for number, outcome in enumerate(self.run_jobs(ctx, jobs)):
             if isinstance(outcome, OddflowError):
                 raise StepFailed([problem.about(names[number]) for problem in outcome.problems])
-            if not isinstance(model := outcome["mod"], AnomalyModel):
-                raise OddflowError(f"the body's `mod` is {model.noun}. Give a detector's.")
+            if not isinstance(given := outcome["mod"], AnomalyModel):
+                raise OddflowError(f"the body's `mod` is {given.noun}. Give a detector's.")
+            model = given
             if number < self.folds:
                 scorer = BoundScorer(model, exa.schema)
                 parts.append(scorer(exa.take(fold == number), ctx.about(names[number])))

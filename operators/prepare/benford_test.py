@@ -23,11 +23,11 @@ _NONCONFORMING = 0.015  # Nigrini's (2012) limit for the mean absolute deviation
 
 
 class BenfordTest(Operator, key="benford_test"):
-    """Test whether amounts start with 1 to 9 as often as Benford's law says, in each group.
+    """Test whether the first digits of amounts follow Benford's law, in each group.
 
-    Invented amounts, and those kept just under a limit, seldom do. The law suits only amounts
-    that span several powers of ten. A group fails if its digits are off by 1.5 percentage points
-    on average, and by more than chance. One with under 110 amounts is not judged.
+    Among amounts that span several powers of ten, 30% start with 1 and under 5% with 9. Invented
+    ones, and those kept just under a limit, seldom do. A group fails if its digits are off by 1.5
+    percentage points on average, and by more than chance. One with under 110 amounts is not judged.
     """
 
     column: Annotated[str, Columns(("number",), as_shown=True)]
@@ -37,7 +37,7 @@ class BenfordTest(Operator, key="benford_test"):
     significance: Probability = 0.01
     """The chance that any group fails though all follow the law."""
     name: Annotated[str, Field(min_length=1)] = "benford_excess"
-    """The new column, true for a row of a failed group that starts with its most overused digit."""
+    """The new column. In a group that fails, it marks the amounts with the most overused digit."""
 
     class Out(NamedTuple):
         exa: Annotated[Table, "Every row, with one more column that detectors ignore."]

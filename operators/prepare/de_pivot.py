@@ -32,7 +32,7 @@ class DePivot(Operator, key="de_pivot", title="De-Pivot"):
     value_column: Name = "value"
     """The new column for the values."""
     numbered: bool = False
-    """Say it by the column's place among those chosen, from 1, and not by its name."""
+    """Fill `name_column` with 1, 2, 3 for the columns chosen, and not with their names."""
     keep_gaps: bool = True
     """Give an empty cell a row too."""
     original_values: bool = True

@@ -155,5 +155,7 @@ def _first_alike(table: Table, names: list[str]) -> pl.Series:
 
 
 def _numbers(values: pl.Series) -> Floats:
-    values = values.cast(pl.Datetime("us")).dt.epoch() if values.dtype.is_temporal() else values
+    if values.dtype.is_temporal():
+        is_span = values.dtype in (pl.Time, pl.Duration)
+        values = values.cast(pl.Duration("us") if is_span else pl.Datetime("us")).to_physical()
     return gaps_emptied(values.cast(pl.Float64)).to_numpy()

@@ -101,7 +101,7 @@ def _breaches(scored: Table, rows: Ints) -> list[Finding]:
     found = []
     for name, reason in explanation.items():
         if name in rules and len(places := np.flatnonzero(reason.term)):
-            value, usual, comparison, _ = (part[int(places[0])] for part in reason.series)
+            value, usual, comparison, *_ = (part[int(places[0])] for part in reason.series)
             cause = Cause(name, value, usual, 1.0, comparison)
             found.append(Finding(name, "broken", rows[places], [cause]))
     return found

@@ -110,7 +110,7 @@ def loop_files(t: Translation) -> None:
     pattern = settings.word("filter") or settings.word("filter_by_regex")
     glob = settings.word("filter_by_glob")
     if "filter" not in settings and settings.word("filter_type", "glob") == "glob":
-        pattern = None
+        pattern = ""
     else:
         glob = ""
     for key, usual, ours in (

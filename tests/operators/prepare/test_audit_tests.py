@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, time
 
 import numpy as np
 import polars as pl
@@ -75,3 +75,9 @@ def test_first_digits_are_those_that_are_written(step):
 def test_benford_takes_a_table_with_no_rows(step):
     empty = pl.DataFrame(schema={"x": pl.Float64, "g": pl.String})
     assert len(step("benford_test", empty, column="x", by="g").groups) == 0
+
+
+def test_a_time_of_day_has_a_window_in_days_too(step):
+    rows = {"at": [time(9), time(9, 30), time(12)]}
+    found = step("find_duplicates", rows, time="at", window=1 / 24).exa
+    assert found["duplicate"].to_list() == [False, True, False]

@@ -102,3 +102,10 @@ def test_a_typed_table_has_its_types():
     assert table.frame.to_dict(as_series=False) == {"site": ["north", "south"], "limit": [5, None]}
     with pytest.raises(OddflowError, match="is no table"):
         operator("create_table", text="a\n1,2")()
+
+
+def test_a_duration_can_name_a_column_and_a_list_is_refused(step):
+    waits = pl.DataFrame({"wait": [3_600_000_000]}).cast(pl.Duration("us"))
+    assert step("pivot", waits, across="wait").exa.columns == ["rows_1h"]
+    with pytest.raises(OddflowError, match='"x" holds lists'):
+        step("transpose", {"x": [[1, 2]]})
