@@ -93,20 +93,25 @@ def _gathered(parts: list[tuple[Ints, Reason]], length: int) -> Reason:
 
 
 def reasons_by_substitution(
-    score: Callable[[Points], Floats], points: Points, usual: Floats
+    score: Callable[[Points], Floats],
+    points: Points,
+    usual: Floats,
+    score_swapped: Callable[[Floats, Floats], Floats] | None = None,
 ) -> Reasons:
     """For any detector: how far the score falls when one column takes its usual value, plus how
     far a wholly usual row's score rises when it takes that one value from the row.
 
     The first half sees broken relations, the second sees a column whose effect others mask.
+    `score_swapped` is for a detector that has a quicker way than scoring once for each column.
     """
-    scores = score(points)
-    ordinary = [np.full(points.n, value) for value in usual]
-    baseline = score(Points(usual[:, None]))
-    terms = np.empty((points.d, points.n))
-    for index in range(points.d):
-        without, alone = list(points.columns), list(ordinary)
-        without[index], alone[index] = ordinary[index], points.columns[index]
-        fall, rise = scores - score(Points(without)), score(Points(alone)) - baseline
-        terms[index] = np.maximum(fall, 0) / 2 + np.maximum(rise, 0) / 2
-    return Reasons(terms, np.array(ordinary))
+
+    def by_column(rows: Floats, others: Floats) -> Floats:
+        """(d, rows): the scores when one column takes its values from `others`."""
+        swaps = ([*rows[:at], others[at], *rows[at + 1 :]] for at in range(len(rows)))
+        return np.array([score(Points(columns)) for columns in swaps])
+
+    swapped = score_swapped or by_column
+    own, ordinary = points.matrix(), np.repeat(usual[:, None], points.n, axis=1)
+    fall = score(points) - swapped(own, ordinary)
+    rise = swapped(ordinary, own) - score(Points(usual[:, None]))
+    return Reasons(np.maximum(fall, 0) / 2 + np.maximum(rise, 0) / 2, ordinary)

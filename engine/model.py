@@ -159,7 +159,11 @@ class ClusterModel(Model):
         return None
 
     def apply(self, table: Table, ctx: Context) -> Table:
-        places, names = self.assign(table, ctx), pl.Series(self.names, dtype=pl.String)
+        return self.with_clusters(table, self.assign(table, ctx), ctx)
+
+    def with_clusters(self, table: Table, places: Ints, ctx: Context) -> Table:
+        """`table` with the names of these `places`, which are as `assign` gives them."""
+        names = pl.Series(self.names, dtype=pl.String)
         # Both numbers past the names land on a final None, with which gathering is much slower.
         if places.min(initial=0) == NO_CLUSTER or places.max(initial=0) == len(names):
             names = names.extend_constant(None, 1)

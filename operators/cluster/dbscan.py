@@ -71,9 +71,8 @@ class Dbscan(Operator, key="dbscan", title="DBSCAN", family="cluster"):
         rows = training_rows(ctx, exa, measures_distance=True)
         check_magnitudes(rows)
         epsilon = self.epsilon and self.epsilon * (1 if self.include_boundary else _JUST_UNDER)
-        cores = find_cores(rows.points, epsilon, self.min_points)
+        cores, labels = find_cores(rows.points, epsilon, self.min_points)
         k = int(cores.clusters.max()) + 1
-        labels = clusters_of(rows.points, cores, noise=k)
         by_appearance = np.append(np.argsort(np.argsort(first_rows(labels, k + 1)[:k])), k)
         sizes, centroids = group_means(rows.points, by_appearance[labels], k + 1)
         model = DbscanModel(
@@ -89,4 +88,6 @@ class Dbscan(Operator, key="dbscan", title="DBSCAN", family="cluster"):
             f"with `epsilon` {cores.epsilon:.4g}, DBSCAN found {counted(k, 'cluster')} and "
             f"{counted(sizes[k], 'row')} of noise."
         )
-        return Clustered(model.apply(exa, ctx) if self.add_cluster_attribute else exa, model)
+        if self.add_cluster_attribute:
+            exa = model.with_clusters(exa, rows.spread(by_appearance[labels], NO_CLUSTER), ctx)
+        return Clustered(exa, model)

@@ -10,6 +10,7 @@ from oddflow.engine.basis import Rows
 from oddflow.engine.context import Context
 from oddflow.engine.detector import Detector
 from oddflow.engine.errors import OddflowError
+from oddflow.engine.explanation import Reasons, reasons_by_substitution
 from oddflow.engine.features import ADD_NORMALIZE, usual_values
 from oddflow.engine.model import PointModel
 from oddflow.engine.parameters import Probability, Seed, When
@@ -17,8 +18,8 @@ from oddflow.engine.points import Floats, Points
 from oddflow.engine.record import Shape
 from oddflow.operators.maths.boundaries.svm import (
     Kernel,
+    Machine,
     fit_boundary,
-    kernel_sums,
     most_rows,
     spreads,
 )
@@ -45,12 +46,25 @@ class OneClassSvmModel(PointModel, kind="detect_outlier_one_class_svm"):
 
     def decision_values(self, points: Points) -> Floats:
         """Positive inside the boundary, negative outside."""
-        machine = self.support_vectors, self.weights, self.kernel, self.degree, self.coef0
-        return kernel_sums(points, self.centre, self.scale, *machine) - self.offset
+        return self._machine.sums(points) - self.offset
 
     def score_points(self, points: Points) -> Floats:
+        return self._scores(self._machine.sums(points))
+
+    def reasons(self, points: Points) -> Reasons:
+        def swapped(rows: Floats, others: Floats) -> Floats:
+            return self._scores(self._machine.swapped_sums(rows, others))
+
+        return reasons_by_substitution(self.score_points, points, self.usual, swapped)
+
+    @property
+    def _machine(self) -> Machine:
+        shape = self.kernel, self.degree, self.coef0
+        return Machine(self.centre, self.scale, self.support_vectors, self.weights, *shape)
+
+    def _scores(self, sums: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return 1 - self.decision_values(points) / self.peak
+            return 1 - (sums - self.offset) / self.peak
 
 
 class DetectOutlierOneClassSvm(

@@ -66,24 +66,39 @@ def fit_boundary(
     return Boundary(vectors, weights, float(machine.offset_[0]), machine.fit_status_ == 0)
 
 
-def kernel_sums(
-    points: Points,
-    centre: Floats,
-    scale: float,
-    vectors: Floats,
-    weights: Floats,
-    kind: Kernel,
-    degree: int,
-    coef0: float,
-) -> Floats:
+class Machine(NamedTuple):
     """Σ αᵢ·K(vᵢ, z) for z = (x − centre)·scale. Less the offset, that is the decision value."""
-    machine = read_only(vectors.T), read_only(weights), get_args(Kernel).index(kind), degree, coef0
 
-    def some(rows: slice) -> Floats:
+    centre: Floats
+    scale: float
+    vectors: Floats
+    weights: Floats
+    kind: Kernel
+    degree: int
+    coef0: float
+
+    def sums(self, points: Points) -> Floats:
+        given, spans = self._for_kernels(), parallel.spans(points.n, _ROWS_PER_TASK)
+
+        def some(rows: slice) -> Floats:
+            return _kernel_sums(self._scaled(points.matrix(rows)), *given)
+
+        return np.concatenate(parallel.each(some, spans))
+
+    def swapped_sums(self, rows: Floats, others: Floats) -> Floats:
+        """(d, rows): the sum for each row when one column takes its value from `others`. All d
+        of them cost little more than one sum does."""
+        given = self._for_kernels()
+        pairs = zip(self._scaled(rows).T.copy(), self._scaled(others).T.copy(), strict=True)
+        return np.array(parallel.each(lambda pair: _swapped_sums(*pair, *given), pairs)).T
+
+    def _scaled(self, matrix: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return _kernel_sums((points.matrix(rows) - centre[:, None]) * scale, *machine)
+            return (matrix - self.centre[:, None]) * self.scale
 
-    return np.concatenate(parallel.each(some, parallel.spans(points.n, _ROWS_PER_TASK)))
+    def _for_kernels(self) -> tuple[Floats, Floats, int, int, float]:
+        kind = get_args(Kernel).index(self.kind)
+        return read_only(self.vectors.T), read_only(self.weights), kind, self.degree, self.coef0
 
 
 @kernel
@@ -104,12 +119,45 @@ def _kernel_sums(
                 for row in range(n):
                     inner[row] += values[row] * coordinate
         for row in range(n):
-            similarity = inner[row]
-            if kind == _RBF:
-                similarity = math.exp(-similarity)
-            elif kind == _POLY:
-                similarity = (similarity + coef0) ** degree
-            elif kind == _SIGMOID:
-                similarity = math.tanh(similarity + coef0)
-            sums[row] += weights[vector] * similarity
+            sums[row] += weights[vector] * _similarity(inner[row], kind, degree, coef0)
     return sums
+
+
+@kernel
+def _swapped_sums(
+    row: Floats,
+    other: Floats,
+    vectors: Floats,
+    weights: Floats,
+    kind: int,
+    degree: int,
+    coef0: float,
+) -> Floats:
+    """The terms before and after each column are summed apart: taking a huge term off the total
+    would leave only rounding."""
+    d = len(row)
+    sums, after = np.zeros(d), np.zeros(d + 1)
+    for vector in range(len(vectors)):
+        for column in range(d - 1, -1, -1):
+            after[column] = after[column + 1] + _term(row[column], vectors[vector, column], kind)
+        before = 0.0
+        for column in range(d):
+            inner = before + _term(other[column], vectors[vector, column], kind) + after[column + 1]
+            sums[column] += weights[vector] * _similarity(inner, kind, degree, coef0)
+            before += _term(row[column], vectors[vector, column], kind)
+    return sums
+
+
+@kernel
+def _term(value: float, coordinate: float, kind: int) -> float:
+    return (value - coordinate) ** 2 if kind == _RBF else value * coordinate
+
+
+@kernel
+def _similarity(inner: float, kind: int, degree: int, coef0: float) -> float:
+    """From a squared distance for rbf, and from an inner product for the others."""
+    if kind == _RBF:
+        return math.exp(-inner)
+    if kind == _POLY:
+        return (inner + coef0) ** degree
+    return math.tanh(inner + coef0) if kind == _SIGMOID else inner

@@ -2,8 +2,8 @@
 
 A core row has at least `min_points` rows within ε, itself included. Core rows within ε of each
 other share a cluster, and any other row joins its nearest core row if that is within ε.
-scikit-learn's own DBSCAN holds every neighbourhood at once and cannot be stopped; here they are
-visited a few at a time, so memory stays linear. Matrices are (rows, d), as the tree wants them.
+scikit-learn's own DBSCAN holds every neighbourhood at once and cannot be stopped; here none is
+kept, so memory stays linear. Matrices are (rows, d), as the tree wants them.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, SetParameters
@@ -27,7 +26,6 @@ _SHRINKAGE = 0.8
 _SURVEYED_ROWS = 512
 _GLANCED_ROWS = 20_000
 _QUERY_WORK = 2**27  # Rows searched × columns × queries, should the tree rule nothing out.
-_PAIRS_AT_ONCE = 2**19
 _FARTHEST = 1e145  # Beyond any training row, and its square is still finite.
 
 
@@ -37,9 +35,11 @@ class Cores(NamedTuple):
     epsilon: float
 
 
-def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
-    """The distinct core rows and their clusters."""
-    (rows, copies, _), _ = distinct_rows(points)
+def find_cores(points: Points, epsilon: float | None, min_points: int) -> tuple[Cores, Ints]:
+    """The distinct core rows with their clusters, and each row's cluster. Noise is the last."""
+    from oddflow.operators.maths.neighbours.linking import linked_groups
+
+    (rows, copies, _), locations = distinct_rows(points)
     if epsilon is not None:
         # A glance at some rows spares the wait. Rows that are not core have few neighbours.
         some = rows[:: -(-len(rows) // _GLANCED_ROWS)]
@@ -47,10 +47,12 @@ def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
         pairs = others * (len(rows) / len(some)) ** 2 - 2 * len(rows) * min_points
         _refuse_past_limit(pairs, margin=1.2)
     tree = _large_tree(rows)
-    reach = _in_pieces(partial(_reach, tree, copies, min_points), rows, tree)
+    reach, nearby = np.empty(len(rows)), tree.indices  # its own order keeps a search in cache
+    reach[nearby] = _in_pieces(partial(_reach, tree, copies, min_points), rows[nearby], tree)
     if epsilon is None:
         epsilon = _automatic_epsilon(tree, rows, reach)
-    cores = rows[reach <= epsilon]
+    is_core = reach <= epsilon
+    cores = rows[is_core]
     if not len(cores):
         least = f" (to {reach.min():.3g} or more)" if np.isfinite(reach.min()) else ""
         raise OddflowError(
@@ -60,7 +62,12 @@ def find_cores(points: Points, epsilon: float | None, min_points: int) -> Cores:
         )
     tree = _large_tree(cores)
     _refuse_past_limit(_pairs(tree, cores, epsilon))
-    return Cores(cores, _connect(tree, cores, epsilon), epsilon)
+    # SciPy sums the squares in another order, so its distance may differ in the last bit.
+    found = Cores(cores, linked_groups(cores, np.nextafter(epsilon, np.inf)), epsilon)
+    clusters = np.empty(len(rows), np.int64)
+    clusters[is_core] = found.clusters
+    clusters[~is_core] = _nearest_clusters(tree, rows[~is_core], found, found.clusters.max() + 1)
+    return found, clusters[locations]
 
 
 def _refuse_past_limit(pairs: float, margin: float = 1) -> None:
@@ -75,13 +82,15 @@ def _refuse_past_limit(pairs: float, margin: float = 1) -> None:
 
 def clusters_of(points: Points, cores: Cores, noise: int) -> Ints:
     """The cluster of each row's nearest core row, or `noise` if that is beyond ε."""
-    tree = _large_tree(cores.rows)
+    return _nearest_clusters(_large_tree(cores.rows), row_major(points), cores, noise)
 
-    def assign(rows: Floats) -> Ints:
-        distances, nearest = tree.query(np.clip(rows, -_FARTHEST, _FARTHEST))
+
+def _nearest_clusters(tree: Any, rows: Floats, cores: Cores, noise: int) -> Ints:
+    def assign(some: Floats) -> Ints:
+        distances, nearest = tree.query(np.clip(some, -_FARTHEST, _FARTHEST))
         return np.where(distances <= cores.epsilon, cores.clusters[nearest], noise)
 
-    return _in_pieces(assign, row_major(points), tree).astype(np.int64)
+    return _in_pieces(assign, rows, tree).astype(np.int64)
 
 
 def _tree(rows: Floats) -> Any:
@@ -123,39 +132,7 @@ def _automatic_epsilon(tree: Any, rows: Floats, reach: Floats) -> float:
 
 
 def _pairs(tree: Any, rows: Floats, epsilon: float) -> float:
-    """About how many pairs of rows are neighbours."""
-    return float(_survey(tree, rows, epsilon).mean() * len(rows))
-
-
-def _survey(tree: Any, rows: Floats, epsilon: float) -> Floats:
-    """How many neighbours each of a few evenly spaced rows has."""
+    """About how many pairs of rows are neighbours, going by a few evenly spaced rows."""
     surveyed = rows[:: -(-len(rows) // _SURVEYED_ROWS)]
-    return _in_pieces(partial(tree.query_ball_point, r=epsilon, return_length=True), surveyed, tree)
-
-
-def _connect(tree: Any, cores: Floats, epsilon: float) -> Ints:
-    """Number the groups of core rows that chains of neighbours join."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    n = len(cores)
-    groups: NDArray[np.integer] = np.arange(n)
-    # The tree compares squares, and ε² can round to below the square that ε is the root of.
-    radius = np.nextafter(epsilon, np.inf)
-
-    def links(piece: slice) -> Ints:
-        nearby = tree.indices[piece]  # The tree's own order keeps a piece compact.
-        pairs = _tree(cores[nearby]).sparse_distance_matrix(tree, radius, output_type="ndarray")
-        own, other = groups[nearby[pairs["i"]]], groups[pairs["j"]]
-        return np.stack([own[own != other], other[own != other]])
-
-    fitting = int(_PAIRS_AT_ONCE / _survey(tree, cores, radius).max()) + 1
-    pieces = parallel.spans(n, min(fitting, _piece_rows(tree)))
-    found: list[Ints] = []
-    for wave in parallel.spans(len(pieces), 8):
-        found += parallel.each(links, pieces[wave])
-        if wave.stop == len(pieces) or sum(pairs.shape[1] for pairs in found) > _PAIRS_AT_ONCE:
-            own, other = np.concatenate(found, axis=1)
-            graph = coo_array((np.ones(len(own), np.bool_), (own, other)), shape=(n, n))
-            groups, found = connected_components(graph, directed=False)[1][groups], []
-    return np.unique(groups, return_inverse=True)[1].astype(np.int64)
+    count = partial(tree.query_ball_point, r=epsilon, return_length=True)
+    return float(_in_pieces(count, surveyed, tree).mean() * len(rows))

@@ -6,6 +6,8 @@ from sklearn.svm import OneClassSVM
 
 import oddflow
 from oddflow.engine.context import Context
+from oddflow.engine.explanation import reasons_by_substitution
+from oddflow.engine.points import Points
 from oddflow.engine.storage.model_file import load_model, store_model
 
 ROWS = np.random.default_rng(0).normal(size=(300, 3)) + np.array([1, 2, 3])
@@ -74,3 +76,12 @@ def test_a_large_table_is_fitted_on_a_sample_and_scored_whole(caplog):
 
 def test_rows_that_all_lie_on_the_boundary_score_one():
     np.testing.assert_allclose(scores(np.array([[0.0], [1]])), 1, atol=1e-3)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid"])
+def test_its_reasons_are_those_of_swapping_each_column_and_scoring_again(kernel):
+    model = svm(ROWS, kernel=kernel).mod
+    points = Points(np.vstack([ROWS[:20], [1e12, 4, 3]]).T.copy())
+    expected = reasons_by_substitution(model.score_points, points, model.usual)
+    np.testing.assert_allclose(model.reasons(points)[0][:, :20], expected[0][:, :20], atol=1e-9)
+    np.testing.assert_allclose(model.reasons(points)[0][0, 20], expected[0][0, 20], rtol=1e-9)
