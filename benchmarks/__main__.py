@@ -1,7 +1,7 @@
 """oddflow beside its peers, as Markdown: `python -m benchmarks [SECTION ...]`.
 
 Run it from the checkout, on a quiet Linux machine, with the dependency group `peers` installed.
-It exits with 1 if a quality check fails or a job breaks. A missed target is only reported.
+It exits with 1 if a quality check fails or a job breaks.
 """
 
 import argparse
@@ -21,8 +21,8 @@ from benchmarks.data import Options
 from benchmarks.timing import COMPARISON, print_table
 
 CHECKOUT = Path(__file__).parents[1]
-TABLES = ["kmeans", "cblof", "cmgos", "detectors", "neighbours", "job", "streaming", "cluster"]
-TABLES += ["sweep", "stop"]
+TABLES = ["paths", "kmeans", "cblof", "cmgos", "detectors", "neighbours", "job", "streaming"]
+TABLES += ["cluster", "sweep", "stop"]
 SECTIONS = [*TABLES, "editor", "quality"]
 
 
@@ -44,7 +44,7 @@ def main() -> int:
 
     cores = len(os.sched_getaffinity(0))
     print(f"Python {platform.python_version()}, {cores} {platform.machine()} cores. ", end="")
-    print(f"Scale {options.scale:g}; the targets are for scale 1.", flush=True)
+    print(f"Scale {options.scale:g}.", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         # Peers may use every core, and all sides keep bytecode even in a read-only install.
         env = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}

@@ -32,7 +32,7 @@ def fitting(algorithm: str, k: int, rows: Floats) -> Cells:
     found = ours.result
     reference = sum_of_squares(rows, ran(peers)["PyOD"].result.cluster_centers_)
     right = agreement(found.exa["score"], formula(algorithm, found, rows, rows), "the formula")
-    return compare(ours, peers, 8, right, as_tight(rows, found.clu.centroids, reference))
+    return compare(ours, peers, right, as_tight(rows, found.clu.centroids, reference))
 
 
 def scoring(algorithm: str, k: int, rows: Floats) -> Cells:
@@ -40,7 +40,7 @@ def scoring(algorithm: str, k: int, rows: Floats) -> Cells:
     found, peer = fit(algorithm, k, frame_of(training)), pyod(k, training)
     ours = timed(lambda: operator("apply_model")(exa=frame, mod=found.mod).exa["score"])
     right = agreement(ours.result, formula(algorithm, found, training, rows), "the formula")
-    return compare(ours, time_peers(rows, {"PyOD": peer.decision_function}), 6, right)
+    return compare(ours, time_peers(rows, {"PyOD": peer.decision_function}), right)
 
 
 def fit(algorithm: str, k: int, table: Any) -> Any:

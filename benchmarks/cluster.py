@@ -1,9 +1,10 @@
-"""Commands on a running Dask cluster on loopback, beside the same command alone, on synthetic
-data. The workers share this machine's cores, which a run alone already uses, so this shows what
-Dask costs and projects nothing about more machines. Memory is the command's, without the workers.
+"""Commands on a running Dask cluster on loopback, on synthetic data: two workers beside one, each
+with one thread. They share this machine's cores and disk with the scheduler and the command, so
+this measures nothing about more machines. Memory and CPU time are the command's alone.
 """
 
 import logging
+import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -13,10 +14,8 @@ from typing import Any
 import polars as pl
 
 from benchmarks.data import Options, frame_of, mixture
-from benchmarks.streaming import applying, written_scores
-from benchmarks.timing import ODDFLOW, Cells, Check, Job, Skipped, timed_command
-
-HEADINGS = ["Alone", "One worker", "Two workers", "Two against one", "Quality"]
+from benchmarks.streaming import applying
+from benchmarks.timing import ODDFLOW, Cells, Check, Job, Skipped, compare, timed_command
 
 LOOP = """\
 oddflow: 1
@@ -37,15 +36,25 @@ steps:
 
 
 def jobs(options: Options) -> Iterator[Job]:
-    for detector, full in {"cblof": 3_000_000, "detect_outlier_lof": 1_000_000}.items():
-        count = options.rows(full)
-        yield f"apply {detector}, {count:,} x 16", partial(scoring, detector, count)
+    yield from scoring_jobs(options)
     count = options.rows(50_000)
-    yield f"Loop Parameters, 8 trials of LoOP, {count:,} x 16", partial(looping, count)
+    yield f"Dask, Loop Parameters, 8 trials of LoOP, {count:,} x 16", partial(looping, count)
+
+
+def scoring_jobs(options: Options) -> Iterator[Job]:
+    for detector, full in {"detect_outlier_lof": 2_000_000, "cblof": 20_000_000}.items():
+        count = options.rows(full)
+        yield f"Dask, apply {detector}, {count:,} x 16", partial(scoring, detector, count)
 
 
 def scoring(detector: str, count: int) -> Cells:
-    return measure(applying(detector, count, "parquet"), partial(written_scores, "parquet"))
+    def scores() -> pl.DataFrame:
+        found = pl.read_parquet("scored/*.parquet", columns=["score"])
+        shutil.rmtree("scored")
+        return found
+
+    warm_up = applying(detector, min(count, 500_000), "parquet", "warm/")  # a part for each worker
+    return measure(applying(detector, count, "parquet", "scored/"), warm_up, scores)
 
 
 def looping(count: int) -> Cells:
@@ -57,15 +66,16 @@ def looping(count: int) -> Cells:
     rows, odd = mixture(count)
     frame_of(rows).with_columns(odd=odd).write_parquet("labelled.parquet")
     Path("loop.yaml").write_text(LOOP)
-    return measure([*ODDFLOW, "run", "loop.yaml"], trials)
+    command = [*ODDFLOW, "run", "loop.yaml"]
+    return measure(command, command, trials)
 
 
-def measure(command: list[str], output: Callable[[], Any]) -> Cells:
+def measure(command: list[str], warm_up: list[str], output: Callable[[], Any]) -> Cells:
     if not find_spec("distributed"):
         raise Skipped("Dask is not installed")
     from distributed import LocalCluster
 
-    alone, expected = timed_command(command), output()
+    alone, expected = timed_command(command, warm_up), output()
     spread, same = [], True
     for workers in (1, 2):
         with LocalCluster(
@@ -75,8 +85,12 @@ def measure(command: list[str], output: Callable[[], Any]) -> Cells:
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             silence_logs=logging.CRITICAL,
+            env={"POLARS_MAX_THREADS": "1"},
         ) as cluster:
-            spread.append(timed_command([*command, "--dask", cluster.scheduler_address]))
+            dask = ["--dask", cluster.scheduler_address]
+            spread.append(timed_command([*command, *dask], [*warm_up, *dask]))
         same &= output().equals(expected)
-    gain = f"{spread[0].seconds / spread[1].seconds:.2f}x"
-    return [*map(str, [alone, *spread]), gain, str(Check(same, "equal to the run alone"))]
+    one, two = spread
+    right = Check(same, "equal to the run without Dask")
+    *cells, _ = compare(two, {"one worker": one}, right)
+    return [*cells, f"without Dask {alone}; the command's CPU time {two.cpu_seconds:.2f} s"]

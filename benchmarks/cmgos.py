@@ -28,9 +28,9 @@ def jobs(options: Options) -> Iterator[Job]:
     for estimation, more in {"reduction": SHAPES, "regularization": []}.items():
         for name in ["synthetic", "cover", *more]:
             yield options.job(estimation, name, partial(reestimating, estimation))
-    for most, target in {5000: 15, 50_000: 40}.items():
+    for most in (5000, 50_000):
         for name in ("synthetic", "cover"):
-            yield options.job("mcd", name, partial(searching, target), most)
+            yield options.job("mcd", name, searching, most)
 
 
 def reestimating(estimation: str, rows: Floats) -> Cells:
@@ -42,7 +42,7 @@ def reestimating(estimation: str, rows: Floats) -> Cells:
     except np.linalg.LinAlgError as error:
         raise Skipped("the plain steps fail on a singular cluster") from error
     right = agreement(ours.result["score"], peer.result, "the peer")
-    return compare(ours, {"NumPy + SciPy": peer}, 3, right)
+    return compare(ours, {"NumPy + SciPy": peer}, right)
 
 
 def plain(rows: Floats, centroids: Floats, pooling: float) -> Floats:
@@ -81,7 +81,7 @@ def mahalanobis(rows: Floats, mean: Floats, covariance: Floats) -> Any:
     return np.einsum("ij,ij->i", whitened, whitened)
 
 
-def searching(target: float, rows: Floats) -> Cells:
+def searching(rows: Floats) -> Cells:
     frame, h = frame_of(rows).with_columns(group=pl.lit("all")), int(SUPPORT * len(rows))
 
     def scores(**more: int) -> Any:
@@ -97,4 +97,4 @@ def searching(target: float, rows: Floats) -> Cells:
     peer = ran(peers)["MinCovDet"].result
     theirs = log_determinant(mahalanobis(rows, peer.raw_location_, peer.raw_covariance_))
     gap = log_determinant(scores(times_to_remove_outlier=0)) - theirs
-    return compare(ours, peers, target, Check(gap <= 0.01, f"log-determinant {gap:+.4f}"))
+    return compare(ours, peers, Check(gap <= 0.01, f"log-determinant {gap:+.4f}"))

@@ -9,27 +9,26 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cache, partial
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from benchmarks.data import Options
-from benchmarks.timing import Cells, Check, Job, Skipped, compare, median, once
+from benchmarks.timing import Cells, Check, Job, Peers, Skipped, compare, median, once
 from oddflow import operator
 
 SERVER = "ODDFLOW_TEST_POSTGRES"
 FILE = "rows.db"
-TARGETS = {"ADBC": 1, "pandas": 3}
+PEERS = ("ADBC", "pandas")
 
 
 def jobs(options: Options) -> Iterator[Job]:
     count = options.rows(1_000_000)
     for system in ("sqlite", "postgresql"):
         for task in (writing, reading):
-            for peer in TARGETS:
-                name = f"{system}, {task.__name__} {count:,} x 11, {peer}"
-                yield name, partial(task, system, count, peer)
+            yield f"{system}, {task.__name__} {count:,} x 11", partial(task, system, count)
 
 
 @cache
@@ -52,10 +51,7 @@ def through(peer: str, system: str, work: Callable[[Any], Any]) -> Any:
     """pandas takes the connection that its manual gives for each system."""
     address = FILE if system == "sqlite" else os.environ[SERVER]
     if peer == "ADBC":
-        try:
-            connection = import_module(f"adbc_driver_{system}.dbapi").connect(address)
-        except ModuleNotFoundError as error:
-            raise Skipped(error) from error
+        connection = import_module(f"adbc_driver_{system}.dbapi").connect(address)
     elif system == "sqlite":
         connection = sqlite3.connect(address)
     else:
@@ -74,37 +70,42 @@ def is_whole(found: pl.DataFrame, count: int) -> Check:
     return Check(same, "every number and text comes back exactly")
 
 
-def writing(system: str, count: int, peer: str) -> Cells:
-    write = operator("write_database", **place(system), table="ours", if_exists="replace")
-    frame = (
-        rows(count).to_arrow(compat_level=pl.CompatLevel.oldest())
-        if peer == "ADBC"
-        else rows(count).to_pandas()
-    )
+def peers(system: str, work: Callable[[str, Any], Any]) -> Peers:
+    return {
+        peer: median(partial(once, partial(through, peer, system, partial(work, peer))))
+        if peer == "pandas" or find_spec(f"adbc_driver_{system}")
+        else "skipped: it is not installed"
+        for peer in PEERS
+    }
 
-    def theirs(connection: Any) -> None:
+
+def writing(system: str, count: int) -> Cells:
+    write = operator("write_database", **place(system), table="ours", if_exists="replace")
+    in_arrow = rows(count).to_arrow(compat_level=pl.CompatLevel.oldest())
+    in_pandas = rows(count).to_pandas()
+
+    def theirs(peer: str, connection: Any) -> None:
         if peer == "pandas":
-            frame.to_sql("theirs", connection, if_exists="replace", index=False)
+            in_pandas.to_sql("theirs", connection, if_exists="replace", index=False)
         else:
             with connection.cursor() as cursor:
-                cursor.adbc_ingest("theirs", frame, mode="replace")
+                cursor.adbc_ingest("theirs", in_arrow, mode="replace")
 
-    other = median(partial(once, partial(through, peer, system, theirs)))
+    write(exa=rows(1))  # imports the driver
     ours = median(partial(once, partial(write, exa=rows(count))))
     back = operator("read_database", **place(system), table="ours")().exa.frame
-    return compare(ours, {peer: other}, TARGETS[peer], is_whole(back, count))
+    return compare(ours, peers(system, theirs), is_whole(back, count))
 
 
-def reading(system: str, count: int, peer: str) -> Cells:
+def reading(system: str, count: int) -> Cells:
     import pandas as pd
 
-    def theirs(connection: Any) -> Any:
+    def theirs(peer: str, connection: Any) -> Any:
         if peer == "pandas":
             return pd.read_sql("select * from ours", connection)
         with connection.cursor() as cursor:
             return cursor.execute("select * from ours").fetch_arrow_table()
 
     operator("write_database", **place(system), table="ours", if_exists="replace")(exa=rows(count))
-    other = median(partial(once, partial(through, peer, system, theirs)))
     ours = median(partial(once, operator("read_database", **place(system), table="ours")))
-    return compare(ours, {peer: other}, TARGETS[peer], is_whole(ours.result.exa.frame, count))
+    return compare(ours, peers(system, theirs), is_whole(ours.result.exa.frame, count))

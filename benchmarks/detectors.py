@@ -47,7 +47,7 @@ def gaussian(multivariate: bool, rows: Floats) -> Cells:
     ours = scored("gaussian_detector", rows, multivariate=multivariate)
     peer = timed(partial(scipy, rows))
     right = agreement(ours.result, peer.result, "the peer")
-    return compare(ours, {"SciPy": peer}, 3 if multivariate else 8, right)
+    return compare(ours, {"SciPy": peer}, right)
 
 
 def hbos(rows: Floats) -> Cells:
@@ -66,7 +66,7 @@ def hbos(rows: Floats) -> Cells:
     ours = scored("detect_outlier_hbos", rows, number_of_bins=BINS)
     right = agreement(ours.result, sum(map(rarity, rows.T)), "the formula")
     # PyOD works a column at a time.
-    return compare(ours, time_peers(np.asfortranarray(rows), {"PyOD": pyod}), 6, right)
+    return compare(ours, time_peers(np.asfortranarray(rows), {"PyOD": pyod}), right)
 
 
 def forest(rows: Floats) -> Cells:
@@ -95,4 +95,4 @@ def forest(rows: Floats) -> Cells:
         np.corrcoef(side.result[some], steady)[0, 1] for side in (ours, ran(peers)["scikit-learn"])
     )
     right = Check(mine >= theirs - 0.03, f"correlation {mine:.3f}, scikit-learn {theirs:.3f}")
-    return compare(ours, peers, 5, right)
+    return compare(ours, peers, right)

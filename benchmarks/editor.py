@@ -22,7 +22,7 @@ from PySide6.QtWidgets import QApplication
 
 import oddflow
 from benchmarks import editor_views
-from benchmarks.editor_watch import STALL_TARGET, Watch, wait
+from benchmarks.editor_watch import Watch, wait
 from benchmarks.timing import print_table
 from oddflow.engine.editing import edit
 from oddflow.gui.shell.application import launch
@@ -49,7 +49,6 @@ main()
 class Figure(NamedTuple):
     what: str
     seconds: float
-    target: float
 
 
 def open_window() -> Watch:
@@ -82,7 +81,7 @@ def big_table(watch: Watch, folder: Path, size: str) -> Iterator[Figure]:
     file.write_text(editor_views.SCORING + "outputs: {scored: detect.exa}", encoding="utf-8")
 
     def figure(doing: str, act: Callable[[], object]) -> Figure:
-        return Figure(f"Worst stall {doing} {size}", watch.stall(act), STALL_TARGET)
+        return Figure(f"Worst stall {doing} {size}", watch.stall(act))
 
     yield figure("opening a process that reads", lambda: window.files.open(file))
     yield figure("previewing", lambda: bench.canvas.select(("read",)))
@@ -106,7 +105,7 @@ def stopping(watch: Watch) -> Iterator[Figure]:
     start = time.perf_counter()
     watch.window.menus.stop.trigger()
     wait(watch.idle)
-    yield Figure("From Stop until the worker thread is idle", time.perf_counter() - start, 1)
+    yield Figure("From Stop until the worker thread is idle", time.perf_counter() - start)
 
 
 def dragging(watch: Watch, operators: int) -> Iterator[Figure]:
@@ -131,8 +130,8 @@ def dragging(watch: Watch, operators: int) -> Iterator[Figure]:
     drop = watch.stall(lambda: QTest.mouseRelease(screen, left, plain, place))
     assert window.document.text != before
     slow = statistics.quantiles(frames, n=20)[-1]
-    yield Figure(f"Frame dragging among {operators} operators (95th percentile)", slow, 1 / 60)
-    yield Figure(f"Worst stall dropping among {operators} operators", drop, STALL_TARGET)
+    yield Figure(f"Frame dragging among {operators} operators (95th percentile)", slow)
+    yield Figure(f"Worst stall dropping among {operators} operators", drop)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -147,15 +146,14 @@ def main(arguments: list[str] | None = None) -> None:
         folders = [write_rows(Path(scratch, str(rows)), rows) for rows in sizes]
         watch = open_window()
         figures = chain(
-            [Figure("To a painted window (median of 5)", launch_seconds, 1.5)],
+            [Figure("To a painted window (median of 5)", launch_seconds)],
             big_table(watch, folders[-1], f"{options.rows:,} x {COLUMNS}"),
             stopping(watch),
             dragging(watch, options.operators),
         )
-        print("| Measure | Milliseconds | Target | Met |\n|---|---|---|---|")
-        for what, seconds, target in figures:
-            met = "yes" if seconds <= target else "no"
-            print(f"| {what} | {seconds * 1000:,.0f} | {target * 1000:,.0f} | {met} |", flush=True)
+        print("| Measure | Milliseconds |\n|---|---|")
+        for what, seconds in figures:
+            print(f"| {what} | {seconds * 1000:,.0f} |", flush=True)
         print(f"\n{editor_views.__doc__}")
         print_table(editor_views.HEADINGS, editor_views.jobs(watch, folders))
         watch.window.files.close()

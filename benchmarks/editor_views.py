@@ -1,5 +1,5 @@
 """Each result view, on synthetic rows of 16 columns: the time until it is shown (the median of
-three), and its worst stall at any size. Ten times the rows may cost twelve times as much.
+three), and its worst stall at any size. Growth is from 100k to 1M rows.
 """
 
 import statistics
@@ -12,12 +12,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QWidget
 
-from benchmarks.editor_watch import STALL_TARGET, Response, Watch
-from benchmarks.timing import Cells, Job, duration, verdict
+from benchmarks.editor_watch import Response, Watch
+from benchmarks.timing import Cells, Job, duration
 from oddflow.gui.shell.workbench import Workbench
 
-HEADINGS = ["1k", "100k", "1M", "Time growth", "Worst stall", "Verdict"]
-MOST_GROWTH = 12
+HEADINGS = ["1k", "100k", "1M", "Time growth", "Worst stall"]
 _REPEATS = 3
 SCORING = """\
 oddflow: 1
@@ -127,5 +126,4 @@ def _cells(by_size: list[list[Response]]) -> Cells:
     seconds = [statistics.median(each.seconds for each in repeats) for repeats in by_size]
     stall = max(each.stall for repeats in by_size for each in repeats)
     growth = seconds[2] / seconds[1]
-    met = growth <= MOST_GROWTH and stall <= STALL_TARGET
-    return [*map(duration, seconds), f"{growth:.1f}x", duration(stall), verdict(met)]
+    return [*map(duration, seconds), f"{growth:.1f}x", duration(stall)]

@@ -10,7 +10,6 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.shell.window import Window
 
-STALL_TARGET = 0.1
 _PULSE_MILLISECONDS = 2
 
 

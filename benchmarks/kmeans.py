@@ -44,11 +44,10 @@ def measure(rows: Floats, k: int) -> Cells:
     for name, found in squares.items():
         if (excess := found / squares["scikit-learn"] - 1) > GATE:
             peers[name] = f"{peers[name]} (out: SS {excess:+.1%})"
-    target = 8 if len(rows) >= 250_000 and rows.shape[1] < 100 else 2.5
     reference = squares["scikit-learn"]
     usual = np.mean([sum_of_squares(rows, centroids(seed=seed)) for seed in SEEDS]) / reference - 1
     steady = Check(bool(usual <= GATE), f"mean {usual:+.2%}")
-    return compare(ours, peers, target, as_tight(rows, ours.result, reference), steady)
+    return compare(ours, peers, as_tight(rows, ours.result, reference), steady)
 
 
 def sum_of_squares(rows: Floats, centroids: Floats) -> float:

@@ -41,7 +41,7 @@ def measure(method: str, rows: Floats) -> Cells:
         untied = np.random.default_rng(0).normal(rows[:: max(len(rows) // 5000, 1)], 0.01)
         scores = operator(key, **parameters)(exa=untied).exa["score"]
         right = agreement(scores, lof("sklearn", untied), "scikit-learn on an untied sample")
-    return compare(ours, peers, 2 if rows.shape[1] >= 100 else 2.5, right)
+    return compare(ours, peers, right)
 
 
 def knn(library: str, rows: Floats) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 MODEL = Path("pyod.pickle")
+CURVES = Path("curves.pickle")
 
 
 def fitted(rows: Any) -> tuple[Any, Any]:
@@ -48,6 +49,44 @@ def in_chunks(source: str, target: str) -> None:
         getattr(frame.with_columns(score=scores), f"write_{part.suffix[1:]}")(
             Path(target, part.name)
         )
+
+
+def by_group(source: str, target: str) -> None:
+    """A normal curve for each machine and column. The oddest 1% of each machine are flagged."""
+    import numpy as np
+    import pandas as pd
+    from scipy.stats import norm
+
+    scored = []
+    for _, group in pd.read_csv(source).groupby("machine"):
+        rows = group.drop(columns="machine").to_numpy()
+        scores = -norm.logpdf(rows, rows.mean(axis=0), rows.std(axis=0)).sum(axis=1)
+        scored.append(group.assign(score=scores, outlier=scores > np.quantile(scores, 0.99)))
+    pd.concat(scored).sort_index().to_csv(target, index=False)
+
+
+def by_stored_group(source: str, target: str) -> None:
+    """Score with the means and deviations of each machine that this benchmark pickled."""
+    import pandas as pd
+    from scipy.stats import norm
+
+    curves, frame = pickle.loads(CURVES.read_bytes()), pd.read_csv(source)
+    rows = zip(frame["machine"], frame.drop(columns="machine").to_numpy(), strict=True)
+    frame["score"] = [-norm.logpdf(row, *curves[machine]).sum() for machine, row in rows]
+    frame.to_csv(target, index=False)
+
+
+def with_forest(source: str, target: str) -> None:
+    """Isolation Forest on the numbers, and on each category's code."""
+    import pandas as pd
+    from sklearn.ensemble import IsolationForest
+
+    frame = pd.read_csv(source)
+    rows = frame.drop(columns="order_id")
+    for name in rows.select_dtypes(exclude="number"):
+        rows[name] = pd.factorize(rows[name])[0]
+    frame["score"] = -IsolationForest(n_jobs=-1, random_state=0).fit(rows).score_samples(rows)
+    frame.to_csv(target, index=False)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 """From Stop to the end of the run, for the slowest operators on synthetic data. Each is stopped
-at several moments after it starts, and the longest wait counts. The target is one second.
+at several moments after it starts, and the longest wait counts.
 """
 
 import threading
@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.data import Options, frame_of, mixture
-from benchmarks.timing import Cells, Job, Skipped, duration, verdict
+from benchmarks.timing import Cells, Job, Skipped, duration
 from oddflow import Table
 from oddflow.engine.checking.check import check
 from oddflow.engine.errors import Cancelled
@@ -21,7 +21,7 @@ from oddflow.engine.process.document import load
 from oddflow.engine.running.events import Event, Started
 from oddflow.engine.running.runner import Runner
 
-HEADINGS = ["Stopped after", "Longest wait", "Verdict"]
+HEADINGS = ["Stopped after", "Longest wait"]
 MOMENTS = (0.05, 0.3, 1, 2.5)
 
 _CLUSTERED = "detect_outlier_clustering, algorithm: cmgos, covariance_estimation: mcd"
@@ -67,7 +67,7 @@ def measure(step: str, count: int) -> Cells:
     if not waits:
         raise Skipped("it ended before it could be stopped")
     longest = max(waits.values())
-    return [f"{', '.join(map(str, waits))} s", duration(longest), verdict(longest <= 1)]
+    return [f"{', '.join(map(str, waits))} s", duration(longest)]
 
 
 def wait_after(moment: float, table: Table) -> float | None:

@@ -3,7 +3,9 @@ Polars + PyOD script that takes a part at a time. Every score is checked, in ord
 same model applied in memory. Memory should be the same at both sizes.
 """
 
+import os
 import pickle
+import shutil
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -44,10 +46,10 @@ def model(detector: str) -> Any:
     return operator("store_model", path=f"{detector}.oddmodel")(mod=found.mod).mod
 
 
-def applying(detector: str, count: int, form: str) -> list[str]:
+def applying(detector: str, count: int, form: str, target: str = "") -> list[str]:
     model(detector)
     source = parts(count, form)
-    return [*ODDFLOW, "apply", f"{detector}.oddmodel", source, "-o", f"ours.{form}"]
+    return [*ODDFLOW, "apply", f"{detector}.oddmodel", source, "-o", target or f"ours.{form}"]
 
 
 def written_scores(form: str) -> Any:
@@ -60,9 +62,11 @@ def written_scores(form: str) -> Any:
 def measure(count: int, form: str) -> Cells:
     commands = [script("in_chunks", parts(size, form), "peer") for size in (count, 1000)]
     scripts.MODEL.write_bytes(pickle.dumps(scripts.fitted(mixture(TRAINING_ROWS)[0])))
+    os.sync()  # so that neither side waits for the disk to take what came before
     peer = timed_command(*commands)
+    shutil.rmtree("peer")
     ours = timed_command(applying("cblof", count, form), applying("cblof", 1000, form))
     whole = getattr(pl, f"read_{form}")(f"{parts(count, form)}/*.{form}")
     expected = operator("apply_model")(exa=whole, mod=model("cblof")).exa["score"]
     right = agreement(written_scores(form), expected, "the run in memory", tolerance=0)
-    return compare(ours, {"Polars + PyOD": peer}, 2, right, most_mb=1000)
+    return compare(ours, {"Polars + PyOD": peer}, right)

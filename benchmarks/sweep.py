@@ -1,5 +1,5 @@
 """Every operator and file format, on a synthetic table with three attributes, an id and a label.
-Ten times the rows may cost twelve times as much. Each job has its own process; its memory is the
+Growth is from 100k to 1M rows. Each job has its own process; its memory is the
 peak above that of the smallest run, inputs included, and counts as at least 10 MB.
 """
 
@@ -16,15 +16,14 @@ import polars as pl
 
 import oddflow
 from benchmarks.data import Options, mixture
-from benchmarks.timing import Cells, Job, Skipped, duration, median, once, verdict
+from benchmarks.timing import Cells, Job, Skipped, duration, median, once
 from oddflow import Table, operator
 from oddflow.engine.model import ClusterModel
 from oddflow.engine.registry import operator_keys
 from oddflow.operators.files.writers.writing import SUFFIXES
 from tests.operators.samples import NEEDS_CATEGORIES, NEEDS_SCORES, PARAMETERS
 
-HEADINGS = ["1k", "100k", "1M", "Memory, MB", "Time growth", "Memory growth", "Verdict"]
-MOST_GROWTH = 12
+HEADINGS = ["1k", "100k", "1M", "Memory, MB", "Time growth", "Memory growth"]
 LEAST_MEGABYTES = 10
 
 _BODY = "body: {inputs: {exa: exa}, steps: {d: {op: gaussian_detector, in: {exa: inputs.exa}}"
@@ -69,7 +68,7 @@ def apart(key: str, parameters: dict[str, Any], sizes: list[int]) -> Cells:
     medium, large = (max(peak - peaks[0], LEAST_MEGABYTES) for peak in peaks[1:])
     growths = [seconds[2] / seconds[1], large / medium]
     figures = [*map(duration, seconds), f"{medium:,.0f}, {large:,.0f}"]
-    return [*figures, *(f"{g:.1f}x" for g in growths), verdict(max(growths) <= MOST_GROWTH)]
+    return [*figures, *(f"{g:.1f}x" for g in growths)]
 
 
 def measure(key: str, parameters: dict[str, Any], sizes: list[int]) -> tuple[list[float], ...]:

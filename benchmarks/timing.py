@@ -16,7 +16,7 @@ Cells = list[str]
 Job = tuple[str, Callable[[], Cells]]
 """A row's name, and what measures it."""
 
-COMPARISON = ["oddflow", "Fastest peer", "Ratio", "Target", "Verdict", "Quality", "Other peers"]
+COMPARISON = ["oddflow", "Fastest peer", "Ratio", "Quality", "Other peers"]
 ODDFLOW = [sys.executable, "-m", "oddflow"]
 FAILED = "**FAILED**"
 
@@ -29,7 +29,7 @@ import os, sys, time
 start = time.perf_counter()
 child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
 _, status, usage = os.wait4(child, 0)
-print("", time.perf_counter() - start, usage.ru_maxrss / 1024)
+print("", time.perf_counter() - start, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -43,6 +43,7 @@ class Timing:
     seconds: float
     result: Any = None
     megabytes: float | None = None
+    cpu_seconds: float = 0
 
     def __str__(self) -> str:
         return duration(self.seconds) + (f", {self.megabytes:,.0f} MB" if self.megabytes else "")
@@ -61,11 +62,9 @@ Peers = Mapping[str, Timing | str]
 
 
 def duration(seconds: float) -> str:
+    if seconds < 0.001:
+        return f"{seconds * 1e6:.0f} µs"
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
 
 
 def once(call: Callable[[], Any]) -> Timing:
@@ -89,6 +88,12 @@ def timed(call: Callable[[], Any]) -> Timing:
     return median(partial(once, call))
 
 
+def timed_each(call: Callable[[], Any], calls: int = 100) -> Timing:
+    """For a call that is too short to time alone."""
+    several = timed(lambda: [call() for _ in range(calls)])
+    return Timing(several.seconds / calls, several.result[-1])
+
+
 def time_peers(rows: Any, peers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Timing | str]:
     """Each warms up on a sample of the rows."""
     found: dict[str, Timing | str] = {}
@@ -108,8 +113,8 @@ def launch(*command: str) -> Timing:
     )
     if done.returncode:
         raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
-    printed, seconds, megabytes = done.stdout.rsplit(" ", 2)
-    return Timing(float(seconds), printed + done.stderr, float(megabytes))
+    printed, seconds, megabytes, cpu_seconds = done.stdout.rsplit(" ", 3)
+    return Timing(float(seconds), printed + done.stderr, float(megabytes), float(cpu_seconds))
 
 
 def timed_command(command: Sequence[str], warm_up: Sequence[str] = ()) -> Timing:
@@ -125,20 +130,19 @@ def ran(peers: Peers) -> dict[str, Timing]:
     return found
 
 
-def compare(
-    ours: Timing, peers: Peers, target: float | None, *checks: Check, most_mb: float | None = None
-) -> Cells:
-    """The cells under `COMPARISON`. A wrong result meets no target, however fast."""
+def compare(ours: Timing, peers: Peers, *checks: Check) -> Cells:
+    """The cells under `COMPARISON`."""
     name, best = min(ran(peers).items(), key=lambda peer: peer[1].seconds)
-    ratio = best.seconds / ours.seconds
-    goals = {f"{target:.3g}x": ratio >= target} if target else {}
-    if most_mb and ours.megabytes:
-        goals[f"{most_mb:,.0f} MB"] = ours.megabytes <= most_mb
-    right = all(check.passed for check in checks)
-    verdicts = ", ".join(verdict(met and right) for met in goals.values())
-    others = "; ".join(f"{other} {peer}" for other, peer in peers.items() if other != name)
-    figures = [str(ours), f"{name} {best}", f"{ratio:.2f}x", ", ".join(goals), verdicts]
-    return [*figures, "; ".join(map(str, checks)), others]
+
+    def ratio(peer: Timing) -> str:
+        return f"{peer.seconds / ours.seconds:.2f}x"
+
+    others = "; ".join(
+        f"{other} {peer}" + (f" ({ratio(peer)})" if isinstance(peer, Timing) else "")
+        for other, peer in peers.items()
+        if other != name
+    )
+    return [str(ours), f"{name} {best}", ratio(best), "; ".join(map(str, checks)), others]
 
 
 def agreement(scores: Any, expected: Any, source: str, tolerance: float = 1e-6) -> Check:
