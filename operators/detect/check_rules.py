@@ -11,7 +11,7 @@ from oddflow.engine.basis import Basis, require_rows
 from oddflow.engine.context import Context, silent
 from oddflow.engine.detector import Scored, planned, trained
 from oddflow.engine.errors import OddflowError, Tally
-from oddflow.engine.explanation import Explanation, Reason, gathered
+from oddflow.engine.explanation import Bands, Explanation, Reason, gathered
 from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec, finite
 from oddflow.engine.operator import Operator
 from oddflow.engine.points import Bools, Floats, Ints
@@ -81,8 +81,8 @@ class CheckRules(Operator, key="check_rules", family="detect"):
         )
         scores = None
         if mod and learned is not None:
-            model = _beside(ctx, model, mod, without_gaps(learned))
-            scores = None if model.threshold is None else model.lifted(learned, exa, ctx)
+            model = _beside(ctx, model, mod, exa, learned)
+            scores = None if model.threshold is None else model.lifted(learned, exa, ctx)[0]
         found = trained(ctx, exa, model, scores)
         if is_new:
             return found._replace(exa=BoundScorer(found.mod, exa.schema)(exa, silent()))
@@ -155,15 +155,21 @@ class RuleModel(AnomalyModel, kind="check_rules"):
     def assess(self, table: Table, ctx: Context) -> Assessment:
         detector = self.detector
         own = detector.assess(table, ctx) if detector else Assessment(np.zeros(len(table)))
-        thresholds = own.thresholds if self.threshold is None else self.threshold
-        return Assessment(self.lifted(own.scores, table, ctx), thresholds)
+        scores, broken = self.lifted(own.scores, table, ctx)
+        if self.threshold is not None or own.thresholds is None:
+            return Assessment(scores, self.threshold)
+        # A row's own threshold may be any height, or absent for a group that training never saw.
+        return Assessment(scores, np.where(broken, self.lowest, own.thresholds))
 
-    def lifted(self, learned: Floats, table: Table, ctx: Context) -> Floats:
-        """The detector's scores, raised for each rule that a row breaks."""
+    def lifted(self, learned: Floats, table: Table, ctx: Context) -> tuple[Floats, Bools]:
+        """The detector's scores, raised for each rule that a row breaks, and which rows do."""
         breaches = np.sum(self._broken(self._shown(table, ctx), ctx), axis=0)
         scores, broken = learned.copy(), breaches > 0
         scores[broken] = finite(np.fmax(scores[broken], self.lowest) + self.lift * breaches[broken])
-        return scores
+        return scores, broken
+
+    def bands(self, table: Table, ctx: Context) -> Bands:
+        return self.detector.bands(table, ctx) if self.detector else {}
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
         return self.explain_rows(table, np.arange(len(table)), ctx)
@@ -218,24 +224,26 @@ def _detector_scores(ctx: Context, exa: Table, detector: AnomalyModel) -> Floats
     return detector.score(exa.drop(_results(exa.schema)), ctx)
 
 
-def _beside(ctx: Context, rules: RuleModel, detector: AnomalyModel, scores: Floats) -> RuleModel:
-    if not len(scores):
+def _beside(
+    ctx: Context, rules: RuleModel, detector: AnomalyModel, exa: Table, scores: Floats
+) -> RuleModel:
+    if not len(known := without_gaps(scores)):
         raise OddflowError("the detector at `mod` scores none of these rows. Check their gaps.")
-    threshold = detector.threshold
     if not detector.thresholds_by_group:
-        threshold = detector.automatic_threshold(scores)
-        ctx.notice(f"the detector has no threshold, so it gets the automatic one, {threshold:.4g}.")
-    lowest = float(scores.min())
-    limits = detector.thresholds_by_group.values() if threshold is None else [threshold]
-    highest = max(float(scores.max()), *limits)
+        ctx.notice("the detector has no threshold, so it gets the automatic one.")
+        following = detector.following()
+        detector = following or detector.with_threshold(detector.automatic_threshold(known))
+    lowest, highest = float(known.min()), max(known.max(), *detector.thresholds_by_group.values())
+    # One threshold for all rows becomes this model's. Those by group or by row stay the detector's.
+    is_single = np.ndim(detector.thresholds_for(exa, scores)) == 0
     return RuleModel(
         basis=rules.basis,
         rules=rules.rules,
         undecided=rules.undecided,
-        detector=detector.with_threshold(None),
-        threshold=threshold,
+        detector=detector.with_threshold(None) if is_single else detector,
+        threshold=detector.threshold if is_single else None,
         lowest=lowest,
-        lift=highest - lowest + 1,
+        lift=float(highest) - lowest + 1,
     )
 
 

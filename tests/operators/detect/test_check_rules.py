@@ -136,3 +136,37 @@ def test_the_audit_example_finds_what_was_planted_in_its_ledger(workdir):
     assert rows['rule "paid once"'] == 13  # one is a coincidence
     assert result["vendors"].frame.filter("fails")["vendor"].to_list() == ["Juniper Consulting"]
     assert "duplicate_of is P" in (workdir / "out" / "audit.html").read_text(encoding="utf-8")
+
+
+def test_a_breach_is_flagged_in_a_group_that_has_no_detector(process, payments, workdir):
+    payments.frame.with_columns(clerk=pl.Series(["ann", "cy"] * 100)).write_csv(workdir / "old.csv")
+    text = """
+        steps:
+          old: {op: read, path: old.csv, roles: {approver: ignore}}
+          each:
+            op: for_each_group
+            in: {exa: old.exa}
+            column: clerk
+            body:
+              inputs: {exa: exa}
+              steps: {detect: {op: gaussian_detector, in: {exa: inputs.exa}}}
+              outputs: {mod: detect.mod}
+          rules: {op: check_rules, in: {exa: each.exa, mod: each.mod}, rules: {low: amount < 150}}
+        outputs: {mod: rules.mod}
+    """
+    scorer = oddflow.Scorer(oddflow.run(process(text))["mod"])
+    new = {"amount": [100.0, 160.0, 100.0], "fee": [5.0] * 3, "clerk": ["ann", "zoe", "zoe"]}
+    assert scorer(pl.DataFrame(new))["outlier"].to_list() == [False, True, None]
+
+
+def test_beside_a_series_detector_its_own_flags_stay():
+    load = np.sin(np.arange(600) / 24 * 2 * np.pi) + np.random.default_rng(0).normal(0, 0.05, 600)
+    load[402] += 1.5
+    rows = Table({"load": load, "door": np.arange(600) == 100}, {"door": "ignore"})
+    found = operator("detect_outlier_time_series")(exa=rows)
+    own = operator("generate_outlier_flag", method="automatic")(exa=found.exa, mod=found.mod).exa
+    exa, mod = operator("check_rules", rules={"shut": "not door"})(exa=found.exa, mod=found.mod)
+    assert 402 in flagged(own)
+    assert flagged(exa) == sorted({100, *flagged(own)})
+    top = operator("explain_outliers", top=2)(exa=exa, mod=mod).exa
+    assert top["reason_1"].to_list() == ['rule "shut"', "load"]
