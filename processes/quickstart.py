@@ -35,8 +35,8 @@ def process_text(
     report: str | PurePath | None = None,
     model: str | PurePath | None = None,
 ) -> str:
-    """A commented process file with the outputs `scored`, `reasons` and `model`, and `metrics`
-    if there is a label to judge by.
+    """A commented process file with the outputs `scored`, `reasons` and `model`; `incidents` for
+    series; and `metrics` if there is a label to judge by.
 
     Paths are written as given, so give them relative to the process file or absolute. `reading`
     holds further parameters of Read.
@@ -63,9 +63,8 @@ def process_text(
     for name, (role, reason) in columns.set_aside.items():
         lines.append(f"      {key_text(literal(name))}: {role}  # {reason}")
 
-    lines += _step(
-        "detect", "detect_outlier_auto", "Scores every row; higher is odder.", "exa: read.exa"
-    )
+    detector = "detect_outlier_time_series" if columns.series else "detect_outlier_auto"
+    lines += _step("detect", detector, "Scores every row; higher is odder.", "exa: read.exa")
     lines += _step(
         "threshold",
         "generate_outlier_flag",
@@ -84,6 +83,9 @@ def process_text(
     scored, both = f"exa: {final}.exa", f"exa: {final}.exa, mod: {final}.mod"
     outputs = {"scored": f"{final}.exa", "reasons": "explain.exa", "model": f"{final}.mod"}
     lines += _step("explain", "explain_outliers", "The oddest rows, and why.", both, top=top)
+    if columns.series:
+        lines += _step("incidents", "group_incidents", "Merges flags that are close.", scored)
+        outputs["incidents"] = "incidents.exa"
     if columns.label:
         own = {"label_column": columns.label} if verdicts else {}
         lines += _step(

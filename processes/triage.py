@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +22,13 @@ from oddflow.engine.guessing import (
 from oddflow.engine.labels import read_labels
 from oddflow.engine.schema import Column, Role
 from oddflow.engine.table import Table
+from oddflow.processes.series_shape import SeriesShape, are_readings, group_columns
 
 _FEW_VALUES = 20
 _LEAST_COUNTER_ROWS = 5
 _PROSE_WORDS = 4
 _TEXT_GLIMPSE_ROWS = 1000
+_SERIES_GLIMPSE_ROWS = 100_000
 _ENTITY = (
     "(account|acct|customer|cust|client|user|member|patient|employee|product|device|card|vendor"
     "|supplier|merchant|store|shop|branch|site|plant|department|dept|cost cent(er|re)|machine"
@@ -76,6 +78,8 @@ class Triage:
     """The label, if it marks each row as normal or anomalous and so can judge the scores."""
     codes: tuple[str, ...] = ()
     """Columns of numbers that name things, and so are to be read as text."""
+    series: SeriesShape | None = None
+    """None if the rows are to be judged as a table, whatever their order."""
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -88,14 +92,19 @@ def triage(
     label: str | None = None,
     ignore: Iterable[str] = (),
     use: Iterable[str] = (),
+    time: str | None = None,
+    groups: Iterable[str] = (),
 ) -> Triage:
-    """Decide which columns the detector sees. Those named in the arguments are not guessed at."""
+    """Decide which columns the detector sees, and whether they form series. Those named in the
+    arguments are not guessed at."""
     asked: dict[str, Role] = {}
     wishes: dict[Role, Iterable[str]] = {
         "id": ids,
         "label": [label] if label else [],
         "ignore": ignore,
         "regular": use,
+        "time": [time] if time else [],
+        "group": groups,
     }
     for role, names in wishes.items():
         for name in (table.schema.require(name).name for name in names):
@@ -111,7 +120,9 @@ def triage(
     for column in table.schema:
         if asked.get(column.name) == "regular":
             continue
-        if column.name in asked:
+        if asked.get(column.name) == "group":  # in a table that is no series, a category
+            codes += [column.name] * (column.kind == "number")
+        elif column.name in asked:
             aside[column.name] = SetAside(asked[column.name], "as you asked")
         elif (guess := _guess(column, table[column.name])) is _CATEGORY:
             codes += [column.name] * (column.kind == "number")
@@ -135,12 +146,67 @@ def triage(
             "or categories, or choose the columns in a process file."
         )
     labels = (name for name, guess in aside.items() if guess.role == "label")
-    return Triage(
+    columns = Triage(
         used,
         {name: aside[name] for name in table.columns if name in aside},
         next((name for name in labels if _can_judge(table, name)), None),
         tuple(name for name in codes if name in used),
     )
+    return _as_series(table, columns, asked) or columns
+
+
+def _as_series(table: Table, columns: Triage, asked: Mapping[str, Role]) -> Triage | None:
+    """None unless the rows are readings over time, or the user says that they are."""
+    schema, frame = table.schema, table.frame
+    times, groups = ([n for n in asked if asked[n] == role] for role in ("time", "group"))
+    is_asked = bool(times)
+    if not times:
+        moments = (name for name, why in columns.set_aside.items() if why is _MOMENT)
+        times = [n for n in moments if schema[n].kind != "text" and _varies(table[n])]
+        # Two dates are an order and its delivery, unless one is the other's day or month.
+        if len(times) > 1 and not _tell_one_time(frame.select(times)):
+            return None
+    time = max(times, key=lambda name: table[name].n_unique(), default=None)
+    if not (time or groups):
+        return None
+    categories = [n for n in columns.used if schema[n].kind == "text" or n in columns.codes]
+    if time and not groups:
+        counts = (n for n in columns.used if n not in categories and _may_number_series(table[n]))
+        found = group_columns(frame, time, categories)
+        found = group_columns(frame, time, [*categories, *counts]) if found is None else found
+        if found is None and not is_asked:
+            return None
+        groups = found or []
+    shape = SeriesShape.of(frame, time, groups)
+    categories = [name for name in categories if name not in groups]
+    used = [n for n in columns.used if n not in (*categories, *groups) and schema[n].kind != "date"]
+    if is_asked and not used:
+        raise OddflowError(
+            "a series needs a column of numbers, and none is left. Name one with `--use`, or "
+            "leave out `--time`."
+        )
+    # A series is of numbers alone, so a category that the user wants keeps this a table.
+    wants_category = any(name in asked for name in categories)
+    if not is_asked and (wants_category or not are_readings(frame, shape, used, categories)):
+        return None
+    aside = dict.fromkeys(categories, SetAside("ignore", "is a category, and not a reading"))
+    aside |= dict.fromkeys(groups, SetAside("group", "tells the series apart")) | columns.set_aside
+    if time and time not in asked:
+        aside[time] = SetAside("time", "puts the rows in order")
+    in_order = {name: aside[name] for name in table.columns if name in aside}
+    return replace(columns, used=tuple(used), set_aside=in_order, codes=(), series=shape)
+
+
+def _tell_one_time(dates: pl.DataFrame) -> bool:
+    return dates.n_unique() == max(column.n_unique() for column in dates)
+
+
+def _may_number_series(values: pl.Series) -> bool:
+    """Such as a column "sensor" of 1, 2 and 3: each number comes about equally often."""
+    if not values.dtype.is_integer():
+        return False
+    sizes = values.head(_SERIES_GLIMPSE_ROWS).unique_counts().to_numpy()
+    return bool(sizes.max() <= 2 * np.median(sizes) and len(sizes) <= sizes.sum() / 2)
 
 
 def _guess(column: Column, values: pl.Series) -> SetAside | None:

@@ -71,6 +71,12 @@ def detect(
     use: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Use it though it would be set aside.")
     ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Judge the rows as a series in this order.")
+    ] = None,
+    groups: Annotated[
+        list[str] | None, Option("--group", metavar="COLUMN", help="Tells several series apart.")
+    ] = None,
     verdicts: Annotated[
         str | None,
         Option(metavar="FILE", help="Learn from these: an earlier `-o` with a column added."),
@@ -80,7 +86,7 @@ def detect(
     """Go from a bare file to ranked, explained outliers."""
     from oddflow.cli.detecting import Choices, Outputs, detect_outliers
 
-    choices = Choices(ids or [], label, ignore or [], use or [])
+    choices = Choices(ids or [], label, ignore or [], use or [], time, groups or [])
     outputs = Outputs(output, report, save_model, save_process)
     detect_outliers(data, reading, choices, outputs, top, verdicts)
 

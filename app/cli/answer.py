@@ -9,29 +9,54 @@ from oddflow.engine.errors import counted
 from oddflow.engine.scorer import Counts
 from oddflow.engine.table import Table
 from oddflow.operators.scoring.findings import Finding, findings, identifying_columns, verdict
+from oddflow.operators.scoring.incidents import worst_incidents
 from oddflow.operators.scoring.verdicts.file import verdicts_in
+from oddflow.operators.scoring.wording import readable
 
 _MOST_FINDINGS = 12
 _MOST_CELLS = 200
 
 
-def show_answer(scored: Table, top: Table, unreadable: pl.DataFrame) -> None:
-    """`top` is from Explain Outliers."""
+def show_answer(
+    scored: Table, top: Table, incidents: Table | None, unreadable: pl.DataFrame
+) -> None:
+    """`top` is from Explain Outliers. Series have `incidents`, and other tables findings."""
     flagged = Counts.of(scored).outliers or 0
     if len(unreadable):
         _show_unreadable(unreadable)
     if flagged or not len(unreadable):
         show(f"\n{verdict(flagged, len(scored))}", bold=True)
-    shown = scored.shown()
-    names = identifying_columns(shown)
-    found = findings(scored)
+    names = identifying_columns(scored.shown())
+    if incidents is None:
+        _show_findings(scored, names)
+    elif len(incidents):
+        _show_incidents(incidents.frame)
+    _show_top(top, names, bool(flagged), verdicts_in(scored))
+
+
+def _show_findings(scored: Table, names: list[str]) -> None:
+    found, shown = findings(scored), scored.shown()
     for number, finding in enumerate(found[:_MOST_FINDINGS], 1):
         show(f"{number:>4}. {finding}")
         show(f"      {_worst_case(finding, shown, names)}")
     if rest := found[_MOST_FINDINGS:]:
         rows = counted(sum(len(finding.rows) for finding in rest), "row")
         show(f"      and {counted(len(rest), 'lesser kind')}, in {rows}")
-    _show_top(top, names, bool(flagged), verdicts_in(scored))
+
+
+def _show_incidents(incidents: pl.DataFrame) -> None:
+    show(
+        f"\n{counted(len(incidents), 'incident')}{', worst first' * (len(incidents) > 1)}:",
+        bold=True,
+    )
+    worst = worst_incidents(incidents, _MOST_FINDINGS)
+    for number, incident in enumerate(worst.iter_rows(named=True), 1):
+        ends = dict.fromkeys(readable(incident[end], 12) for end in ("start", "end"))
+        where = filter(None, (cell(incident["series"]), " to ".join(ends)))
+        show(f"{number:>4}. {', '.join(where)} ({counted(incident['count'], 'row')})")
+        show(f"      {incident['reason'] or 'with no reason to give'}")
+    if rest := len(incidents) - len(worst):
+        show(f"      and {counted(rest, 'lesser incident')}")
 
 
 def _show_unreadable(cells: pl.DataFrame) -> None:

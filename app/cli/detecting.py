@@ -31,6 +31,8 @@ class Choices:
     label: str | None
     ignore: list[str]
     use: list[str]
+    time: str | None
+    groups: list[str]
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def detect_outliers(
             model=outputs.model,
         )
         results, unreadable = _run(check(loads(text)))
-    show_answer(results["scored"], results["reasons"], unreadable)
+    show_answer(results["scored"], results["reasons"], results.get("incidents"), unreadable)
     if metrics := results.get("metrics"):
         show(
             f'\nAgainst the label "{columns.label}": ROC AUC {metrics["auc"][0]:.3f}, '
@@ -109,11 +111,15 @@ def _run(plan: Plan) -> tuple[dict[str, Any], pl.DataFrame]:
 
 
 def _show_columns(rows: int, columns: Triage) -> None:
-    used = f"{counted(len(columns.used), 'column')}: {listed(columns.used, 30)}"
-    show(f"{counted(rows, 'row')}. Using {used}.")
+    shape = counted(rows, "row")
+    if series := columns.series:
+        shape += " of one series" if series.number == 1 else f" of {series.number:,} series"
+        shape += f" (by {listed(series.groups)})" if series.groups else ""
+        shape += f', in the order of "{series.time}"' if series.time else ", in the file's order"
+    show(f"{shape}. Using {counted(len(columns.used), 'column')}: {listed(columns.used, 30)}.")
     if columns.codes:
         show(f"Taken as categories, not amounts: {listed(columns.codes, 30)}.")
-    if columns.set_aside:
+    asides = [(name, role, reason) for name, (role, reason) in columns.set_aside.items()]
+    if asides := [aside for aside in asides if aside[1] not in ("time", "group")]:
         show("Set aside (change this with `--id`, `--label`, `--ignore` and `--use`):")
-        asides = [(name, role, reason) for name, (role, reason) in columns.set_aside.items()]
         show_grid(("column", "as", "why"), asides, fit=False)

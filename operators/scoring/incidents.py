@@ -147,6 +147,11 @@ class Catches(NamedTuple):
         return cls(len(starts), len(caught), len(false), delay)
 
 
+def worst_incidents(listed: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Of an `incident_table`. One without a score, such as a blank, comes first."""
+    return listed.sort("peak", descending=True, maintain_order=True).head(count)
+
+
 def _starts(quiet: Floats) -> Ints:
     """Which flagged rows begin an incident, given the quiet steps before each."""
     starts: list[int] = []

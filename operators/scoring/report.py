@@ -12,6 +12,7 @@ from oddflow.engine.errors import counted
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
 from oddflow.operators.maths.ranking.metrics import Ranking
+from oddflow.operators.scoring.chronicle import Chronicle, is_over_time
 from oddflow.operators.scoring.distribution import Distribution, bar_height, count_ticks
 from oddflow.operators.scoring.drift import drift_of
 from oddflow.operators.scoring.excerpt import Excerpt
@@ -23,6 +24,7 @@ from oddflow.operators.scoring.findings import (
 )
 from oddflow.operators.scoring.performance import Performance, title_of
 from oddflow.operators.scoring.reasons import Cause, causes, has_reasons
+from oddflow.operators.scoring.report_series import series_section
 from oddflow.operators.scoring.scores import oddest_rows, read_flags, read_scores, worst_rows
 from oddflow.operators.scoring.verdicts.file import NOTE, verdicts_in
 from oddflow.operators.scoring.wording import measured, money, percent, readable, verbatim
@@ -70,7 +72,11 @@ def render_report(
     distribution = Distribution.of(scored, excerpt.left_out)
     model = scored.origin.model if scored.origin and has_reasons(scored) else None
     regular = scored.in_original_units().schema.with_role("regular")
-    found, at_risk = findings(scored, amount), _at_risk(scored, amount)
+    keys = {column.name for column in scored.schema if column.role in ("time", "group")}
+    is_whole_series = excerpt.left_out is None and is_over_time(scored.shown())
+    chronicle = Chronicle.of(scored) if is_whole_series else None
+    found = [] if chronicle and chronicle.bands else findings(scored, amount)  # incidents say it
+    at_risk = _at_risk(scored, amount)
     listed = oddest_rows(scored, top) if at_risk is None else worst_rows(at_risk, top)
     return environment.get_template("report.html.jinja").render(
         title=title,
@@ -78,9 +84,10 @@ def render_report(
         rows=excerpt.rows,
         places=excerpt.places,
         drift=drift_of(excerpt.survey) if excerpt.survey else [],
-        columns=len(regular if model is None else model.raw_columns),
+        columns=len({*model.raw_columns} - keys if model else regular),
         has_model=model is not None,
         histogram=distribution and _histogram(distribution),
+        series=chronicle and series_section(chronicle),
         findings=_with_ids(scored, found),
         in_findings=len({row for finding in found for row in finding.rows.tolist()}),
         top_rows=_top_rows(scored, listed),

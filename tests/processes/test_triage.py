@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -131,3 +131,61 @@ def test_a_label_that_cannot_judge_is_still_kept_out():
 def test_impossible_wishes_are_refused(wishes, message):
     with pytest.raises(oddflow.OddflowError, match=message):
         triage(table(), **wishes)
+
+
+HOURS = [datetime(2025, 1, 1) + timedelta(hours=hour) for hour in range(ROWS)]
+MOMENTS = [datetime(2025, 1, 1) + timedelta(minutes=m) for m in rng.exponential(90, ROWS).cumsum()]
+WANDERING = rng.normal(size=ROWS).cumsum()
+
+
+def interleaved(**groups):
+    series = len(next(iter(groups.values())))
+    columns = {name: list(values) * ROWS for name, values in groups.items()}
+    times = [hour for hour in HOURS for _ in range(series)]
+    return oddflow.Table({"at": times, **columns, "load": rng.normal(size=ROWS * series)})
+
+
+@pytest.mark.parametrize(
+    ("readings", "shape"),
+    [
+        (table(at=HOURS), ("at", (), 1)),
+        (table(at=HOURS).take(rng.permutation(ROWS)), ("at", (), 1)),
+        (table(at=HOURS, day=[hour.date() for hour in HOURS]), ("at", (), 1)),
+        (table(at=[date(2020 + n // 12, n % 12 + 1, 1) for n in range(ROWS)]), ("at", (), 1)),
+        (oddflow.Table({"at": MOMENTS, "level": WANDERING}), ("at", (), 1)),
+        (interleaved(host="abc"), ("at", ("host",), 3)),
+        (interleaved(sensor=[1, 2, 3]), ("at", ("sensor",), 3)),
+        (interleaved(site="nnss", host="abcd"), ("at", ("host",), 4)),
+        (interleaved(host="aabb", disk="xyxy"), ("at", ("host", "disk"), 4)),
+    ],
+)
+def test_readings_over_time_are_series(readings, shape):
+    columns = triage(readings)
+    assert columns.series == shape
+    assert columns.roles["at"] == "time"
+    assert len(columns.used) == 1
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        table(at=MOMENTS),
+        table(at=HOURS, vendor=rng.choice(list("abcd"), ROWS)),
+        table(at=[hour.date() for hour in HOURS], vendor=rng.choice(list("abcd"), ROWS)),
+        table(ordered=HOURS[::2] * 2, delivered=HOURS[::3] * 3),
+        table(at=HOURS).take(slice(12)),
+    ],
+)
+def test_records_with_a_date_stay_a_table(records):
+    assert triage(records).series is None
+
+
+def test_naming_the_time_makes_a_series_of_any_table():
+    columns = triage(table(at=MOMENTS, vendor=rng.choice(list("abcd"), ROWS)), time="at")
+    assert columns.series == ("at", (), 1)
+    assert columns.used == ("pressure",)
+
+
+def test_a_group_is_a_category_where_the_rows_are_no_readings():
+    columns = triage(table(at=MOMENTS, till=WHOLE % 2), groups=["till"])
+    assert (columns.series, columns.used, columns.codes) == (None, ("pressure", "till"), ("till",))
