@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from oddflow.engine import headroom
 from oddflow.engine.checking.guides import GUIDE, Guided
 from oddflow.engine.context import DEFAULT_SEED, Context
 from oddflow.engine.errors import (
@@ -19,7 +20,10 @@ from oddflow.engine.model import Model, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Ports, Spec, Value
 from oddflow.engine.process.document import INPUTS, Process, Step
+from oddflow.engine.table import Table
 from oddflow.engine.touch import Touch
+
+_ROOM_FOR_A_STEP = 64 << 20
 
 
 class Source(NamedTuple):
@@ -142,6 +146,9 @@ class PlannedStep:
     def execute(self, ctx: Context, inputs: Mapping[str, Value]) -> dict[str, Value]:
         """The step's outputs by name, for a whole table or for one batch."""
         ports = {name: value for name, value in inputs.items() if name != GUIDE}
+        if headroom.is_capped():
+            tables = (value.nbytes for value in ports.values() if isinstance(value, Table))
+            headroom.demand(sum(tables) + _ROOM_FOR_A_STEP)
         out = self.guided(inputs).execute(ctx, ports)
         return out if isinstance(out, dict) else dict(out._asdict())
 
@@ -170,7 +177,7 @@ class PlannedStep:
         except OddflowError as error:
             raise StepFailed([p if p.step else self.located(p) for p in error.problems]) from error
         except MemoryError as error:
-            problem = Problem("there is not enough memory. Use fewer rows, with Read's `sample`.")
+            problem = Problem(headroom.ADVICE)
             raise StepFailed([self.located(problem)]) from error
 
 

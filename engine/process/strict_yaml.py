@@ -60,7 +60,9 @@ def parse(text: str) -> Parsed:
             "this is a git conflict marker. Finish the merge: keep one version, without markers.",
             text.count("\n", 0, conflict.start()) + 1,
         )
-    builder = _Builder(yaml.parse(text, Loader=yaml.CSafeLoader))
+    # A file name that is not UTF-8 has escapes such as \uDCE9, which the fast parser refuses.
+    loader = yaml.SafeLoader if "\\uDC" in text else yaml.CSafeLoader
+    builder = _Builder(yaml.parse(text, Loader=loader))
     try:
         return builder.document()
     except yaml.MarkedYAMLError as error:

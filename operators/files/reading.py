@@ -5,7 +5,6 @@ the type and the pass is made again, so the result never depends on where a bloc
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -15,6 +14,7 @@ import polars as pl
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, SetParameters, Tally, counted, listed
+from oddflow.engine.headroom import free_memory, in_words
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Schema
 from oddflow.engine.storage.file_identity import version
@@ -226,21 +226,10 @@ def _held(frames: Frames) -> list[pl.DataFrame]:
             # Detectors need room for a few copies.
             rows = int(float(f"{sum(map(len, held)) * (size + free) / size / 5:.0e}"))
             raise OddflowError(
-                f"the table needs about {needed / 1e9:,.1f} GB of memory, and "
-                f"{(size + free) / 1e9:,.1f} GB are free. Set `sample` to train on some of its "
+                f"the table needs about {in_words(needed)} of memory, and "
+                f"{in_words(size + free)} are free. Set `sample` to train on some of its "
                 "rows; `oddflow apply` then scores all of them in batches.",
                 SetParameters(f"Draw {rows:,} rows at random", {"sample": rows}),
                 parameter="sample",
             )
     return held
-
-
-def free_memory() -> int:
-    """The bytes that this process can still take, within its container's limit if it has one."""
-    import psutil
-
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
-    return max(free, 0)

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
+from oddflow.engine import headroom
 from oddflow.engine.errors import OddflowError, listed, named
 from oddflow.operators.files.cells.source import POLARS_FAILURES
 from oddflow.operators.files.options import Options, matches
 from oddflow.operators.files.parts import partitions
 from oddflow.operators.files.snapshot import Snapshot
+
+_ROOM_TO_PARSE = 192 << 20
 
 
 class Stream(ABC):
@@ -53,6 +56,7 @@ class Stream(ABC):
         """One pass: frames, the first of them small, each with the share of the input read."""
         self.unreadable, self._blanked, rows = [], [], 0
         try:
+            headroom.demand(_ROOM_TO_PARSE)
             for frame, done in self._frames():
                 self._part.verify()
                 self.unreadable += [
@@ -60,6 +64,10 @@ class Stream(ABC):
                 ]
                 self._blanked, rows = [], rows + frame.height
                 yield frame, done
+                if done < 1:
+                    headroom.demand(_ROOM_TO_PARSE)
+        except MemoryError as error:
+            raise OddflowError(headroom.ADVICE, parameter="sample") from error
         except (OddflowError, *POLARS_FAILURES):
             self._part.verify()  # a broken line may only be where the file was cut off
             raise

@@ -32,3 +32,17 @@ def test_a_process_past_a_limit_is_refused_under_a_memory_cap(process, monkeypat
         check=False,
     )
     assert (done.returncode, limit in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_detect_refuses_rather_than_aborts_under_a_memory_cap(workdir):
+    (workdir / "long.csv").write_text("a,b\n" + "1.5,2.5\n3.5,4.5\n" * 2_000_000)
+    capped = """
+import resource, psutil, oddflow.cli.detecting
+cap = psutil.Process().memory_info().vms + 100 * 2**20
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+oddflow.cli.main()
+"""
+    command = [sys.executable, "-c", capped, "detect", "long.csv"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "--sample" in done.stderr) == (1, True), done.stderr
