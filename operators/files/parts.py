@@ -1,15 +1,17 @@
 """Which files a path stands for, and which format each is in."""
 
+import bz2
 import glob
 import gzip
+import lzma
 import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import IO, Literal, TypeVar, cast
+from typing import IO, Any, Literal, TypeVar
 from urllib.parse import unquote
 
 from oddflow.engine.errors import OddflowError, closest, listed
@@ -17,7 +19,14 @@ from oddflow.engine.errors import OddflowError, closest, listed
 File = TypeVar("File", bound=PurePath)
 Format = Literal["delimited", "json_lines", "json", "arff", "excel", "parquet"]
 
+_COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+_SELDOM_TABLES = (".log", ".asc", ".prn", ".psv")
 _TEXT: dict[str, Format] = {
+    **dict.fromkeys(_SELDOM_TABLES, "delimited"),
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".data"), "delimited"),
     **dict.fromkeys((".jsonl", ".ndjson"), "json_lines"),
     ".json": "json",
@@ -25,25 +34,26 @@ _TEXT: dict[str, Format] = {
 }
 _FORMATS: dict[str, Format] = {
     **_TEXT,
-    **{f"{suffix}.gz": name for suffix, name in _TEXT.items()},
+    **{suffix + packing: name for suffix, name in _TEXT.items() for packing in _COMPRESSED},
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), "excel"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
 FORMATS = (*_FORMATS, ".zip")
 """The endings of the files that can be read."""
-ZIP_FAILURES = (zipfile.BadZipFile, RuntimeError, zlib.error, EOFError, OSError)
+ZIP_FAILURES = (zipfile.BadZipFile, RuntimeError, zlib.error, lzma.LZMAError, EOFError, OSError)
 _PASSED_OVER = (".", "_", "~$")  # hidden files, markers such as _SUCCESS, and Excel's lock files
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def suffix_of(path: PurePath) -> str:
     """Such as ".csv" or ".csv.gz", in lower case."""
-    return "".join(path.suffixes[-2:] if path.suffix.lower() == ".gz" else [path.suffix]).lower()
+    is_packed = path.suffix.lower() in _COMPRESSED
+    return "".join(path.suffixes[-2:] if is_packed else [path.suffix]).lower()
 
 
 def format_of(path: Path) -> Format:
     suffix = suffix_of(PurePath(table_name(path)))
-    if suffix in ("", ".gz"):
+    if suffix in ("", *_COMPRESSED) or (suffix == ".xls" and _is_plain_text(path)):
         return "delimited"
     if suffix not in _FORMATS:
         raise OddflowError(
@@ -54,36 +64,44 @@ def format_of(path: Path) -> Format:
     return _FORMATS[suffix]
 
 
+def _is_plain_text(path: Path) -> bool:
+    """Many a web site's "export to Excel" is delimited text by that name."""
+    with suppress(*ZIP_FAILURES), path.open("rb") as file, unpacked(path, file) as stream:
+        start = stream.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+        return bool(start) and not start.startswith((b"\xd0\xcf", b"PK", b"<", b"\t"))
+    return False
+
+
 def table_name(path: Path) -> str:
     """The name of the file, or of the one table in it if it is a zip."""
     if suffix_of(path) != ".zip":
         return path.name
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [PurePath(name) for name in archive.namelist() if not name.endswith("/")]
+            members = {PurePath(name): name for name in archive.namelist() if name[-1:] != "/"}
     except ZIP_FAILURES as error:
         cause = f'"{path.name}": cannot read it as a zip: {error}. Check or replace it.'
         raise OddflowError(cause, parameter="path") from error
     tables = [m for m in members if suffix_of(m) in _FORMATS and _is_visible(m.parts)]
-    tables = _without(tables, ".txt", ".json")
+    tables = _without(tables, ".txt", ".json", *_SELDOM_TABLES)
     if len(tables) != 1:
         found = f"several tables: {listed(tables)}" if tables else "no table file"
         raise OddflowError(
             f'"{path.name}" holds {found}. Unpack it, and read the file or folder that you want.',
             parameter="path",
         )
-    return tables[0].as_posix()
+    return members[tables[0]]
 
 
 @contextmanager
 def unpacked(path: Path, file: IO[bytes]) -> Iterator[IO[bytes]]:
-    """The bytes of the table in an open file, out of any zip or gzip."""
+    """The bytes of the table in an open file, out of any zip or other packing."""
     with ExitStack() as opened:
         name = table_name(path)
         if suffix_of(path) == ".zip":
             file = opened.enter_context(opened.enter_context(zipfile.ZipFile(file)).open(name))
-        if name.lower().endswith(".gz"):
-            file = cast(IO[bytes], opened.enter_context(gzip.GzipFile(fileobj=file)))
+        if unpack := _COMPRESSED.get(PurePath(name).suffix.lower()):
+            file = opened.enter_context(unpack(file))
         yield file
 
 
@@ -94,7 +112,7 @@ def find_parts(path: Path) -> tuple[list[Path], list[Path]]:
             return [path], []
         found = _entries(path) if path.is_dir() else _matches(path)
         parts = [entry for entry in found if entry.is_file() and suffix_of(entry) in FORMATS]
-        parts = _without(parts, ".json", ".zip")
+        parts = _without(parts, ".json", ".zip", *_SELDOM_TABLES)
         if not parts:
             raise _nothing_at(path)
     except (OSError, ValueError) as error:

@@ -1,11 +1,13 @@
 """SQLite. A column takes any value, but its type turns numbers into text, or text into numbers."""
 
+import os
 import sqlite3
 from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
 from itertools import chain, islice
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Literal
+from urllib.parse import quote
 
 import polars as pl
 
@@ -42,6 +44,12 @@ _ATTACHED = """
 """
 
 
+def address_of(file: PurePath) -> str:
+    """SQLite takes no host, so a network drive is file:////server/share, with four slashes."""
+    path = file.as_posix()
+    return f"file://{'/' * (path[0] != '/')}{quote(os.fsencode(path), safe='/:')}"
+
+
 class Sqlite(Connection):
     def __init__(self, file: Path, to_write: bool) -> None:
         self._file, self._is_new = file.resolve(), not file.exists()
@@ -51,7 +59,7 @@ class Sqlite(Connection):
                 ensure_writable(file)
                 self._folders.make()
             # Even a reader may have to roll back what a killed writer left.
-            address = f"{self._file.as_uri()}?mode={'rwc' if to_write else 'rw'}"
+            address = f"{address_of(self._file)}?mode={'rwc' if to_write else 'rw'}"
             driver = sqlite3.connect(
                 address, uri=True, isolation_level=None, check_same_thread=False
             )

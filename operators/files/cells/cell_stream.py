@@ -103,7 +103,7 @@ class CellStream(Stream):
                 frame, sums = self._typed(source, block)
                 rows += frame.height
                 if totals:
-                    totals.count(sums, frame.height)
+                    totals.count(frame, sums)
                 yield frame, 1 if is_last else block.done
         if not rows:
             raise no_rows(source.path)
@@ -111,6 +111,8 @@ class CellStream(Stream):
         if source.empty_count:
             empty = numbered(source.unit, source.empty_lines, source.empty_count)
             source.notices.append(f"skipped the empty {empty}.")
+        if totals:
+            totals.check_first_row()
         if totals and totals.lines:
             source.notices.append(
                 f"left out the totals on {numbered(source.unit, totals.lines)}. "
@@ -188,6 +190,7 @@ class CellStream(Stream):
 
 
 def _filled_blocks(source: CellSource, wanted: Wanted) -> Iterator[Block]:
+    headers: list[int] = []
     for raw in source.blocks(wanted):
         for name in raw.cells.columns:
             check_name(name)
@@ -197,8 +200,29 @@ def _filled_blocks(source: CellSource, wanted: Wanted) -> Iterator[Block]:
             source.skip_empty(block.lines.filter(is_empty).to_list())
             source.valueless_count += int(is_empty.sum())
             block = block.where(~is_empty)
+        if (is_header := _repeats_header(block.cells, source)) is not None:
+            headers.extend(block.lines.filter(is_header))
+            block = block.where(~is_header)
         if len(block.lines):
             yield block
+    if headers:
+        source.notices.append(f"skipped the repeated header on {numbered(source.unit, headers)}.")
+
+
+def _repeats_header(cells: pl.DataFrame, source: CellSource) -> pl.Series | None:
+    """The rows that name the columns again, as where files were joined end to end."""
+    if not source.has_header or cells.width - len(source.unnamed) < 2:
+        return None
+    found = None
+    for column in (column for column in cells if column.name not in source.unnamed):
+        if column.dtype != pl.String:
+            return None
+        # The second file's byte-order mark comes along.
+        is_name = column.is_in([column.name, f"\ufeff{column.name}"]).fill_null(False)
+        found = is_name if found is None else found & is_name
+        if not found.any():
+            return None
+    return found
 
 
 def _tidied(cells: pl.DataFrame, source: CellSource) -> pl.DataFrame:

@@ -152,7 +152,7 @@ class Numbers(Rule):
 
     @property
     def wanted(self) -> pl.DataType:
-        if self.trim.symbol or self.trim.unit or self.trim.has_credits:
+        if self.trim.symbol or self.trim.unit or self.trim.sides or self.trim.has_credits:
             return pl.String()
         if self.whole and not self.doubt:
             return pl.Int64()
@@ -333,8 +333,8 @@ class Unknown(Rule):
             return TimesOfDay() if is_clock else Durations()
         if values.str.contains("(?i)^(?:true|false)$").all():
             return Flags()
-        if self.expects_numbers:
-            return Numbers(self.decimal, declared=True)
+        if self.expects_numbers or amounts.are_outnumbered_readings(values):
+            return Numbers(self.decimal, declared=self.expects_numbers)
         spelled = sum(dates.spelling(value) is not None for value in values)
         if 2 * max(spelled, in_format) >= len(values):
             return Dates(form)

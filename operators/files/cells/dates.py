@@ -26,10 +26,10 @@ _MONTH = (
 _DATE = re.compile(
     rf"""
     (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*(?P<after_weekday>,?\ ))?
-    (?P<a>\d{{4}}|\d\d?|{_MONTH}) (?P<ab>[-/.\ ]|\.\ )
-    (?P<b>\d\d?|{_MONTH}) (?P<bc>[-/.\ ]|[.,]\ ) (?P<c>\d{{4}}|\d\d?)
+    (?P<a>\d{{4}}|\d\d?|{_MONTH}) (?P<ab>[-/.\ 年]|\.\ |(?<=\d)(?=[a-z]))
+    (?P<b>\d\d?|{_MONTH}) (?P<bc>[-/.\ 月]|[.,]\ |(?<=[a-z])) (?P<c>\d{{4}}|\d\d?) (?P<end>日?)
     (?:
-        (?P<before_time>T|,?\ +) \d\d?:\d\d (?P<seconds>:\d\d(?:\.\d+|(?P<millis>,\d{{3}}))?)?
+        (?P<before_time>[T:]|,?\ +) \d\d?:\d\d (?P<seconds>:\d\d(?:\.\d+|(?P<millis>,\d{{3}}))?)?
         (?P<half>\ ?[ap]m)? (?:\ ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?))?
     )?
     """,
@@ -92,7 +92,7 @@ def spelling(value: str, order: Order = "day") -> str | None:
     if not parts or not fields:
         return None
     weekday = f"%A{parts['after_weekday']}" if parts["after_weekday"] else ""
-    date = f"{weekday}{fields[0]}{parts['ab']}{fields[1]}{parts['bc']}{fields[2]}"
+    date = f"{weekday}{fields[0]}{parts['ab']}{fields[1]}{parts['bc']}{fields[2]}{parts['end']}"
     if not parts["before_time"]:
         return date
     seconds = ":%S,%3f" if parts["millis"] else ":%S%.f" if parts["seconds"] else ""
@@ -110,7 +110,7 @@ def _fields(parts: re.Match[str], order: Order) -> tuple[str, str, str] | None:
         return ("%B", "%d", year) if year and b.isdigit() else None
     if b.isalpha():
         return ("%Y", "%B", "%d") if len(a) == 4 else ("%d", "%B", year) if year else None
-    if parts["ab"] == " " or parts["ab"] != parts["bc"]:
+    if parts["ab"] == " " or parts["ab"].replace("年", "月") != parts["bc"]:
         return None
     if len(a) == 4:
         return ("%Y", "%m", "%d") if int(b) <= 12 and int(c) <= 31 else None

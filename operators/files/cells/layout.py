@@ -18,11 +18,12 @@ HEAD_ROWS = 100
 """How many rows are looked at, from `header_row` or the top."""
 
 _MISSING = re.compile(numbers.MISSING)
-_NOTE = re.compile(r"^(?:[*†‡©]|[#(\[]\d*\s|\(c\)|[-=_]{3})|^\D+:(?:\s|$)")
+_NOTE = re.compile(r"^(?:[*†‡©]|[#(\[]\d*\s|\d\)\s|\(c\)|[-=_]{3})|^\D+:(?:\s|$)")
 _UNIT = re.compile(
     r"[-–—=]+|[\[(][^0-9].*[\])]|\S*[°%‰µΩ²³€$£℃]\S*|(?!(?i:n/a))[A-Za-z1]\w{0,3}/\w{1,4}"
     r"|[nmcdhkMG]?(?:m[23]?|g|s|l|L|t|A|V|W|Wh|VA|J|N|Nm|K|Pa|Hz|B|bar|mol|[Oo]hm)"
     r"|(?i:deg ?[CF]?|rpm|psi|pp[mb]|dB|sec|min|h|hrs?|days|years|pcs|ft|lbs?|mph|eur|usd|gbp)|C|F"
+    r"|[0-9]{1,3}[sdn]"  # the widths and types of an RDB file
 )
 
 
@@ -76,6 +77,8 @@ class Layout:
     def _is_note(self, row: Row, is_apart: bool) -> bool:
         first = next(filter(None, row.cells))
         words = len(first.split())
+        if len(self.names) > 1 and self.valued and re.match(r"\D+:\s", first):
+            return True
         if len(self.names) == 1 or row.filled == len(self.names):
             # "broken" at the end of a column of numbers is a fault to be told of.
             return (

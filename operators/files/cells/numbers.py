@@ -10,13 +10,14 @@ from oddflow.operators.files.options import Mark
 
 # These patterns mean the same to Polars and to Python's `re`.
 MISSING = (
-    r"(?i)^(?:n/?a|n\.a\.|[+-]?nan|nat|null|none|nil|<na>|\\n|\?|\.|-{1,3}|–|—"
-    r"|#n/a|#(?:div/0|value|ref|num|null|spill|calc)!|#name\?)$"
+    r"(?i)^(?:n/?a|n\.a\.|[+-]?nan|nat|null|none|nil|<na>|\\n|\?|\.{1,3}|…|:|-{1,3}|–|—"
+    r"|#n/?[avdb]|#¡?[^\W\d_]{3,8}(?:/0)?!|#¿?[^\W\d_]{3,8}\?)$"  # errors, in any language
 )
 _VOTERS = 11
 _SPACERS = "'’ \u00a0\u202f\u2009"
 _INFINITY = r"^[+-]?(?i:inf|infinity)$"
 _FRACTION = r"^[+−-]?[0-9]*(?:[.,][0-9]+|[.,]?[0-9]+[eE][+-][0-9]+)$"
+_ADDRESS = r"^[0-9]{1,3}(?:\.[012]?[0-9]{1,2}){3}$"
 _CELL = pl.col("cell")
 
 
@@ -43,6 +44,10 @@ def is_number(cell: str) -> bool:
     return _ANY.match(cell) is not None
 
 
+def are_numbers(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(_NUMBER) & ~cells.str.contains(_ADDRESS)
+
+
 def with_gaps(values: pl.Series, missing_values: Collection[str]) -> tuple[pl.Series, float]:
     """Numbers with null for NaN and for codes such as -999, and their sum."""
     if missing_values:
@@ -64,7 +69,7 @@ def mostly_numbers(values: pl.Series) -> bool:
     """Whether at least half of these values, none of them missing, are numbers."""
     if castable(values):
         return True
-    is_address = _CELL.str.contains(r"^[0-9]{1,3}(?:\.[012]?[0-9]{1,2}){3}$")
+    is_address = _CELL.str.contains(_ADDRESS)
     is_number = _CELL.str.contains(_NUMBER) & ~is_address
     is_signed = _signed(_CELL).str.contains(_NUMBER) & ~is_address
     # "(3)" and "3-" are negative numbers only in the company of plainer ones.
@@ -141,9 +146,9 @@ def _first_few(cells: pl.Series) -> list[str]:
 def _signed(cell: pl.Expr) -> pl.Expr:
     """Rewrite the typographer's −5, a bank's - 5 and the accountant's (5) and 5- as -5.
 
-    The dash in the price 5.- only stands for no cents.
+    The dash in the price 5.- only stands for no cents. 5.00+ is a credit, but 65+ an age group.
     """
-    cell = cell.str.replace(r"^\+\s+|([0-9])[.,][-–—]{1,2}$", "${1}")
+    cell = cell.str.replace(r"^\+\s+|([0-9])[.,][-–—]{1,2}$|([.,][0-9]{2})\s?\+$", "${1}${2}")
     return cell.str.replace(r"^(?:[−–-]\s*(.+)|\(\s*(.+?)\s*\)|(.+?)\s?-)$", "-${1}${2}${3}")
 
 

@@ -20,7 +20,7 @@ from oddflow.operators.files.cells.layout import HEAD_ROWS, Layout, Row, find_la
 from oddflow.operators.files.cells.source import LONGEST_ROW, Block, CellSource, Wanted, numbered
 from oddflow.operators.files.formats import text
 from oddflow.operators.files.formats.clean_csv import Parsed, parse_if_clean
-from oddflow.operators.files.formats.separator import GAP, find_separator
+from oddflow.operators.files.formats.separator import GAP, Alignment, find_separator
 from oddflow.operators.files.parts import table_name
 
 if TYPE_CHECKING:
@@ -30,7 +30,9 @@ csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_ROW))
 
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 # One such line may be a header, such as "# of items", and #1001 is an order.
-_COMMENTS = re.compile(r"(?:(?:#(?![0-9,;]|[A-Fa-f0-9]{6}|[A-Z]+-?[0-9])|% |//).*\n(?:\r?\n)*){2,}")
+_COMMENT = re.compile(r"#(?![0-9,;]|[A-Fa-f0-9]{6}|[A-Z]+-?[0-9]|N/A|[A-Z/0]+[!?])|% |//")
+_COMMENTS = re.compile(rf"(?:(?:{_COMMENT.pattern}|[;!*] (?!.*;)).*\n(?:\r?\n)*){{2,}}")
+_RULER = re.compile(r"[-=+ ]*[-=]{3}[-=+ ]*")
 _MOST_TRAILING = 32
 
 
@@ -48,6 +50,7 @@ class Delimited(CellSource):
     _fewest: int
     """The fields of the shortest row that the file's habits explain."""
     _splits_on_gaps = False
+    _alignment: Alignment | None = None
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         self._comments: list[int] = []
@@ -185,6 +188,8 @@ class Delimited(CellSource):
         )
         # Where commas divide the fields, the convention is the English one.
         self.usual_decimal = "." if self._separator in (",", " ", GAP) else None
+        if self._separator in (" ", GAP):
+            self._alignment = Alignment.of(head)
         if self._separator == GAP:
             self._separator, self._splits_on_gaps = "\t", True
         return head
@@ -230,6 +235,8 @@ class Delimited(CellSource):
         rows = []
         try:
             for cells in reader:
+                if self._alignment and len(cells) < self._alignment.width:
+                    cells = self._alignment.cells(lines[self._line - first]) or cells
                 rows.append(Row(self._line, cells))
                 self._line = first + reader.line_num
         except csv.Error as error:
@@ -262,7 +269,7 @@ class Delimited(CellSource):
         self.skip_empty(skipped)
         if width == 1:  # as a spreadsheet saves a blank cell
             self.valueless_count += 0 if is_end else len(skipped)
-        comments = [row.line for row in rows if len(row.cells) != width and _is_comment(row)]
+        comments = [row.line for row in rows if _is_comment(row) and not self._fits(row)]
         self._comments += comments
         left_out = empty.union(comments)
         rows = [row for row in rows if row.line not in left_out]
@@ -271,6 +278,11 @@ class Delimited(CellSource):
         columns = [pl.Series(name, flat[at::width], pl.String) for at, name in enumerate(names)]
         lines = pl.Series([row.line for row in rows], dtype=pl.Int64)
         return Block(pl.DataFrame(columns), lines, done)
+
+    def _fits(self, row: Row) -> bool:
+        """Whether a row that starts like a comment is data after all."""
+        is_prose = row.cell(0).startswith("# ") and not self._layout.has_values(row)
+        return len(row.cells) == len(self._layout.names) and not is_prose
 
     def _fitted(self, row: Row) -> list[str]:
         """A row of another length, if all it lacks is trailing separators, or that is a habit."""
@@ -324,8 +336,8 @@ def _stripped(row: Row) -> Row:
 
 
 def _is_comment(row: Row) -> bool:
-    return row.cell(0).startswith(("# ", "##"))
+    return bool(_COMMENT.match(row.cell(0)) or (row.filled == 1 and _RULER.fullmatch(row.cell(0))))
 
 
 def _is_blank(row: Row) -> bool:
-    return not "".join(row.cells).strip()
+    return not "".join(row.cells).strip().strip("\x1a")  # with which DOS ended a file

@@ -10,6 +10,7 @@ from oddflow.operators.files.formats.json_lines import JsonLines
 
 _FIRST_RECORDS = 1000
 _RECORDS = 50_000
+_DEEPEST = 4
 
 
 class JsonArray(JsonLines):
@@ -31,19 +32,18 @@ class JsonArray(JsonLines):
         start, size = 0, _FIRST_RECORDS
         while some := records[start : start + size]:
             start, size = start + len(some), _RECORDS
-            yield "\n".join(map(encode, some)).encode(), start / len(records)
+            yield "\n".join(map(encode, map(_flat, some))).encode(), start / len(records)
 
     def _records(self, document: Any) -> list[Any]:
         """The array, which web services wrap in an object."""
         if document == []:
             raise no_rows(self.path)
-        if _is_records(document):
-            return list(document)
-        if isinstance(document, dict):
-            keys = [key for key, value in document.items() if _is_records(value)]
-            if len(keys) == 1:
-                self.notices.append(f'read the records under "{keys[0]}".')
-                return list(document[keys[0]])
+        found = dict(_arrays(document))
+        if len(found) == 1:
+            ((keys, records),) = found.items()
+            if keys:
+                self.notices.append(f'read the records under "{".".join(keys)}".')
+            return records
         raise self.refusal(
             None,
             'it does not hold one array of records, such as [{"a": 1}, {"a": 2}]. Save it so '
@@ -51,8 +51,27 @@ class JsonArray(JsonLines):
         )
 
 
-def _is_records(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+def _arrays(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    """Each array of records, with the keys that lead to it."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        yield keys, value
+    elif isinstance(value, dict) and len(keys) < _DEEPEST:
+        for key, inner in value.items():
+            yield from _arrays(inner, (*keys, key))
+
+
+def _flat(record: Any, depth: int = 0) -> Any:
+    """With the values of inner objects as columns such as "size.width"."""
+    if not isinstance(record, dict) or dict not in map(type, record.values()):
+        return record
+    flat = {}
+    for key, value in record.items():
+        if isinstance(value, dict) and depth < _DEEPEST:
+            inner = {f"{key}.{name}": item for name, item in _flat(value, depth + 1).items()}
+            flat |= inner if record.keys().isdisjoint(inner) else {key: value}
+        else:
+            flat[key] = value
+    return flat
 
 
 def _constant(word: str) -> str | None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 import polars as pl
 
 from oddflow.engine import parallel
+from oddflow.engine.errors import listed
 from oddflow.operators.files.cells.source import (
     POLARS_FAILURES,
     Block,
@@ -26,6 +27,7 @@ class JsonLines(CellSource):
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         self.usual_decimal = "."
+        self._nested: set[str] = set()
         first = 1
         keys: set[str] = set()
 
@@ -47,6 +49,10 @@ class JsonLines(CellSource):
             self.point_columns = {*self.point_columns, *floats}
             if cells.height:
                 yield Block(cells, numbers, done)
+        if self._nested:
+            self.notices.append(
+                f"kept the lists or objects in {listed(sorted(self._nested))} as text."
+            )
 
     def _chunks(self) -> Iterator[tuple[bytes, float]]:
         return text.chunks(self)
@@ -86,6 +92,7 @@ class JsonLines(CellSource):
 
     def _parsed(self, chunk: bytes, found: dict[str, pl.DataType], wanted: Wanted) -> pl.DataFrame:
         self._check_size(len(found), count_in_bytes(chunk, "\n"))
+        self._nested.update(name for name, dtype in found.items() if dtype.is_nested())
         schema = {
             name: dtype
             if dtype in (pl.Int64, pl.Float64) and wanted(name) != pl.String

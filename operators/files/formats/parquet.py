@@ -84,11 +84,25 @@ class ParquetStream(Stream):
         skipped = 0
         if small_first and (first := next(file.iter_batches(_FIRST_ROWS), None)):
             skipped = first.num_rows
-            yield _frame(first)
+            self._tell_of_numbers_in_text(frame := _frame(first))
+            yield frame
         for batch in file.iter_batches(max(_FRAME_CELLS // len(self._schema), 1)):
             if batch.num_rows > skipped:
                 yield _frame(batch.slice(skipped))
             skipped = max(skipped - batch.num_rows, 0)
+
+    def _tell_of_numbers_in_text(self, first: pl.DataFrame) -> None:
+        texts = (c.drop_nulls() for c in first if c.dtype == pl.String)
+        names = [
+            text.name
+            for text in texts
+            if text.name not in self._declared
+            and numbers.has_fractions(text)
+            and numbers.mostly_numbers(text)
+        ]
+        notice = f"kept {listed(names)} as text, as stored. For numbers, set `types`."
+        if names and notice not in self.notices:
+            self.notices.append(notice)
 
     def _include(self, part: Path, schema: Mapping[str, pl.DataType]) -> None:
         if not 0 < len(schema) <= MOST_COLUMNS:
@@ -198,14 +212,28 @@ def _opened(part: Path) -> Iterator["ParquetFile"]:
 
 
 def _frame(rows: Any) -> pl.DataFrame:
-    """PyArrow's rows, with the times at a fixed offset put in UTC, as those of text files are."""
+    for place, field in enumerate(rows.schema):
+        if (dtype := _for_polars(field.type)) != field.type:
+            column = rows.column(place)
+            if dtype == "double":  # going by the digits rounds correctly
+                column = column.cast("string")
+            rows = rows.set_column(place, field.name, column.cast(dtype))
+    return pl.DataFrame(rows)
+
+
+def _for_polars(dtype: Any) -> Any:
+    """An Arrow type that Polars can take. Times at a fixed offset go to UTC, as in text files."""
     import pyarrow as pa
 
-    for place, field in enumerate(rows.schema):
-        if pa.types.is_timestamp(field.type) and re.search("[+-][0-9]+:", field.type.tz or ""):
-            in_utc = rows.column(place).cast(pa.timestamp(field.type.unit, "UTC"))
-            rows = rows.set_column(place, field.name, in_utc)
-    return pl.DataFrame(rows)
+    if pa.types.is_timestamp(dtype) and re.search("[+-][0-9]+:", dtype.tz or ""):
+        return pa.timestamp(dtype.unit, "UTC")
+    if pa.types.is_decimal256(dtype):
+        return pa.float64() if dtype.scale else pa.string()
+    if pa.types.is_struct(dtype):
+        return pa.struct([field.with_type(_for_polars(field.type)) for field in dtype])
+    if pa.types.is_list(dtype):
+        return pa.list_(dtype.value_field.with_type(_for_polars(dtype.value_type)))
+    return dtype
 
 
 def _typed_partitions(values: Sequence[Mapping[str, str | None]]) -> list[pl.DataFrame]:

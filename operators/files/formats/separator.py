@@ -2,6 +2,10 @@
 
 import csv
 import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
 
 from oddflow.operators.files.cells.dates import spelling
 from oddflow.operators.files.cells.numbers import is_number
@@ -9,8 +13,38 @@ from oddflow.operators.files.cells.numbers import is_number
 GAP = "  "
 """Stands for two spaces or more, between columns whose text may hold single ones."""
 _USUAL = ",;\t|"
+_RARE = "~^:\x01\x1f"
 _SAMPLE = 16 << 10
 _MOST_TITLES = 30
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Where columns that are lined up with spaces start. Only that can place an empty cell."""
+
+    starts: tuple[int, ...]
+
+    @classmethod
+    def of(cls, head: str) -> Self | None:
+        lines = [line for line in head.splitlines()[:200] if any(map(is_number, line.split()))]
+        inked = {at for line in lines for at, letter in enumerate(line) if letter != " "}
+        starts = tuple(at for at in sorted(inked) if at - 1 not in inked)
+        widths = Counter(len(re.split(f"{GAP}+", line.strip())) for line in lines)
+        widths += Counter(len(line.split()) for line in lines)
+        is_aligned = len(starts) > 1 and 2 * widths[len(starts)] > len(lines)
+        return cls(starts) if is_aligned else None
+
+    @property
+    def width(self) -> int:
+        return len(self.starts)
+
+    def cells(self, line: str) -> list[str] | None:
+        """None unless the line keeps to the columns, and reaches the last."""
+        line = line.rstrip("\r\n")
+        if len(line) < self.starts[-1] or any(line[at - 1] != " " for at in self.starts[1:]):
+            return None
+        cells = [line[a:b].strip() for a, b in pairwise((0, *self.starts[1:], len(line)))]
+        return cells if any(map(is_number, cells)) else None
 
 
 def find_separator(head: str) -> str:
@@ -29,7 +63,9 @@ def find_separator(head: str) -> str:
         if all(GAP in line for line in lower) and (spacing := _spacing(lines)):
             return spacing
     if not likely:
-        return _spacing(lines) or ","
+        # Times have colons too, but not in their name.
+        rare = (mark for mark in _RARE if mark in lines[0] and not lines[0][0].isdigit())
+        return _spacing(lines) or next((m for m in rare if _splits_evenly(lines, m)), ",")
     if len(likely) == 1:
         return likely[0]
     even = [mark for mark in likely if _splits_evenly(lines, mark)]
@@ -46,6 +82,7 @@ def _is_column_of_numbers(lines: list[str]) -> bool:
 def _spacing(lines: list[str]) -> str | None:
     """How spaces divide these lines into columns, unless they are one column of words."""
     lines = [line.strip() for line in lines if not line.startswith("#")] or [""]
+    lines = _without_misfits(lines)
     lower = lines[len(lines) // 2 :]
     words = lower[-1].split()
     if is_number(lower[-1]) or spelling(lower[-1]):
@@ -61,6 +98,21 @@ def _spacing(lines: list[str]) -> str | None:
         if (is_telling or (numbers and not top)) and _splits_evenly(lines[top:], " "):
             return " " if is_telling or len({line.split()[0] for line in lower}) > 1 else None
     return None
+
+
+def _without_misfits(lines: list[str]) -> list[str]:
+    """A few notes or short rows must not hide a table of aligned numbers. They are judged later."""
+    for gap in (f"{GAP}+", " +"):
+        rows = [re.split(gap, line) for line in lines]
+        widths = Counter(len(row) for row in rows if any(map(is_number, row)))
+        for width, count in widths.most_common(1):
+            is_aligned = any(GAP in line for line in lines[len(lines) // 2 :])
+            if width > 1 and 3 * count > 2 * len(lines) and (is_aligned or width > 2):
+                kept = [line for line, row in zip(lines, rows, strict=True) if len(row) == width]
+                is_headless = any(map(is_number, re.split(gap, kept[0]))) and kept[0] != lines[0]
+                if not is_headless:
+                    return kept
+    return lines
 
 
 def _splits_evenly(lines: list[str], mark: str) -> bool:

@@ -52,6 +52,19 @@ def column(*cells, separator=";"):
         (["1.50 CR", "2.50 DR", "0.00"], [1.5, -2.5, 0]),
         (["$1.50", "$2.50CR", "$4.00"], [1.5, -2.5, 4]),
         (["1.50", "2.50 Dr", "4.00"], [1.5, -2.5, 4]),
+        (["25.00-", "30.00+"], [-25, 30]),
+        (["1.200,50 C", "30,00 D"], [1200.5, -30]),
+        (["12,50 S", "30,00 H"], [-12.5, 30]),
+        (["20.50 C", "21.25 C"], [20.5, 21.25]),
+        (["1200円", "300円"], [1200, 300]),
+        (["١٢٫٥", "٣٤"], [12.5, 34]),
+        (["１２３", "４５"], [123, 45]),
+        (["\u200e‐12.5", "\u200e13.5"], [-12.5, 13.5]),
+        (["..", "..", ":", "1.5", "#NV", "#WERT!"], [None, None, None, 1.5, None, None]),
+        (["18-64", "65+", "65+"], ["18-64", "65+", "65+"]),
+        (["31JAN2024"], [DAY]),
+        (["2024年1月31日"], [DAY]),
+        (["31/Jan/2024:10:00:00"], [dt.datetime(2024, 1, 31, 10)]),
         (["<1", "<1", "< 1", "24", ">2,400.5"], [1, 1, 1, 24, 2400.5]),
         (["1,5", "2,5", "<0,5"], [1.5, 2.5, 0.5]),
         (["<30", ">30", "<30"], ["<30", ">30", "<30"]),
@@ -90,7 +103,13 @@ def test_a_mark_that_nothing_settles_is_refused(files, mark, other):
         ["3 1/2", "4 1/4", "1/2"],
         ["1.5*", "2.5*", "3.5*"],
         ["5.1 ± 0.2", "6.0 ± 0.1", "4.2 ± 0.3"],
-        ["١٢", "٣٤", "٥٦"],
+        ["1.5×10^3", "2.5×10^-2", "1.1×10^0"],
+        ["12.5 (0.1)", "13.1 (0.2)", "14.0 (0.1)"],
+        ["1_000", "2_500", "30_000"],
+        ["1h 30m", "2h 5m", "45m"],
+        ["PT1H30M", "PT45M", "PT2H"],
+        ["51°30'26N", "48°51'24N", "40°42'46N"],
+        [*["guest"] * 9, "17", "25", "31", "48", "52"],
         ["XYZ 1.50", "XYZ 2.25", "XYZ 3.00"],
         [*map(str, range(500, 530)), *(f"C{number}" for number in range(10))],
     ],
@@ -99,6 +118,15 @@ def test_numbers_in_an_unknown_spelling_never_become_text_in_silence(files, cell
     outcome = files.read(column(*cells))
     assert outcome["v"] == [cell.strip() for cell in cells]
     assert "look like numbers" in outcome.notices
+
+
+@pytest.mark.parametrize(
+    ("word", "readings"), [("ND", ["12", "7"]), ("<LOQ", ["0.5"]), ("x", ["1.5", "2.5", "3.5"])]
+)
+def test_readings_outnumbered_by_a_word_are_never_a_category(files, word, readings):
+    content = column(*[word] * 9, *readings)
+    assert f'"{word}" is not a number' in str(files.refusal(content))
+    assert files.fixed(content)["v"] == [None] * 9 + list(map(float, readings))
 
 
 def test_a_late_debit_changes_what_the_credits_before_it_mean(files, small_blocks):

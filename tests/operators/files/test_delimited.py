@@ -239,3 +239,33 @@ def test_lines_that_are_each_in_quotes_are_not_taken_for_decimals(files):
     with pytest.raises(OddflowError, match="each whole line is in quotes"):
         files.read('"a,b"\n"1,2"\n"3,4"\n')
     assert files.read('"Heat, C"\n"1,2"\n"3,4"\n', separator=";")["Heat, C"] == [1.2, 3.4]
+
+
+PARTS = [(f"p{n}", 100 + n, n + 0.5) for n in range(300)]
+
+
+def parts(line, header):
+    return header + "".join(line.format(*part) for part in PARTS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(parts(mark.join(["{}"] * 3) + "\n", f"name{mark}a{mark}b\n") for mark in "~^:\x01"),
+        "; a note\n" * 200 + parts("{},{},{}\n", "name,a,b\n"),
+        parts("{},{},{}\n", "name,a,b\n") + "\x1a",
+        parts("{},{},{}\n", "name,a,b\n").replace("p250,", "#restart\n# again, once, more\np250,"),
+        parts(" {} | {} | {}\n", " name | a | b\n------+---+---\n") + "(300 rows)\n",
+        parts("{:7}{:<6}{}\n", "name   a     b\n") + "\nSource: the office of weights\n",
+    ],
+    ids=lambda content: ascii(content[:12] + content[-12:]),
+)
+def test_rare_separators_rulers_and_notes_give_the_clean_table(files, small_blocks, content):
+    assert files.read(content).frame.rows() == PARTS
+
+
+def test_an_empty_cell_among_aligned_columns_is_placed_by_its_position(files, small_blocks):
+    content = parts("{:7}{:<6}{}\n", "name   a     b\n")
+    content = content.replace(" 103 ", " " * 5).replace(" 390 ", " " * 5)
+    expected = [(name, None if a in (103, 390) else a, b) for name, a, b in PARTS]
+    assert files.read(content).frame.rows() == expected

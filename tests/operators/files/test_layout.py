@@ -29,6 +29,11 @@ pytestmark = pytest.mark.parametrize("form", ["csv", "xlsx"])
             "4, 6",
         ),
         ([HEADER, *ROWS, ["Yhteensä", 61.25, 15]], "totals on"),
+        ([HEADER, ["Yhteensä", 61.25, 15], *ROWS], "totals on"),
+        ([HEADER, *ROWS, ["Celkem", 61.25, 15], ["Průměr", 20.417, 5]], "5, 6"),
+        ([HEADER, ROWS[0], HEADER, *ROWS[1:]], "repeated header on"),
+        ([HEADER, ["5s", "15n", "10n"], *ROWS], "units on"),
+        ([HEADER, *ROWS, ["1) provisional"], ["2) estimated"]], "5, 6"),
         ([HEADER, *ROWS, ["Total", 61.25, 15], [], ["Provisional"]], "notes on"),
         ([HEADER, *ROWS, ["Source: the plant", None, None], ["May 2024", None, None]], "5, 6"),
         ([HEADER, *ROWS, ["Figures for the east are estimates"], ["* rounded"]], "5, 6"),
@@ -123,3 +128,41 @@ def test_one_row_and_one_column_are_tables_too(files, form):
         "ann lee",
         "bo",
     ]
+
+
+def shops(count):
+    return [[f"shop {n}", 100 + n * 7 % 13, 50.25 + n * 5 % 11] for n in range(count)]
+
+
+def sum_of(label, rows):
+    return [label, sum(row[1] for row in rows), sum(row[2] for row in rows)]
+
+
+@pytest.mark.parametrize("count", [21, 301])
+def test_subtotals_are_left_out_whatever_their_label(files, small_blocks, form, count):
+    rows = shops(count)
+    groups = [rows[start : start + 10] for start in range(0, count, 10)]
+    grid = [row for group in groups for row in (*group, sum_of("Mezisoučet", group))]
+    frame = files.read(files.grid(form, [HEADER, *grid, sum_of("Celkem", rows)])).frame
+    assert frame.rows() == list(map(tuple, rows))
+
+
+def test_a_total_on_top_of_a_long_file_stops_until_it_is_settled(files, small_blocks, form):
+    path = files.grid(form, [HEADER, sum_of("World", shops(400)), *shops(400)])
+    assert "sum of all the rows below" in str(files.refusal(path))
+    assert files.fixed(path).frame.height == 400
+
+
+def test_a_payment_that_settles_the_invoices_before_it_is_data(files, form):
+    amounts = [120.55, 80.25, 200.8, 35.1, 47.2, 99.3, 12.4, 18.5]
+    grid = [["entry", "amount", "in euros"], *(["x", amount, amount] for amount in amounts)]
+    assert files.read(files.grid(form, grid))["amount"] == amounts
+
+
+@pytest.mark.parametrize("count", [20, 400])
+@pytest.mark.parametrize("places", [(0, 5), (5, 8), (5, -1)])
+def test_a_wild_row_that_occurs_twice_is_no_total(files, small_blocks, form, count, places):
+    rows = shops(count)
+    for place in places:
+        rows[place] = ["wild", 123_456_789_012, 9.87654e14]
+    assert files.read(files.grid(form, [HEADER, *rows])).frame.height == count
