@@ -12,6 +12,7 @@ RUN = 16
 STRETCHES = 8
 """The long parts that training is divided into."""
 _MOST_RUNS = 64
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Standstill(NamedTuple):
@@ -58,6 +59,13 @@ def standstills(columns: list[Floats], moving: Bools) -> list[Standstill]:
     # A list is equal to one that holds the very same NaN, and a blank is no standstill.
     ends = ([each.first + 0 for each in kept], [each.last + 0 for each in kept])
     return [*found, Standstill.of(together, *ends)]
+
+
+def different_rows(columns: Floats) -> int:
+    """How many of the rows of (columns, rows) differ, by a hash of their bits."""
+    bits = np.ascontiguousarray(columns).view(np.uint64)
+    weights = np.arange(1, 2 * len(columns), 2, dtype=np.uint64) * _MIXER
+    return len(np.unique(weights @ (bits ^ bits >> 32)))
 
 
 @lru_cache(maxsize=256)

@@ -69,6 +69,8 @@ class Profile(Record, kind="profile"):
     """The longest run of one value in each."""
     standstill: int
     """The longest run of rows that are the same in all numbers that do not grow."""
+    variety: float
+    """The share of a sample's rows that differ in those numbers."""
     categories: tuple[Categories, ...]
     clumping: Annotated[tuple[float, ...], Shape("texts")]
     """For each of those, how much more often than by chance a value is that of the row before."""
@@ -87,12 +89,14 @@ class Profile(Record, kind="profile"):
         columns = [*raw.numbers.values(), scores]
         blanks, quantiles = _described(Points(columns))
         places = habits.sampled_runs(raw.length)
-        ranks = habits.ranks(np.array([column[places] for column in columns]), quantiles)
+        sample = np.array([column[places] for column in columns])
+        ranks = habits.ranks(sample, quantiles)
         both = habits.wander(np.concatenate([ranks, abs(ranks - 0.5)]))
         of_level, of_spread = both[: len(ranks)], both[len(ranks) :]
         wander = np.maximum(of_level, of_spread)
         growing = habits.grows(ranks, of_level)[:-1]
         *each, together = (run.longest for run in habits.standstills(columns[:-1], ~growing))
+        moving = sample.reshape(len(columns), -1)[:-1][~growing]
         categories = tuple(
             Categories.of(text.alias(name), _MOST_CATEGORIES) for name, text in raw.texts.items()
         )
@@ -106,6 +110,7 @@ class Profile(Record, kind="profile"):
             wander=wander[:-1],
             standstills=np.array(each, np.int64),
             standstill=together,
+            variety=habits.different_rows(moving) / places.size,
             categories=categories,
             clumping=tuple(_clumping(raw.texts[known.name], known) for known in categories),
             dates=tuple(raw.dates),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from oddflow.engine.attendance import Attendance, Attending
 from oddflow.engine.categories import UNSEEN, Categories
 from oddflow.engine.habits import Standstill, standstills
 from oddflow.engine.points import Floats, Ints
@@ -67,6 +68,7 @@ class Survey:
     standstills: list[Standstill]
     """As `habits.standstills` gives them."""
     texts: dict[str, TextCounts]
+    attendance: Attendance | None
 
     @classmethod
     def of(cls, model: "AnomalyModel", scored: Table, profile: Profile | None) -> Self:
@@ -96,6 +98,7 @@ class Survey:
                 for known in (profile.categories if profile else ())
                 if known.name in raw.texts
             },
+            attendance=model.attendance(scored) if isinstance(model, Attending) else None,
         )
 
     @classmethod
@@ -128,6 +131,9 @@ class Survey:
                 a.then(b) for a, b in zip(self.standstills, later.standstills, strict=True)
             ],
             texts={name: counts.then(later.texts[name]) for name, counts in self.texts.items()},
+            attendance=self.attendance
+            and later.attendance
+            and self.attendance.then(later.attendance),
         )
 
 

@@ -19,7 +19,15 @@ from oddflow.engine.survey import SAMPLE_ROWS, Survey, TextCounts
 from oddflow.operators.scoring.wording import contrasted, percent, readable, verbatim
 
 Change = Literal[
-    "empty", "blanks", "unscored", "frozen", "shifted", "rescaled", "new_categories", "alert_rate"
+    "empty",
+    "blanks",
+    "unscored",
+    "silent",
+    "frozen",
+    "shifted",
+    "rescaled",
+    "new_categories",
+    "alert_rate",
 ]
 
 _CHANCE = 1e-3
@@ -33,6 +41,7 @@ _LEAST_MOVE = 0.2
 """Of the width of the training values."""
 _LEAST_LOG_FACTOR = 0.3
 _LEAST_STUCK_ROWS = 10
+_MUCH_VARIETY = 0.9
 _MANY_ROWS = _MANY_VALUES = 100
 _MEND = "mend the feed, and do not retrain on these rows."
 _RETRAIN = "retrain if this is the new normal."
@@ -55,7 +64,8 @@ def drift_of(survey: Survey) -> list[Drift]:
     if not survey.rows:
         return [Drift("empty", None, 0, False, "there are no rows to check: mend the feed.")]
     found = [*_blanks(survey)] or [*_unscored(survey)]
-    found += _frozen(survey)
+    found += _silent(survey)
+    found += [*_frozen(survey)] or _frozen_in_turns(survey)
     if survey.profile:
         if survey.is_steady and not any(d.kind == "frozen" and not d.column for d in found):
             found += _moved(survey, survey.profile)
@@ -110,6 +120,15 @@ def _unscored(survey: Survey) -> Iterator[Drift]:
         yield Drift("unscored", None, missed, False, message)
 
 
+def _silent(survey: Survey) -> Iterator[Drift]:
+    if survey.attendance and (names := survey.attendance.silent):
+        message = (
+            f"the series {listed(map(verbatim, names), 5)} stopped sending rows while others went "
+            "on: mend the feed, or retrain if that is intended."
+        )
+        yield Drift("silent", None, 0, False, message)
+
+
 def _frozen(survey: Survey) -> Iterator[Drift]:
     if not survey.standstills:
         return
@@ -135,6 +154,21 @@ def _frozen(survey: Survey) -> Iterator[Drift]:
                     f"{usual:,} at most in training: {_MEND}"
                 )
                 yield Drift("frozen", name, runs[name], False, message)
+
+
+def _frozen_in_turns(survey: Survey) -> Iterator[Drift]:
+    """Machines that report in turn, each stuck at its own values, make no run of equal rows."""
+    profile = survey.profile
+    if profile is None or profile.variety < _MUCH_VARIETY:
+        return
+    growing = set(np.compress(profile.growing, profile.numbers))
+    sample = survey.sample[[name not in growing for name in survey.numbers]]
+    if not np.isfinite(sample).any():
+        return
+    different = habits.different_rows(sample)
+    if sample.shape[1] > 2 * (profile.standstill + 1) * different:
+        message = f"the numbers are stuck, and repeat the same {counted(different, 'row')}: {_MEND}"
+        yield Drift("frozen", None, survey.rows, False, message)
 
 
 def _is_stuck(run: int, usual: int, ties: float, survey: Survey, profile: Profile) -> bool:

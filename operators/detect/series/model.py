@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import model_validator
 
 from oddflow.engine import parallel
+from oddflow.engine.attendance import Attendance, patience
 from oddflow.engine.basis import Basis, with_own_values
 from oddflow.engine.context import Context, silent
 from oddflow.engine.errors import MOST_NAMES, OddflowError, Tally, listed
@@ -103,6 +104,19 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
         """Only the values: a new time or a new series is no surprise."""
         fits = {fitted.fit for fitted in self.preparation}
         return RawRows.of(table, self.basis.raw_columns, fits)
+
+    def attendance(self, table: Table) -> Attendance | None:
+        if not (self.groups.columns and self.time.columns):
+            return None
+        layout = self._prepared(table, silent())[1]
+        assert layout.times is not None
+        series = zip(map(series_name, layout.keys), layout.rows, strict=True)
+        start = min((layout.times[rows[0]] for rows in layout.rows), default=np.inf)
+        return Attendance(self._patience, start, {key: layout.times[r[-1]] for key, r in series})
+
+    @cached_property
+    def _patience(self) -> dict[str, float]:
+        return patience({series_name(key): self._trained_track(key).rows[0] for key in self.keys})
 
     # Thresholds
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oddflow import operator
+from oddflow import Table, operator
 
 
 def day(seed, rows=288):
@@ -81,3 +81,35 @@ def test_a_stream_finds_what_the_whole_table_does(process, cli, workdir, model):
     (message,) = findings(model, rows)["message"]
     assert "70,001 of 150,000 rows" in message
     assert message in cli("apply", "m.oddmodel", "parts", "-o", "out.parquet").err
+
+
+def test_machines_that_report_in_turn_can_freeze_too(model):
+    stuck = day(1).with_columns(pl.exclude("team").first().over("team"))
+    assert "stuck, and repeat the same 4 rows" in "".join(findings(model, stuck)["message"])
+    assert "shifted" not in findings(model, stuck)["kind"]
+
+
+def hours(start, count):
+    rng = np.random.default_rng(start)
+    at = start + np.arange(4 * count) // 4
+    return pl.DataFrame({"at": at, "host": [*"abcd"] * count, "load": rng.normal(50, 2, len(at))})
+
+
+@pytest.mark.parametrize(
+    ("lost", "silent"),
+    [
+        (pl.lit(False), []),
+        (pl.col("host") == "b", ["b"]),
+        ((pl.col("host") == "b") & (pl.col("at") > 210), ["b"]),
+        ((pl.col("host") == "b") & (pl.col("at") > 221), []),
+        (pl.col("host") == "d", []),
+        (pl.col("host") != "a", []),
+    ],
+    ids=["none", "all day", "from noon", "a little late", "retired", "a file of one series"],
+)
+def test_a_series_that_stops_is_named(lost, silent):
+    past = hours(0, 200).filter((pl.col("host") != "d") | (pl.col("at") < 100))
+    past = Table(past, {"at": "time", "host": "group"})
+    model = operator("detect_outlier_time_series")(exa=past).mod
+    found = findings(model, hours(200, 24).filter(~lost))
+    assert found["message"].str.extract('the series "(.)" stopped').to_list() == silent

@@ -42,13 +42,18 @@ def rolling_model(roles=ROLES, window=30):
     return operator("gaussian_detector", epsilon=1e-6)(exa=prepared).mod
 
 
+def series_model(roles=ROLES):
+    rows = Table(readings(200).select("load", *roles), roles)
+    return operator("detect_outlier_time_series")(exa=rows).mod.following()
+
+
 NEW = readings(24 * 5, start=200)
 DAYS = list(NEW.iter_slices(DAY))
 
 
-@pytest.fixture(scope="module")
-def model():
-    return rolling_model()
+@pytest.fixture(scope="module", params=[rolling_model, series_model])
+def model(request):
+    return request.param()
 
 
 def at_once(model, rows=NEW):
@@ -62,13 +67,14 @@ def run(model, rows):
 
 
 @pytest.mark.parametrize(("roles", "hours_per_time"), [(ROLES, 1), (ROLES, 3), ({}, 1)], ids=str)
-@settings(max_examples=6)
+@pytest.mark.parametrize("trained", [rolling_model, series_model])
+@settings(max_examples=5)
 @given(cuts=st.sets(st.integers(10, len(NEW) - 1), max_size=5), repeats=st.integers(1, 2))
 def test_however_rows_are_cut_and_repeated_they_score_the_same(
-    workdir, roles, hours_per_time, cuts, repeats
+    workdir, trained, roles, hours_per_time, cuts, repeats
 ):
     STATE.unlink(missing_ok=True)
-    model, rows = rolling_model(roles), readings(120, 200, hours_per_time)
+    model, rows = trained(roles), readings(120, 200, hours_per_time)
     whole = at_once(model, rows)
     for start, end in pairwise([0, *sorted(cuts), len(rows)]):
         for _ in range(repeats):
@@ -113,7 +119,8 @@ def test_a_row_that_is_a_day_late_joins_the_history_and_an_older_one_does_not(
     run(model, DAYS[0])
     run(model, NEW[[row for row in range(48, 96) if row != 70]])
     rows = [*range(96, 120), 3, 70, *range(120, 144)]
-    assert run(model, NEW[rows]) == [None if row == 3 else whole[row] for row in rows]
+    alone = at_once(model, NEW[3])[0]
+    assert run(model, NEW[rows]) == [alone if row == 3 else whole[row] for row in rows]
     assert "1 row from before the last run" in caplog.text
     assert run(model, DAYS[3]) == whole[144:192]
 
@@ -135,7 +142,7 @@ def test_reasons_know_the_history(workdir, model):
     whole = operator("apply_model")(exa=rows, mod=model).exa
     why, expected = (operator("add_reasons")(exa=table).exa["why"] for table in (scored, whole))
     assert why[1] == expected[97]
-    assert "jump" in why[1]
+    assert "usually" in why[1]
 
 
 def test_the_state_of_another_model_is_refused_but_a_new_threshold_is_not(workdir, model):
