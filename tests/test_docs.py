@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import oddflow
@@ -70,3 +71,14 @@ def test_links_lead_to_files(page):
 def test_the_operator_reference_is_current(cli):
     page = (ROOT / "docs" / "operators.md").read_text(encoding="utf-8")
     assert page == cli("operators", "--markdown").out, "run: oddflow operators --markdown"
+
+
+def test_the_servers_have_the_incidents_that_the_manual_says(cli):
+    cli("examples", ".")
+    (commands,) = (b for b in blocks(ROOT / "docs" / "time-series.md", "sh") if "monday" in b)
+    monday, tuesday, wednesday = (shlex.split(line)[1:] for line in commands.splitlines())
+    assert [cli(*day).code for day in (monday, tuesday, tuesday)] == [0, 3, 3]
+    (incident,) = pl.read_csv("out/incidents.csv").to_dicts()
+    assert (incident["series"], incident["start"][:16]) == ("web-2", "2026-03-24T10:00")
+    assert cli(*wednesday, "-o", "scored.csv").code == 3
+    assert set(pl.read_csv("scored.csv").filter("outlier")["server"]) == {"db-1"}
