@@ -140,3 +140,17 @@ def test_execute_process_runs_the_imported_process(rmp, process):
     step = rmp.op("productivity:execute_process", process_location="../Other")
     imported = rmp.load([step], ["execute_process/result 1 > result 1"])
     assert imported.run(LONG, other="other.yaml")["result_1"]["a"].item() == 7
+
+
+def test_k_medoids_keeps_a_wild_row_from_dragging_its_centre(rmp):
+    step = rmp.op("k_medoids", k=1)
+    imported = rmp.load([step], ["input 1 > k_medoids/exa", "k_medoids/cluster model > result 1"])
+    model = imported.run(pl.DataFrame({"x": [1, 2, 3, 4, 900], "z": 0}))["result_1"]
+    assert model.centroids.tolist() == [[3, 0]]
+
+
+def test_the_replicator_network_scores_a_wild_row_highest(rmp):
+    data = pl.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), ["a", "b"])
+    data[7, "a"] = 50
+    step = rmp.op("anomalydetection:Replicator Neural Network (RNN)")
+    assert rmp.result(data, step)["score"].arg_max() == 7
