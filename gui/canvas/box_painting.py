@@ -97,7 +97,7 @@ class BoxPainting:
         drawing.draw_lines(self._painter, area, lines, theme.current().text, pixels)
 
     def _paint_caption(self, pixels: int) -> None:
-        """Where both lines do not fit in one, the settings say more than the operator."""
+        """Where both lines do not fit in one, the settings say more, unless it is a loop."""
         painter, colours, box = self._painter, theme.current(), self.box
         title = QRectF(
             _PADDING, _BAND + 3, WIDTH - 2 * _PADDING, placement.HEADER_HEIGHT - _BAND - 3
@@ -108,7 +108,7 @@ class BoxPainting:
             )
             title.adjust(0, 0, -18, 0)
         words = ": ".join(box.caption)
-        if drawing.width_of(words, pixels) > title.width():
+        if drawing.width_of(words, pixels) > title.width() and box.family != "flow":
             words = box.caption[-1]
         draw_line(painter, title, words, colours.text, pixels)
 

@@ -54,4 +54,6 @@ def _settings(step: PlannedStep, tried: Mapping[str, str]) -> Iterator[str]:
         elif not isinstance(value, str):
             yield f"{label} = {spelled(value)}"
         elif not (name == "method" and any(other.startswith(method) for other in names)):
-            yield choice_text(value, parameter.help) if parameter.choices else value
+            words = choice_text(value, parameter.help) if parameter.choices else value
+            speaks_for_itself = name in _DEFINING or " " in value  # as a condition does
+            yield words if speaks_for_itself else f"{label} = {words}"

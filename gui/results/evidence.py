@@ -13,7 +13,7 @@ from oddflow.engine.explanation import Condition
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.schema import Column
 from oddflow.engine.table import Table
-from oddflow.gui.results.charts.columns import numbers_of, sample_of, spread_of
+from oddflow.gui.results.charts.columns import numbers_of, spread_of
 from oddflow.operators.detect.clustering_models import HostedModel, Members
 from oddflow.operators.maths.ranking.axes import Axis
 from oddflow.operators.scoring.reasons import Cause
@@ -22,8 +22,7 @@ from oddflow.operators.scoring.wording import readable, verbatim
 
 BINS = 36
 NEIGHBOURS = 3
-_SAMPLE = 20_000
-_MOST_SHAPES = 60
+_MOST_SHAPES, _MOST_CATEGORIES = 60, 8
 _CATEGORIES = ("label", "group", "cluster")
 _ORDINARY_SHARE = 0.95
 _FARTHEST = 3.0  # spreads; past that a column differs no more, so that it cannot decide alone
@@ -34,6 +33,8 @@ class Spread(NamedTuple):
 
     axis: Axis
     counts: Ints
+    ends: tuple[str, str]
+    """The values at the two ends of the axis."""
     place: float | None
     usual: float | None
     """Places on the axis, of the row's value and of the one that would not have stood out."""
@@ -44,6 +45,8 @@ class Share(NamedTuple):
 
     alike: int
     peers: int
+    commonest: list[tuple[str, int]]
+    """The commonest of the values that differ, each with its count."""
 
 
 class Entry(NamedTuple):
@@ -126,7 +129,7 @@ def _own_group(table: Table, row: int) -> list[Condition]:
 
 
 def _peers(table: Table, ordinary: Bools, conditions: Sequence[Condition]) -> tuple[Ints, str]:
-    """A sample of the ordinary rows that meet the conditions, and who they are. If none does, or
+    """The ordinary rows that meet the conditions, and who they are. If none does, or
     the table cannot tell, they are all the ordinary rows."""
     conditions = [c for c in conditions if c.column in table.schema]
     peers = np.logical_and.reduce([ordinary, *(_meeting(table[c.column], c) for c in conditions)])
@@ -137,7 +140,7 @@ def _peers(table: Table, ordinary: Bools, conditions: Sequence[Condition]) -> tu
 
 def _described(peers: Bools, which: str) -> tuple[Ints, str]:
     rows = np.flatnonzero(peers)
-    return sample_of(rows, _SAMPLE), counted(len(rows), "ordinary row") + which
+    return rows, counted(len(rows), "ordinary row") + which
 
 
 def _meeting(values: pl.Series, condition: Condition) -> Bools:
@@ -166,7 +169,12 @@ def _shape(
         return None
     own, others = values.slice(row, 1), values.gather(peers)
     if column.kind in ("text", "boolean") or column.role in _CATEGORIES or own.has_nulls():
-        return Share(int(others.eq_missing(own).sum()), len(peers))
+        unlike = others.filter(others.ne_missing(own)).alias("value")
+        counts = unlike.value_counts().sort("count", "value", descending=[True, False])
+        commonest = [(_written(value), n) for value, n in counts.head(_MOST_CATEGORIES).rows()]
+        if column.kind in ("number", "date") and column.role not in _CATEGORIES:
+            commonest = [("not blank", len(unlike))]
+        return Share(len(peers) - len(unlike), len(peers), commonest)
     known, value = without_gaps(numbers_of(others)), float(numbers_of(own)[0])
     if not len(known):
         return None
@@ -175,7 +183,11 @@ def _shape(
     marks = np.array([value, usual])
     axis = Axis.of(np.append(known, marks[np.isfinite(marks)]))
     places = (float(axis.place(mark)) if np.isfinite(mark) else None for mark in marks)
-    return Spread(axis, axis.counts(known, BINS), *places)
+    ends = pl.Series([axis.low, axis.high])
+    if column.kind == "date":
+        ends = ends.cast(pl.Int64, strict=False).cast(values.dtype, strict=False)
+    low, high = map(readable, ends)
+    return Spread(axis, axis.counts(known, BINS), (low, high), *places)
 
 
 def _nearest(table: Table, row: int, ordinary: Bools, causes: dict[str, Cause]) -> list[int]:
@@ -202,4 +214,5 @@ def _differences(column: Column, values: pl.Series, row: int) -> Floats:
 
 def _written(value: object, whole: bool = False) -> str:
     value = value.head(20).to_list() if isinstance(value, pl.Series) else value
-    return " ".join((verbatim(value) if whole else readable(value, 6)).split()) or "–"
+    digits = 15 if isinstance(value, float) and round(value, 2) == value else 6  # keeps the cents
+    return " ".join((verbatim(value) if whole else readable(value, digits)).split()) or "–"

@@ -6,7 +6,16 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QHelpEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QResizeEvent,
+)
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from oddflow.engine.ports import Value
@@ -14,6 +23,7 @@ from oddflow.engine.table import Table
 from oddflow.gui.kit import theme, widgets
 from oddflow.gui.kit.theme import faded
 from oddflow.gui.kit.worker import Worker
+from oddflow.gui.results.charts.columns import holding
 from oddflow.gui.results.evidence import Entry, Evidence, Share, Spread, host_clusters
 from oddflow.gui.results.link import Link, LinkedView
 from oddflow.gui.results.parts import Line, bar, stack, write
@@ -22,6 +32,7 @@ from oddflow.operators.scoring.wording import percent, readable, verbatim
 
 _MARGIN, _GAP = 10, 12
 _LEAST_SHAPE = 110
+_NEIGHBOURS = "On the right are the ordinary rows most like this one. Click one to go to it."
 _RIGHT = Qt.AlignmentFlag.AlignRight
 
 
@@ -29,12 +40,16 @@ class Record(QWidget):
     """A line for each column. Those that make the row odd come first, with a second line."""
 
     neighbour_clicked = Signal(int)
+    category_clicked = Signal(str)
+    """The name of a column of categories."""
 
     def __init__(self) -> None:
         super().__init__(accessibleName="The row's record", mouseTracking=True)
         self.evidence: Evidence | None = None
         self.is_odd = True
-        self._tops = np.zeros(1, np.int64)
+        self.tops = np.zeros(1, np.int64)
+        self._extras = np.zeros(0, np.int64)
+        """The height that each entry gets for its histogram, where the panel has room."""
 
     @property
     def _line(self) -> int:
@@ -42,11 +57,23 @@ class Record(QWidget):
 
     def show_evidence(self, evidence: Evidence | None) -> None:
         self.evidence = evidence
-        entries = evidence.entries if evidence else []
-        heights = (2 * self._line + 8 if entry.cause else self._line for entry in entries)
-        self._tops = np.cumsum([self._line, *heights])
-        self.setMinimumHeight(int(self._tops[-1]) + 4)
+        self.setMinimumHeight(self._line + sum(self._heights()) + 4)
+        self._share_out_room()
         self.update()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._share_out_room()
+
+    def _heights(self) -> list[int]:
+        entries = self.evidence.entries if self.evidence else []
+        return [2 * self._line + 8 if entry.cause else self._line for entry in entries]
+
+    def _share_out_room(self) -> None:
+        entries = self.evidence.entries if self.evidence else []
+        grows = np.array([isinstance(entry.shape, Spread) for entry in entries], np.int64)
+        spare = max(self.height() - self.minimumHeight(), 0) // max(int(grows.sum()), 1)
+        self._extras = grows * min(spare, 2 * self._line)
+        self.tops = np.cumsum([self._line, *(self._heights() + self._extras)])
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.evidence is None:
@@ -57,28 +84,40 @@ class Record(QWidget):
             write(painter, columns[1], "This row", colours.muted, _RIGHT)
             write(painter, columns[2], "Among ordinary rows", colours.muted)
             for area, row in zip(columns[3:], self.evidence.neighbours, strict=False):
-                write(painter, area, f"Similar: {row + 1:,}", colours.accent, _RIGHT)
-            for entry, top in zip(self.evidence.entries, self._tops.tolist(), strict=False):
-                if top <= event.rect().bottom() and top + 3 * self._line >= event.rect().top():
-                    self._paint(painter, entry, [area.translated(0, top) for area in columns])
+                write(painter, area, f"Row {row + 1:,}", colours.accent, _RIGHT)
+            places = self.tops.tolist(), self._extras.tolist()
+            for entry, top, extra in zip(self.evidence.entries, *places, strict=False):
+                if top <= event.rect().bottom() and top + 5 * self._line >= event.rect().top():
+                    cells = [area.adjusted(0, top, 0, top + extra) for area in columns]
+                    self._paint(painter, entry, cells)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        linked = self._neighbour_at(event.position()) is not None
+        point = event.position()
+        linked = self._neighbour_at(point) is not None or self._category_at(point.y())
         self.setCursor(Qt.CursorShape.PointingHandCursor if linked else Qt.CursorShape.ArrowCursor)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if (row := self._neighbour_at(event.position())) is not None:
             self.neighbour_clicked.emit(row)
+        elif column := self._category_at(event.position().y()):
+            self.category_clicked.emit(column)
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and self.evidence:
-            place = int(np.searchsorted(self._tops, event.pos().y(), side="right")) - 1
-            words = "On the right are the ordinary rows most like this one. Click one to go to it."
-            if place >= 0:
-                words = "".join(map(_told, self.evidence.entries[place : place + 1]))
+            entry = self._entry_at(event.pos().y())
+            words = _told(entry) if entry else _NEIGHBOURS
             QToolTip.showText(event.globalPos(), widgets.tooltip(words), self)
             return True
         return super().event(event)
+
+    def _entry_at(self, y: float) -> Entry | None:
+        place = int(np.searchsorted(self.tops, y, side="right")) - 1
+        entries = self.evidence.entries if self.evidence else []
+        return entries[place] if 0 <= place < len(entries) else None
+
+    def _category_at(self, y: float) -> str | None:
+        entry = self._entry_at(y)
+        return entry.column if entry and isinstance(entry.shape, Share) else None
 
     def _neighbour_at(self, point: QPointF) -> int | None:
         pairs = (
@@ -96,7 +135,7 @@ class Record(QWidget):
         name = min(max((measure(e.column) for e in entries), default=0) * 1.15, room * 0.26)
         value = min(max((measure(e.value) for e in entries), default=0) * 1.15, room * 0.2)
         value = max(value, measure("This row") + 2)
-        near = max(value, measure(f"Similar: {max(self.evidence.neighbours, default=0):,}") + 4)
+        near = max(value, measure(f"Row {max(self.evidence.neighbours, default=0) + 1:,}") + 4)
         spare = room - name - value - 2 * _GAP
         fitting = int((spare - max(_LEAST_SHAPE, room / 4)) // (near + _GAP))
         count = min(max(fitting, 1), len(self.evidence.neighbours))
@@ -109,7 +148,9 @@ class Record(QWidget):
         ink = (colours.error if self.is_odd else colours.accent) if cause else colours.text
         shape = cells[2].adjusted(0, 5, 0, -5)
         if cause:
-            card = QRectF(4, cells[0].top() + 1, self.width() - 8, 2 * self._line + 5)
+            card = QRectF(
+                4, cells[0].top() + 1, self.width() - 8, cells[0].height() + self._line + 5
+            )
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(faded(ink, 0.09))
             painter.drawRoundedRect(card, 6, 6)
@@ -129,9 +170,12 @@ class Record(QWidget):
         for area, value in zip(cells[3:], entry.neighbours, strict=False):
             write(painter, area, value, colours.text if cause else colours.muted, _RIGHT)
         if isinstance(entry.shape, Spread):
+            if cells[2].height() >= self._line + self.fontMetrics().height():
+                shape.setBottom(shape.bottom() - self.fontMetrics().height() + 2)
+                _paint_ends(painter, shape, entry.shape.ends)
             _paint_spread(painter, shape, entry.shape, ink)
         elif isinstance(entry.shape, Share):
-            _paint_share(painter, cells[2], entry.shape, ink if cause else colours.muted)
+            _paint_share(painter, cells[2], entry, ink if cause else colours.muted)
 
 
 def _paint_spread(painter: QPainter, area: QRectF, spread: Spread, ink: QColor) -> None:
@@ -155,15 +199,44 @@ def _paint_spread(painter: QPainter, area: QRectF, spread: Spread, ink: QColor) 
         painter.drawEllipse(QPointF(area.left() + spread.place * area.width(), area.top()), 2, 2)
 
 
-def _paint_share(painter: QPainter, area: QRectF, share: Share, ink: QColor) -> None:
-    colours, part = theme.current(), share.alike / share.peers
-    words = f"{percent(part)} alike" if share.alike else "none alike"
-    write(painter, area, words, ink, _RIGHT)
-    room = area.width() - painter.fontMetrics().horizontalAdvance("0.000% alike") - 4
-    track = QRectF(area.left() + 4, area.center().y() - 3, max(room, 0), 6)
-    painter.fillRect(track, faded(colours.border, 0.6))
-    track.setWidth(track.width() * part)
-    painter.fillRect(track, faded(colours.categories[0], 0.55))
+def _paint_ends(painter: QPainter, above: QRectF, ends: tuple[str, str]) -> None:
+    painter.save()
+    painter.setFont(_small(painter.font()))
+    height = painter.fontMetrics().height()
+    half = QRectF(above.left() + 4, above.bottom() + 2, above.width() / 2 - 6, height)
+    write(painter, half, ends[0], theme.current().muted)
+    half.moveRight(above.right() - 4)
+    write(painter, half, ends[1], theme.current().muted, _RIGHT)
+    painter.restore()
+
+
+def _paint_share(painter: QPainter, area: QRectF, entry: Entry, ink: QColor) -> None:
+    """One bar for all the peers: first those that agree with the row, then the commonest others."""
+    colours, share, metrics = theme.current(), entry.shape, painter.fontMetrics()
+    assert isinstance(share, Share)
+    part = share.alike / share.peers
+    words = percent(part) if part >= 0.01 else f"{share.alike:,}" if share.alike else "none"
+    write(painter, area, f"{words} alike", ink, _RIGHT)
+    room = max(area.width() - metrics.horizontalAdvance("00,000 alike") - 4, 0)
+    piece = QRectF(
+        area.left() + 4, area.center().y() - metrics.height() / 2, room, metrics.height()
+    )
+    painter.fillRect(piece, faded(colours.border, 0.3))
+    painter.save()
+    painter.setFont(_small(painter.font()))
+    for place, (name, count) in enumerate([(entry.value, share.alike), *share.commonest]):
+        piece.setWidth(room * count / share.peers)
+        wash = faded(colours.border, 0.8) if place else faded(colours.categories[0], 0.45)
+        painter.fillRect(piece.adjusted(0, 0, -1 * (piece.width() > 3), 0), wash)
+        if piece.width() > painter.fontMetrics().horizontalAdvance(name[:6]) + 10:
+            write(painter, piece.adjusted(4, 0, -3, 0), name, colours.text)
+        piece.moveLeft(piece.right())
+    painter.restore()
+
+
+def _small(font: QFont) -> QFont:
+    font.setPointSizeF(font.pointSizeF() * 0.88)
+    return font
 
 
 def _contrast(entry: Entry) -> str:
@@ -178,7 +251,9 @@ def _told(entry: Entry) -> str:
     if isinstance(entry.shape, Spread):
         lines.append(f"The bars count the {entry.peers}. The solid line is this row.")
     elif isinstance(entry.shape, Share):
-        lines.append(f"{percent(entry.shape.alike / entry.shape.peers)} of {entry.peers} agree.")
+        lines.append(f"{entry.shape.alike:,} of the {entry.peers} have the same.")
+        lines += [f"{name}: {count:,}" for name, count in entry.shape.commonest]
+        lines.append("Click to list the rows that have this value.")
     return "\n".join(lines)
 
 
@@ -203,6 +278,7 @@ class EvidenceView(LinkedView):
         self._worker = Worker(self)
         self._worker.done.connect(self._show)
         self.record.neighbour_clicked.connect(link.pick)
+        self.record.category_clicked.connect(self._list_alike)
 
     def show_table(self) -> None:
         self._worker.abandon()
@@ -223,6 +299,11 @@ class EvidenceView(LinkedView):
             self._worker.start(
                 partial(_gathered, link.result, link.current, link.causes, self._hosts)
             )
+
+    def _list_alike(self, column: str) -> None:
+        table = self.link.table
+        if self.link.current is not None and column in table.schema:
+            self.link.narrow.emit(holding(table, column, table[column][self.link.current]))
 
     def _show(self, evidence: Evidence | None) -> None:
         table = self.link.result
@@ -249,7 +330,7 @@ class EvidenceView(LinkedView):
         if first and first.peers not in ("", evidence.peers):
             self.peers.say(f"{first.column} among {first.peers}; the rest among {evidence.peers}.")
         else:
-            self.peers.say(f"Compared with the {evidence.peers} in this table.")
+            self.peers.say(f"Among {evidence.peers}. The nearest are on the right.")
         self.setAccessibleDescription("; ".join(cause.phrase for cause in self.link.causes))
         self._scroll.ensureVisible(0, 0)
 

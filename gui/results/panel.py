@@ -22,7 +22,7 @@ from oddflow.gui.state.document import Document
 if TYPE_CHECKING:
     from oddflow.gui.results.viewer import Viewer
 
-_LONGEST_TITLE = 240
+_TITLE_ROOM = 240
 _ARROW_WIDTH = 40
 _INVITATION = "Run the process (F5), or select a step to see what it gave."
 
@@ -132,7 +132,7 @@ class ResultsPanel(QWidget):
         part = self._document.status(planned.path).part
         self.title.say(" / ".join(planned.path) + (f", for {part}" if part else ""))
         width = self.title.fontMetrics().horizontalAdvance(self.title.text()) + 2
-        self.title.setFixedWidth(min(width, _LONGEST_TITLE))
+        self.title.setFixedWidth(min(width, max(self.width() // 4, _TITLE_ROOM)))
         self._list_ports(list(planned.ports.outputs.values()))
         self._offer_tools(planned, value, state == "done")
         self.stale.setVisible(

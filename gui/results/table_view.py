@@ -241,6 +241,8 @@ class TableView(QWidget):
     def _narrow(self, subset: Subset | None) -> None:
         self.kinds.release()
         if subset is not None or self._arrangement.subset is not None:
+            row = self.link.current
+            self._wanted = row if subset and row is not None and subset.rows[row] else None
             self._arrange(subset=subset)
 
     def _list_kind(self, kind: Kind | None) -> None:

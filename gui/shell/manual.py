@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction, QDesktopServices, QImage, QKeySequence, QText
 from PySide6.QtWidgets import QMenu, QMenuBar, QTextBrowser, QWidget
 
 from oddflow.engine.operator import Operator
+from oddflow.gui.kit import theme, widgets
 from oddflow.gui.parameters.help import operator_help, parameter_help
 
 _SIZE = (860, 640)
@@ -32,6 +33,7 @@ class Manual(QTextBrowser):
         """`heading` is as a link gives it, such as `in-the-editor`."""
         self._page = name
         self.setMarkdown((files("oddflow.docs") / name).read_text(encoding="utf-8"))
+        self._space_out()
         self._present(self.document().firstBlock().text())
         block = self.document().firstBlock()
         while heading and block.isValid():
@@ -52,13 +54,9 @@ class Manual(QTextBrowser):
         for menu in bar.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly):
             rows.append(f"<tr><td><h3>{escape(menu.menuAction().iconText())}</h3></td></tr>")
             for action in menu.actions():
-                native = QKeySequence.SequenceFormat.NativeText
-                if keys := " or ".join(
-                    filter(None, (k.toString(native) for k in action.shortcuts()))
-                ):
-                    rows.append(
-                        f"<tr><td>{escape(action.iconText())}</td><td>{escape(keys)}</td></tr>"
-                    )
+                if keys := action.shortcut().toString(QKeySequence.SequenceFormat.NativeText):
+                    cells = (f"<td>{escape(words)}</td>" for words in (action.iconText(), keys))
+                    rows.append(f"<tr>{''.join(cells)}</tr>")
         self.setHtml(
             "<p>Single letters work while the canvas has the keyboard. There is more on "
             '<a href="canvas.md">the canvas</a> and <a href="investigating.md#keys">the results'
@@ -75,6 +73,24 @@ class Manual(QTextBrowser):
             picture = picture.scaledToWidth(room, Qt.TransformationMode.SmoothTransformation)
         picture.setDevicePixelRatio(self.devicePixelRatioF())
         return picture
+
+    def _space_out(self) -> None:
+        """Qt sets Markdown solid, and no style sheet reaches it."""
+        block, editing = self.document().firstBlock().next(), QTextCursor(self.document())
+        editing.beginEditBlock()  # or each change would lay the page out again
+        while block.isValid():
+            if (form := block.blockFormat()).headingLevel():
+                form.setTopMargin(_MARGIN)
+                form.setBottomMargin(widgets.GAP)
+                QTextCursor(block).setBlockFormat(form)
+            block = block.next()
+        for table in self.document().rootFrame().childFrames():
+            frame = table.frameFormat()
+            frame.setTopMargin(widgets.GAP)
+            frame.setBottomMargin(widgets.GAP)
+            frame.setBorderBrush(theme.current().border)
+            table.setFrameFormat(frame)
+        editing.endEditBlock()
 
     def _present(self, title: str) -> None:
         self.setWindowTitle(f"{title} – oddflow")

@@ -15,13 +15,18 @@ from oddflow.engine.table import Table
 from oddflow.gui.kit import theme
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.charts.choice import Choice, choices_bar
-from oddflow.gui.results.charts.columns import axis_of, categories, measures, numbers_of, sample_of
-from oddflow.gui.results.filter_step import literal
+from oddflow.gui.results.charts.columns import (
+    axis_of,
+    categories,
+    holding,
+    measures,
+    numbers_of,
+    sample_of,
+)
 from oddflow.gui.results.legend import Mark
-from oddflow.gui.results.link import Link, LinkedView, Subset
+from oddflow.gui.results.link import Link, LinkedView
 from oddflow.gui.results.parts import Line, bar, stack
 from oddflow.gui.results.plot import UNIT, PickingView, Plot
-from oddflow.operators.expressions.syntax import quoted
 from oddflow.operators.maths.ranking.axes import Axis
 from oddflow.operators.scoring.scores import read_flags
 from oddflow.operators.scoring.wording import verbatim
@@ -200,10 +205,7 @@ class BoxPlots(LinkedView):
             self.link.narrow.emit(None)
         else:
             box = drawn.boxes[int(np.argmin(np.abs(self._levels() - place.y())))]
-            inside = self.link.table[drawn.category].eq_missing(box.value).to_numpy()
-            name = quoted(drawn.category)
-            said = f"missing({name})" if box.value is None else f"{name} == {literal(box.value)}"
-            self.link.narrow.emit(Subset(f"{drawn.category} {_name(box)}", inside, said))
+            self.link.narrow.emit(holding(self.link.table, drawn.category, box.value))
 
 
 def _name(box: Box) -> str:

@@ -1,16 +1,19 @@
 """Columns as the charts need them. These run off the GUI thread."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.schema import Role
 from oddflow.engine.table import Table
+from oddflow.gui.results.filter_step import literal
 from oddflow.gui.results.link import Subset
 from oddflow.operators.expressions.syntax import quoted
 from oddflow.operators.maths.ranking.axes import Axis, roundest
 from oddflow.operators.scoring.scores import without_gaps
-from oddflow.operators.scoring.wording import readable
+from oddflow.operators.scoring.wording import readable, verbatim
 
 _GLIMPSE = 4096
 
@@ -72,6 +75,13 @@ def between(table: Table, name: str, axis: Axis, start: float, end: float) -> Su
     title = f"{name} {readable(low)} to {readable(high)}"
     said = f"{low:.15g} <= {quoted(name)} <= {high:.15g}"
     return Subset(title, (numbers >= low) & (numbers <= high), said)
+
+
+def holding(table: Table, name: str, value: Any) -> Subset:
+    """The rows that have this value, or with None, a blank."""
+    said = f"missing({quoted(name)})" if value is None else f"{quoted(name)} == {literal(value)}"
+    title = f"{name} {' '.join(verbatim(value).split()) or 'missing'}"
+    return Subset(title, table[name].eq_missing(value).to_numpy(), said)
 
 
 def rank_correlations(table: Table, names: list[str], rows: Ints) -> Floats:

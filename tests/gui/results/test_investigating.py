@@ -59,8 +59,18 @@ def test_a_value_is_set_among_the_peers_that_its_reason_names():
     )
     fare, city = evidence.entries
     assert (fare.peers, fare.shape.counts.sum()) == ("4 ordinary rows with city Bonn", 4)
-    assert tuple(city.shape) == (4, 24)
+    assert tuple(city.shape) == (4, 24, [("Rome", 20)])
     assert fare.neighbours == ["4", "5", "6"]
+
+
+def test_a_click_on_a_category_of_the_record_lists_the_rows_that_share_it(bench, engines):
+    record = bench.chart("Why", "flag").record
+    QTest.keyClick(bench.tables.grid, Qt.Key.Key_Down)
+    bench.settle()
+    place = [entry.column for entry in record.evidence.entries].index("site")
+    bench.click(record, QPoint(30, int(record.tops[place]) + 5))
+    assert listed(bench) == np.flatnonzero(engines["site"].eq_missing("south")).tolist()
+    assert bench.tables.link.current == 100
 
 
 def test_the_guilty_cell_is_marked_and_scrolled_into_sight(make_bench, engines):
