@@ -49,21 +49,14 @@ class MixedModel(AnomalyModel):
     def restated(self, explanation: Explanation, table: Table, ctx: Context) -> Explanation:
         """Reasons about the numbered columns, as reasons about the user's own."""
         table = self.basis.prepare(table, ctx)
-        commonest = {known.name: known.values[:1] or (None,) for known in self.categories}
+        categories = {known.name: known for known in self.categories}
         restated = {}
         for column, median in zip(self.basis.columns, self.usual, strict=True):
             reason, value = explanation[column.name], table[column.name]
-            usual = reason.usual
-            if column.kind == "text":
-                usual = pl.Series(column.name, commonest[column.name], pl.String)
-            elif column.kind == "boolean":
-                usual = usual > 0.5
-            elif column.kind == "date":
-                moment = np.clip(median * _DAY_MILLISECONDS, -(2.0**52), 2.0**52)
-                usual = pl.Series(column.name, [int(moment)]).cast(pl.Datetime("ms"))
-                usual = usual.cast(value.dtype)
-            if len(usual) != len(value):
-                usual = usual.new_from_index(0, len(value))
+            numbers = reason.usual.to_numpy()
+            if column.kind in ("text", "date"):
+                numbers = np.full(len(value), median if column.kind == "date" else 0)
+            usual = unnumbered(numbers, value, categories.get(column.name))
             restated[column.name] = reason._replace(value=value, usual=usual)
         return with_own_values(self.basis.trace_back(restated), table)
 
@@ -84,3 +77,16 @@ def _days(dates: pl.Series) -> pl.Series:
     if dates.dtype == pl.Time:
         return dates.cast(pl.Int64) / (_DAY_MILLISECONDS * 1e6)
     return dates.dt.epoch("ms") / _DAY_MILLISECONDS
+
+
+def unnumbered(numbers: Floats, like: pl.Series, categories: Categories | None) -> pl.Series:
+    """The reverse of `numbered` for one column, as values of the same kind as `like`."""
+    if categories:
+        values = pl.Series(like.name, categories.values or (None,), pl.String)
+        return values.gather(numbers.astype(np.int64))
+    if like.dtype == pl.Boolean:
+        return pl.Series(like.name, numbers > 0.5)
+    if like.dtype.is_temporal():
+        moments = np.clip(numbers * _DAY_MILLISECONDS, -(2.0**52), 2.0**52).round().astype(np.int64)
+        return pl.Series(like.name, moments).cast(pl.Datetime("ms")).cast(like.dtype)
+    return pl.Series(like.name, numbers)

@@ -1,5 +1,7 @@
 """`oddflow detect`, on synthetic files."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
@@ -27,7 +29,11 @@ def test_an_amount_is_judged_by_its_numeric_store_code(cli):
     written = pl.read_csv("out.csv")
     assert 'Taken as categories, not amounts: "store_id"' in done.out
     assert written.select(frame.columns).equals(frame)
-    assert written["score"].arg_max() == row
+    assert "1 of 400 rows stands out" in done.out
+    assert written["outlier"].arg_true().to_list() == [row]
+    assert written["why"].is_not_null().equals(written["outlier"])
+    assert "where rows with store_id 11 have about" in written[row, "why"]
+    assert "What stands out" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_every_unreadable_cell_is_listed_in_one_pass(cli):

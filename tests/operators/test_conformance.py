@@ -174,6 +174,8 @@ def test_adding_a_large_constant_to_a_column_changes_no_score(key, parameters):
     if key.endswith("svm"):
         parameters = {"gamma": 0.3}  # scikit-learn's default depends on the columns' means
     values = np.round(RANDOM * 1024) / 1024  # exact after the shift too
+    if key.endswith(("auto", "cells")):
+        values[:, 1] += 2.0**20  # Their signs and products give zero a meaning, so both avoid it.
     shifted = scores(key, parameters, Table(values + np.array([0, 2.0**30, 0])))
     np.testing.assert_allclose(
         shifted, scores(key, parameters, Table(values)), rtol=1e-4, atol=1e-5

@@ -1,10 +1,11 @@
-"""The automatic detector: three unlike views of standardised rows, on one scale.
+"""The automatic detector: unlike views of whole rows of standardised features.
 
 - Relations: the Mahalanobis distance from the densest 60% of the rows.
 - Neighbours: the mean distance to the nearest of a few central rows, over many draws
   (Sugiyama and Borgwardt 2013; Pang, Ting and Albrecht 2015).
 - Values: how low each value's histogram bin is, plus how many times over the wildest value
   exceeds its feature's ordinary reach. One gross error then outranks a row that is merely large.
+- Kinds and ranks: mixtures of the features and of their normal scores. Format 1 has neither.
 
 Blocks are (features, rows), with NaN for a gap.
 """
@@ -17,7 +18,8 @@ import numpy as np
 
 from oddflow.engine import parallel
 from oddflow.engine.points import Bools, Floats, Ints, Points
-from oddflow.operators.maths.statistics.combining import CommonScale, say, shares, total
+from oddflow.operators.maths.automatic.mixture import Mixture
+from oddflow.operators.maths.statistics.combining import shares, total
 from oddflow.operators.maths.statistics.histograms import Histograms
 from oddflow.operators.maths.statistics.mahalanobis import (
     Ellipsoid,
@@ -29,8 +31,6 @@ from oddflow.operators.maths.statistics.mahalanobis import (
 )
 from oddflow.operators.maths.statistics.rpca import closest_rows
 
-VIEWS = 3
-SAMPLE_ROWS = 16_384
 BINS = 65
 
 _BIN_WIDTH = 0.5
@@ -41,10 +41,11 @@ _MOST_CONCENTRATED = 256  # features: a round's cost grows with their cube
 _RIDGE = 0.01
 _REACH_SHARE = 0.99
 _LEAST_REACH = 2.5  # a Gaussian's
-_DRAWS = 24
-_DRAW_ROWS = 64
+_DRAWS = 16
+_DRAW_ROWS = 16
+_KINDS, _RANKED_KINDS = 8, 4
+_MIXTURE_AXES = 40
 _FILLING_STEPS = 8
-_CALIBRATION_ROWS = 1024
 _TASK_ROWS = 1024
 _FURTHEST_LEARNED = 1e3
 _FURTHEST_GUIDE = 10  # a wilder value is an error, and no guide to what a gap should hold
@@ -61,7 +62,7 @@ class Ensemble:
     """(features, BINS)."""
     reach: Floats
     """How far from the median all but 1% of each feature's values stay."""
-    scale: CommonScale
+    mixtures: tuple[Mixture, ...]
 
     @classmethod
     def fit(cls, sample: Floats, rng: np.random.Generator) -> "Ensemble":
@@ -88,38 +89,37 @@ class Ensemble:
 
         half_whitening = replace(broad, eigenvalues=np.sqrt(broad.eigenvalues)).whitening
         reach = np.quantile(np.abs(known), _REACH_SHARE, axis=1, method="lower").clip(_LEAST_REACH)
-        unscaled = CommonScale(np.zeros(VIEWS), np.ones(VIEWS))
-        ensemble = cls(core, half_whitening, known.T[drawn], _counts(known, gaps), reach, unscaled)
-        views = map_tasks(ensemble.views, Points(sample[:, :_CALIBRATION_ROWS]))
-        return replace(ensemble, scale=CommonScale.of(np.hstack(views)))
+        axes = broad.eigenvectors.T[-_MIXTURE_AXES:]
+        mixtures = (
+            Mixture.of(known, axes, _KINDS, False, rng),
+            Mixture.of(known, axes, _RANKED_KINDS, True, rng),
+        )
+        return cls(core, half_whitening, known.T[drawn], _counts(known, gaps), reach, mixtures)
 
-    def scores(self, block: Floats) -> Floats:
-        """log(mean(exp(level))): the mean where the views agree, and nearer the highest where not.
-
-        A plain mean would let the histograms veto a broken relation, which they cannot see.
-        """
-        levels = self.scale.levels(self.views(block))
-        scores: Floats = np.logaddexp.reduce(levels) - np.log(VIEWS)
-        return scores
+    @property
+    def names(self) -> list[str]:
+        mixtures = ("ranks" if mixture.ranked else "kinds" for mixture in self.mixtures)
+        return ["relations", "neighbours", "values", *mixtures]
 
     def views(self, block: Floats) -> Floats:
-        """The (VIEWS, rows) scores, each on its own scale."""
+        """The (views, rows) scores, each on its own scale."""
         gaps = np.isnan(block)
         block = _filled(block, gaps, self.core)
         values = total(self._histograms.terms(block) * ~gaps) + self._excess(block).max(axis=0)
         neighbours = total(self._nearest_distances(block))
         relations = np.sqrt(self.core.squared_lengths(block - self.core.mean[:, None]))
-        return np.array([relations, neighbours, values])
+        return np.array([relations, neighbours, values, *(m.scores(block) for m in self.mixtures)])
 
-    def terms(self, block: Floats) -> Terms:
-        """Each feature's share of each view, weighted by how odd that view finds the row."""
-        weights = say(self.scale.levels(self.views(block)))
+    def terms(self, block: Floats, weights: Floats) -> Terms:
+        """Each feature's share of the first three views, which have these (views, rows) weights."""
         gaps = np.isnan(block)
         block = _filled(block, gaps, self.core)
         relations = self.core.terms(block)
         values = self._histograms.terms(block) + self._excess(block)
         views = relations.parts, self._offsets(block) ** 2, values**2
-        parts = [weight * shares(view * ~gaps) for weight, view in zip(weights, views, strict=True)]
+        parts = [
+            weight * shares(view * ~gaps) for weight, view in zip(weights, views, strict=False)
+        ]
         return Terms(np.sum(parts, axis=0), relations.expected)
 
     @cached_property
@@ -158,10 +158,10 @@ class Ensemble:
         return offsets
 
 
-def map_tasks(work: Callable[[Floats], Floats], points: Points) -> list[Floats]:
-    """`work` on blocks so short that their distances to one draw stay in cache."""
+def map_tasks(work: Callable[[Floats, slice], Floats], points: Points) -> list[Floats]:
+    """`work(block, rows)` on blocks so short that their distances to one draw stay in cache."""
     spans = parallel.spans(points.n, min(_TASK_ROWS, points.block_rows))
-    return parallel.each(lambda rows: work(points.matrix(rows)), spans)
+    return parallel.each(lambda rows: work(points.matrix(rows), rows), spans)
 
 
 def _closest(distances: Floats, share: float) -> Bools:

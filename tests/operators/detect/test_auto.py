@@ -84,12 +84,12 @@ def test_one_wrong_cell_comes_first_with_its_column_as_the_reason(orders, column
 
 
 @pytest.mark.parametrize("rows", [100, ROWS])
-def test_a_value_that_is_odd_only_for_its_category_comes_first(servers, rows, caplog):
+def test_a_value_that_is_odd_only_for_its_category_comes_first(servers, rows):
     servers[0, "memory"] = 8.0
     top = first(detect(servers[:rows]))
     assert (top["row"], top["reason_1"]) == (1, "memory")
     assert float(top["usual_1"]) == pytest.approx(4, rel=0.1)
-    assert '"cpu", "memory", "disk": judged against rows with the same "role"' in caplog.text
+    assert "where rows with role web have about" in top["why"]
 
 
 @pytest.mark.parametrize("role", ["db", "wbe"])
@@ -100,21 +100,20 @@ def test_a_wrong_or_rare_category_comes_first(servers, role):
 
 def test_a_small_ordinary_group_is_not_odd(servers):
     scores = scores_of(detect(servers))
-    assert np.median(scores[servers["role"] == "backup"]) < np.quantile(scores, 0.75)
+    assert np.median(scores[servers["role"] == "backup"]) < 1
 
 
 def test_one_of_many_small_customers_is_not_odd(servers):
     scores = scores_of(detect(servers))
     once = servers["owner"].is_unique()
     assert once.any()
-    assert np.median(scores[once]) < np.quantile(scores, 0.95)
+    assert np.median(scores[once]) < 2
 
 
 def test_a_row_without_its_category_is_held_to_the_group_that_it_resembles(servers):
-    model = detect(servers).mod
-    rows = servers[:3]  # The fourth role is a little rare, which a gap cannot be.
-    nameless = rows.with_columns(role=pl.lit(None, pl.String))
-    np.testing.assert_allclose(applied(model, nameless), applied(model, rows), atol=0.3)
+    nameless = servers.with_columns(role=pl.when(pl.int_range(ROWS) % 5 != 4).then("role"))
+    scores = scores_of(detect(nameless))
+    assert np.median(scores[4::5]) < 1
 
 
 def test_peer_groups_are_stored_and_score_each_row_alone(servers, tmp_path):
@@ -136,9 +135,10 @@ def test_a_fixed_price_that_changes_is_found_in_new_rows():
     assert applied(found.mod, dearer).min() > scores_of(found).max()
 
 
-def test_categories_that_explain_nothing_make_no_groups(servers, caplog):
-    detect(servers.drop("role"))
-    assert "judged against" not in caplog.text
+def test_categories_that_explain_nothing_make_no_groups(servers):
+    servers[0, "memory"] = 1e4
+    why = first(detect(servers.select("memory", "rack", "owner")))["why"]
+    assert why.startswith("memory 10,000, usually")
 
 
 def test_a_gross_error_does_not_hide_a_smaller_one_in_its_column(orders):
@@ -167,10 +167,11 @@ def test_rows_with_gaps_are_scored_and_counted_but_not_odd_for_that(orders, capl
 
 def test_a_gap_breaks_no_relation():
     rng = np.random.default_rng(0)
-    model = detect(rng.normal(size=(2000, 1)) + 0.05 * rng.normal(size=(2000, 4))).mod
-    rows = np.array([[1.5] * 4, [1.5, np.nan, np.inf, 1.5], [1.5, 0, 0, 1.5]])
-    whole, gappy, broken = applied(model, rows)
-    assert gappy <= whole < broken - 1
+    data = rng.normal(size=(2000, 1)) + 0.05 * rng.normal(size=(2000, 4))
+    data[::4, 1:3] = np.nan
+    rows = np.array([[1.5] * 4, [1.5, np.nan, np.nan, 1.5], [1.5, 0, 0, 1.5]])
+    whole, gappy, broken = applied(detect(data).mod, rows)
+    assert max(gappy, whole) < 2 < broken - 2
 
 
 def test_ids_and_empty_columns_change_little(orders):

@@ -14,7 +14,7 @@ def flagged(frame, rows):
 
 
 def payments(rows=3000):
-    amounts = np.random.default_rng(0).normal(50, 5, rows).round(2)
+    amounts = np.random.default_rng(0).uniform(40, 60, rows).round(2)
     return pl.DataFrame({"currency": ["GBP"] * rows, "amount": amounts})
 
 

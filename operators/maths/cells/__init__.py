@@ -1,0 +1,1 @@
+"""Judging each cell against what the rest of its row predicts."""

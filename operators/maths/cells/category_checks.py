@@ -1,0 +1,152 @@
+"""The checks of a category: on its own, and among its peers."""
+
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+
+from oddflow.engine.points import Floats, Ints
+from oddflow.engine.record import Shape
+from oddflow.operators.maths.cells.checks import Check
+from oddflow.operators.maths.cells.columns import Cells
+from oddflow.operators.maths.cells.groups import By, grouped, nameless, tallied
+from oddflow.operators.maths.cells.tails import NEVER, Tail, rare_odds
+
+MOST_PAIRS = 2**20
+
+_RARITY_WEIGHT = 0.5
+_LEAST_SCALE = 0.3
+
+
+class Common(Check, kind="detect_outlier_cells.common"):
+    """A value is odd if few rows have values as rare. One of many small customers is not."""
+
+    rows: int
+    """Those with a value, which may be among the rare ones that `counts` leaves out."""
+    counts: Annotated[Ints, Shape("categories", least=0)]
+
+    def odds(self, cells: Cells) -> Floats:
+        if cells.forms[self.column].bins:
+            return self._odds.take(cells.codes(self.column))
+        places = np.where(
+            cells.values[self.column] < 0, len(self.counts), cells.values[self.column]
+        )
+        return self._odds.take(np.fmin(places, len(self.counts) + 1).astype(np.intp))
+
+    @cached_property
+    def _odds(self) -> Floats:
+        """For each value, then for one never seen, then for a blank."""
+        masses = rarer_rows(np.append(self.counts, 0)[None])[0] + self.rows - self.counts.sum()
+        return np.append(rare_odds(masses, self.rows, _RARITY_WEIGHT), 1)
+
+
+class Combination(Check, kind="detect_outlier_cells.combination"):
+    """A value is odd if it is much rarer among its peers than in the whole table.
+
+    The miss is √(t/p) − 1, where the shares p of the peers and t of all rows have values as rare.
+    """
+
+    by: By
+    shape: tuple[int, ...]
+    """How many codes each of `by` has, and then the column itself."""
+    ranged: tuple[int, ...]
+    """The places in `by` of the columns whose codes are ranges of numbers."""
+    pairs: Annotated[Ints, Shape("pairs", least=0)]
+    """The places in that shape that occur."""
+    counts: Annotated[Ints, Shape("pairs", least=1)]
+    tail: Tail
+
+    @classmethod
+    def of(cls, cells: Cells, column: int, by: By) -> Self:
+        groups, (codes, levels) = grouped(cells, by), outcomes(cells, column)
+        shape = (*(cells.forms[at].levels for at in by), levels)
+        ranged = tuple(axis for axis, at in enumerate(by) if not cells.forms[at].categorical)
+        keys = groups.places * levels + codes
+        named = ~np.isin(groups.places, nameless(cells.forms, by))
+        pairs, counts = tallied(keys[named], groups.number * levels)
+        tail = Tail.of(
+            _lenient_misses(_dense(shape, pairs, counts), ranged).take(keys), _LEAST_SCALE
+        )
+        return cls(
+            column=column, by=by, shape=shape, ranged=ranged, pairs=pairs, counts=counts, tail=tail
+        )
+
+    @property
+    def has_peers(self) -> bool:
+        return True
+
+    @cached_property
+    def table(self) -> Ints:
+        """How many rows of each group have each code."""
+        return _dense(self.shape, self.pairs, self.counts).reshape(-1, self.shape[-1])
+
+    def odds(self, cells: Cells) -> Floats:
+        codes, levels = outcomes(cells, self.column)
+        return self._odds.take(grouped(cells, self.by).places * levels + codes)
+
+    def usual_codes(self, cells: Cells) -> Ints:
+        return self._modes.take(grouped(cells, self.by).places)
+
+    def expected(self, cells: Cells) -> Floats:
+        form, codes = cells.forms[self.column], self.usual_codes(cells)
+        if form.categorical:
+            values = form.bins.lows if form.bins else np.arange(form.common)
+            return np.append(values, [np.nan, np.nan]).take(codes)
+        return super().expected(cells)
+
+    @cached_property
+    def _modes(self) -> Ints:
+        modes: Ints = self.table.argmax(axis=1)
+        return modes
+
+    @cached_property
+    def _odds(self) -> Floats:
+        return self.tail.odds(_lenient_misses(self.table.reshape(self.shape), self.ranged))
+
+
+def outcomes(cells: Cells, column: int) -> tuple[Ints, int]:
+    """The codes that a combination predicts, and their number. Of a measurement, it predicts
+    only whether there is one."""
+    form = cells.forms[column]
+    if form.categorical:
+        return cells.codes(column), form.levels
+    return np.isnan(cells.values[column]).astype(np.int64), 2
+
+
+def rarer_rows(counts: Ints) -> Floats:
+    """For each count in a (groups, values) table, the sum of its group's that are no higher.
+
+    A value never seen is as likely as the values seen once are together (Good 1953).
+    """
+    groups, values = counts.shape
+    # Each group is lifted clear of the last, so that one search serves them all.
+    lifts = (counts.max() + 2) * np.arange(groups)[:, None]
+    ordered = np.sort(counts, axis=1)
+    ends = np.searchsorted((ordered + lifts).ravel(), np.maximum(counts, 1) + lifts, side="right")
+    sums = np.append(0, np.cumsum(ordered))
+    masses = sums[ends] - sums[values * np.arange(groups)[:, None]]
+    return np.maximum(masses, NEVER)
+
+
+def _dense(shape: tuple[int, ...], pairs: Ints, counts: Ints) -> Ints:
+    table = np.zeros(shape, np.int64)
+    table.flat[pairs] = counts
+    return table
+
+
+def _lenient_misses(table: Ints, ranged: tuple[int, ...]) -> Floats:
+    """A row at the edge of its range may belong with the next, so the ranges beside it count."""
+    wider = table.copy()
+    for axis in ranged:
+        ranges = np.moveaxis(wider, axis, 0)[:-2]
+        own = ranges.copy()
+        ranges[1:] += own[:-1]
+        ranges[:-1] += own[1:]
+    return np.minimum(_misses(table), _misses(wider)).ravel()
+
+
+def _misses(table: Ints) -> Floats:
+    table = table.reshape(-1, table.shape[-1])
+    whole = rarer_rows(table.sum(axis=0, keepdims=True)) / max(table.sum(), 1)
+    ratios = whole * table.sum(axis=1, keepdims=True) / rarer_rows(table)
+    return np.sqrt(np.maximum(ratios, 1)) - 1
