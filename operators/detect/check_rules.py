@@ -235,7 +235,7 @@ def _beside(
         detector = following or detector.with_threshold(detector.automatic_threshold(known))
     lowest, highest = float(known.min()), max(known.max(), *detector.thresholds_by_group.values())
     # One threshold for all rows becomes this model's. Those by group or by row stay the detector's.
-    is_single = np.ndim(detector.thresholds_for(exa, scores)) == 0
+    is_single = not isinstance(detector.thresholds_for(exa, scores), np.ndarray)
     return RuleModel(
         basis=rules.basis,
         rules=rules.rules,
