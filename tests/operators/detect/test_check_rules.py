@@ -134,6 +134,7 @@ def test_the_audit_example_finds_what_was_planted_in_its_ledger(workdir):
     rows = {finding.column: len(finding.rows) for finding in findings(result["payments"])}
     assert (rows['rule "within the limit"'], rows['rule "second pair of eyes"']) == (3, 5)
     assert rows['rule "paid once"'] == 13  # one is a coincidence
+    assert result["payments"]["outlier"][[195, 2075]].all()  # the wrong account, and the wrong sign
     assert result["vendors"].frame.filter("fails")["vendor"].to_list() == ["Juniper Consulting"]
     assert "duplicate_of is P" in (workdir / "out" / "audit.html").read_text(encoding="utf-8")
 
