@@ -7,7 +7,8 @@ from pathlib import Path
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, listed
 from oddflow.operators.files.parts import FORMATS
-from oddflow.processes.quickstart import first_look, process_text
+from oddflow.processes.first_look import first_look
+from oddflow.processes.quickstart import process_text
 from oddflow.processes.triage import Triage, triage
 
 PROCESS_SUFFIXES = (".yaml", ".yml")
@@ -48,14 +49,16 @@ def _automatic(file: Path, given: Mapping[str, object] | None = None) -> NewProc
     given = given or {}
     try:
         with parallel.working():
-            table, reading = first_look(file.name, given, file.parent)
+            _, columns, reading, _ = first_look(file.name, given, file.parent, triage)
     except OddflowError:
         # Running the process meets the same obstacle, and offers its fixes.
         text = process_text(file.name, Triage((), {}, None), reading=given)
         return NewProcess(
             text, file.parent, second_try=lambda fix: _automatic(file, {**given, **fix})
         )
-    columns = triage(table)
-    remarks = [f'Set aside "{name}": {why}.' for name, (_, why) in columns.set_aside.items()]
+    remarks = [
+        f'"{name}" {why}.' if role in ("time", "group") else f'Set aside "{name}": {why}.'
+        for name, (role, why) in columns.set_aside.items()
+    ]
     remarks.append(f"Using {listed(columns.used, 30)}.")
     return NewProcess(process_text(file.name, columns, reading=reading), file.parent, remarks)

@@ -1,27 +1,11 @@
 """From a bare table to an ordinary process that ranks, flags and explains its outliers."""
 
 from collections.abc import Mapping
-from pathlib import Path, PurePath
-from typing import Any
+from pathlib import PurePath
 
-from oddflow.engine.context import Context
-from oddflow.engine.errors import Problem
 from oddflow.engine.process.variables import literal
 from oddflow.engine.process.writer import inline, key_text, plain
-from oddflow.engine.table import Table
-from oddflow.operators.data.read import Read
-from oddflow.operators.files import unreadable
 from oddflow.processes.triage import Triage
-
-
-def first_look(data: str, reading: Mapping[str, Any], folder: Path) -> tuple[Table, dict[str, Any]]:
-    """The table, and the parameters of Read that it takes. A cell that cannot be read is one of
-    the errors to be found, so it does not stop the search."""
-    problems: list[Problem] = []
-    lenient = {**reading, "unreadable": "empty"}
-    table = Read(path=data, **lenient).run(Context(folder, on_problem=problems.append)).exa
-    met = any(problem.code == unreadable.CODE for problem in problems)
-    return table, lenient if met else dict(reading)
 
 
 def process_text(
@@ -41,12 +25,7 @@ def process_text(
     Paths are written as given, so give them relative to the process file or absolute. `reading`
     holds further parameters of Read.
     """
-    reading = dict(reading or {})
-    if columns.codes:
-        given = reading.get("types")
-        reading["types"] = dict.fromkeys(columns.codes, "text") | (
-            given if isinstance(given, dict) else {}
-        )
+    reading = columns.reading(reading or {})
     lines = [
         "oddflow: 1",
         f"name: {inline(f'Outliers in {PurePath(data).name}')}",

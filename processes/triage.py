@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -84,6 +84,11 @@ class Triage:
     @property
     def roles(self) -> dict[str, Role]:
         return {name: aside.role for name, aside in self.set_aside.items()}
+
+    def reading(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Read's parameters, with the codes as text."""
+        types = dict.fromkeys(self.codes, "text") | given.get("types", {})
+        return {**given, "types": types} if types else dict(given)
 
 
 def triage(

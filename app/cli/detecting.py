@@ -13,13 +13,16 @@ from oddflow.cli.saving import check_process_path, save_process
 from oddflow.cli.terminal import progress_bar, show, show_grid, tell, tell_problem
 from oddflow.engine.checking.check import check
 from oddflow.engine.checking.plan import Plan
-from oddflow.engine.errors import OddflowError, counted, listed
+from oddflow.engine.errors import InvalidProcess, OddflowError, counted, listed
 from oddflow.engine.process.document import loads
+from oddflow.engine.running.cache import Cache
 from oddflow.engine.running.events import Event, Remarked
 from oddflow.engine.running.runner import Runner
+from oddflow.engine.table import Table
 from oddflow.operators.files.unreadable import UnreadableCells
 from oddflow.operators.scoring.verdicts.identity import RESULT_NAME
-from oddflow.processes.quickstart import first_look, process_text
+from oddflow.processes.first_look import first_look
+from oddflow.processes.quickstart import process_text
 from oddflow.processes.triage import Triage, triage
 
 
@@ -55,17 +58,20 @@ def detect_outliers(
         raise OddflowError(f'there is no verdict file "{verdicts}". Correct `--verdicts`.')
     if outputs.process:
         check_process_path(outputs.process)
+    holds_verdicts = verdicts and Path(data).exists() and Path(verdicts).samefile(data)
+
+    def choose(table: Table) -> Triage:
+        # The columns that an earlier run added would give the answer away.
+        added = filter(RESULT_NAME.fullmatch, table.columns if holds_verdicts else ())
+        try:
+            return triage(table, **asdict(replace(choices, ignore=[*choices.ignore, *added])))
+        except OddflowError as error:  # of the options, and not of reading
+            raise InvalidProcess([error.problem]) from error
+
     with in_command_terms():
-        # Only the values show which columns are ids, and ids must be read as text to come out as
-        # they were written. So this look comes first, and the process reads the file for itself.
         with reading_data():
-            table, reading = first_look(data, reading, Path())
-        if verdicts and Path(data).exists() and Path(verdicts).samefile(data):
-            added = filter(RESULT_NAME.fullmatch, table.columns)  # they would give the answer away
-            choices = replace(choices, ignore=[*choices.ignore, *added])
-        columns = triage(table, **asdict(choices))
-        _show_columns(len(table), columns)
-        del table
+            rows, columns, reading, read = first_look(data, reading, Path(), choose)
+        _show_columns(rows, columns)
         text = process_text(
             data,
             columns,
@@ -76,7 +82,10 @@ def detect_outliers(
             report=outputs.report,
             model=outputs.model,
         )
-        results, unreadable = _run(check(loads(text)))
+        plan, cache = check(loads(text)), Cache()
+        if read:
+            cache.put(plan.steps["read"].key, read)
+        results, unreadable = _run(plan, cache)
     show_answer(results["scored"], results["reasons"], results.get("incidents"), unreadable)
     if metrics := results.get("metrics"):
         show(
@@ -91,7 +100,7 @@ def detect_outliers(
         save_process(text, Path(), outputs.process)
 
 
-def _run(plan: Plan) -> tuple[dict[str, Any], pl.DataFrame]:
+def _run(plan: Plan, cache: Cache) -> tuple[dict[str, Any], pl.DataFrame]:
     """The outputs, and the cells that could not be read."""
     unreadable = pl.DataFrame()
     with progress_bar() as show_progress:
@@ -106,7 +115,7 @@ def _run(plan: Plan) -> tuple[dict[str, Any], pl.DataFrame]:
             else:
                 tell_problem(for_command_line(event.problem))
 
-        results = Runner(listen).run(plan)
+        results = Runner(listen, cache).run(plan)
     return results, unreadable
 
 

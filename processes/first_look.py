@@ -1,0 +1,59 @@
+"""Reading a bare file and choosing its columns, in one pass where that can be done."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from oddflow.engine.context import Context
+from oddflow.engine.errors import OddflowError, Problem
+from oddflow.engine.running.cache import StepResult
+from oddflow.engine.table import Table
+from oddflow.operators.data.read import Read
+from oddflow.operators.files import unreadable
+from oddflow.processes.triage import Triage
+
+_GLIMPSE_ROWS = 10_000
+
+
+class Look(NamedTuple):
+    rows: int
+    columns: Triage
+    reading: dict[str, Any]
+    """The parameters of Read that the file takes, apart from those that `columns` asks for."""
+    read: StepResult | None
+    """What Read gives with them all, if the look has shown that."""
+
+
+def first_look(
+    data: str, reading: Mapping[str, Any], folder: Path, choose: Callable[[Table], Triage]
+) -> Look:
+    """Only the values show which columns are ids, yet ids must be read as text to stay as they
+    were written. So the first rows give a guess, which all the rows then nearly always confirm.
+
+    A cell that cannot be read is one of the errors to be found, so it does not stop the search.
+    """
+    problems: list[Problem] = []
+    ctx, lenient = Context(folder, on_problem=problems.append), {**reading, "unreadable": "empty"}
+    glimpse, guess = Read(path=data, **lenient).preview(ctx, _GLIMPSE_ROWS), Triage((), {}, None)
+    with suppress(OddflowError):  # the first rows may all be alike
+        guess = choose(glimpse)
+    problems.clear()
+    table = Read(path=data, roles=guess.roles, **guess.reading(lenient)).run(ctx).exa
+    named = [*guess.codes, *(name for name, role in guess.roles.items() if role in ("id", "group"))]
+    numbers = [_as_numbers(table[name]) for name in named if glimpse.schema[name].kind == "number"]
+    columns = choose(Table(table.frame.with_columns(numbers)))
+    met = any(problem.code == unreadable.CODE for problem in problems)
+    is_confirmed = (columns.roles, columns.codes) == (guess.roles, guess.codes)
+    read = StepResult({"exa": table}, 0, tuple(problems)) if is_confirmed else None
+    return Look(len(table), columns, lenient if met else dict(reading), read)
+
+
+def _as_numbers(text: pl.Series) -> pl.Series:
+    """Or as it is, if any of it is not a plain number."""
+    for kind in (pl.Int64, pl.Float64):
+        if (numbers := text.cast(kind, strict=False)).count() == text.count():
+            return numbers
+    return text
