@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QWidget
 
 from benchmarks.editor_watch import Response, Watch
 from benchmarks.timing import Cells, Job, duration
+from oddflow.gui.results.charts.scatter import Scatter
 from oddflow.gui.shell.workbench import Workbench
 
 HEADINGS = ["1k", "100k", "1M", "Time growth", "Worst stall"]
@@ -32,6 +33,7 @@ _PROCESS = (
   flag: {op: generate_outlier_flag, in: {exa: detect.exa, mod: detect.mod}}
   gaussian: {op: gaussian_detector, in: {exa: read.exa, val: read.exa}}
   judge: {op: evaluate, in: {exa: flag.exa, exa_2: gaussian.exa}}
+  both: {op: combine_scores, in: {exa: read.exa, mod_1: detect.mod, mod_2: gaussian.mod}}
   narrow: {op: select_attributes, in: {exa: read.exa}, keep: [att1, att2]}
   knn: {op: detect_outlier_knn, in: {exa: narrow.exa}}
 """
@@ -78,6 +80,9 @@ def views(bench: Workbench) -> list[View]:
     def tab(title: str) -> Callable[[], object]:
         return partial(tables.plots.open, title)
 
+    def first_kind() -> None:
+        tables.kinds.itemClicked.emit(tables.kinds.item(0))
+
     ranked = [port("flag", "exa")]
     plotted = [*ranked, tab("Scatter")]
     counted = [*ranked, tab("Scores")]
@@ -89,6 +94,7 @@ def views(bench: Workbench) -> list[View]:
         View("Sorting by a column", sort, ranked),
         View("Filtering by a value", partial(filter_by, "1"), ranked),
         View("Filtering by a condition", partial(filter_by, "att1 > att2"), ranked),
+        View("Filtering by a kind of outlier", first_kind, ranked),
         View("Scrolling to the end", grid.scrollToBottom, ranked),
         View("Selecting every row", grid.selectAll, plotted),
         View("Statistics", tables.describe.click, ranked),
@@ -97,7 +103,10 @@ def views(bench: Workbench) -> list[View]:
         View("Evidence for a row", key(grid, Qt.Key.Key_Down), ranked),
         View("Scatter", plotted[1], ranked),
         View("Zooming the scatter", key(scatter, Qt.Key.Key_Plus), plotted),
+        View("Projection of all columns", partial(scatter.choose, 0, 1), plotted),
         *(View(title, tab(title), ranked) for title in ("Boxes", "Parallel", "Correlation")),
+        View("Agreement of two detectors", tab("Agreement"), [port("both", "exa")]),
+        View("Beside a pinned result", port("gaussian", "exa"), [*ranked, bench.results.pin.click]),
         View("Clusters", port("clusters", "clu")),
         View("Gaussian curves", port("gaussian", "mod")),
         View("Fields of a model that keeps its rows", port("knn", "mod")),
@@ -114,7 +123,11 @@ def _timed(watch: Watch, view: View) -> Response:
     def start_afresh() -> None:
         bench.canvas.scene.select()
         tables.describe.setChecked(False)
+        if isinstance(scatter := tables.plots.view("Scatter"), Scatter):
+            scatter.across.is_fixed = scatter.up.is_fixed = False
         tables.plots.forget_choice()
+        if bench.results.pin.isChecked():
+            bench.results.pin.click()
         bench.results.show_port(("scaled",), "mod")
 
     for step in (start_afresh, *view.before):
