@@ -42,7 +42,7 @@ class Strip(NamedTuple):
 
 def is_over_time(table: Table) -> bool:
     """Whether its rows are readings: scored by looking back, or plain numbers with a time."""
-    if table.origin and table.origin.model and not table.origin.model.row_wise:
+    if table.origin and table.origin.model and not table.origin.model.is_steady:
         return True
     kinds = {column.kind for column in table.schema.with_role("regular")}
     return bool(table.schema.with_role("time")) and "text" not in kinds

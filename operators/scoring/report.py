@@ -73,7 +73,7 @@ def render_report(
     model = scored.origin.model if scored.origin and has_reasons(scored) else None
     regular = scored.in_original_units().schema.with_role("regular")
     keys = {column.name for column in scored.schema if column.role in ("time", "group")}
-    is_whole_series = excerpt.left_out is None and is_over_time(scored.shown())
+    is_whole_series = excerpt.left_out is None and not amount and is_over_time(scored.shown())
     chronicle = Chronicle.of(scored) if is_whole_series else None
     found = [] if chronicle and chronicle.bands else findings(scored, amount)  # incidents say it
     at_risk = _at_risk(scored, amount)

@@ -4,6 +4,7 @@ import pytest
 
 import oddflow
 from oddflow import OddflowError, Table, operator
+from oddflow.operators.scoring.chronicle import is_over_time
 from oddflow.operators.scoring.findings import findings
 from oddflow.processes import copy_examples
 from oddflow.testing import check_operator, sample_table
@@ -136,7 +137,10 @@ def test_the_audit_example_finds_what_was_planted_in_its_ledger(workdir):
     assert rows['rule "paid once"'] == 13  # one is a coincidence
     assert result["payments"]["outlier"][[195, 2075]].all()  # the wrong account, and the wrong sign
     assert result["vendors"].frame.filter("fails")["vendor"].to_list() == ["Juniper Consulting"]
-    assert "duplicate_of is P" in (workdir / "out" / "audit.html").read_text(encoding="utf-8")
+    assert not is_over_time(result["payments"])
+    page = (workdir / "out" / "audit.html").read_text(encoding="utf-8")
+    assert "duplicate_of is P" in page
+    assert "broken in 13 rows" in page
 
 
 def test_a_breach_is_flagged_in_a_group_that_has_no_detector(process, payments, workdir):
