@@ -6,7 +6,7 @@ from typing import Any
 
 from oddflow.operators.files.cells.layout import no_rows
 from oddflow.operators.files.formats import text
-from oddflow.operators.files.formats.json_lines import JsonLines
+from oddflow.operators.files.formats.json_lines import JsonLines, constant
 
 _FIRST_RECORDS = 1000
 _RECORDS = 50_000
@@ -19,7 +19,7 @@ class JsonArray(JsonLines):
 
     def _chunks(self) -> Iterator[tuple[bytes, float]]:
         try:
-            document = json.loads(text.whole(self) or "[]", parse_constant=_constant)
+            document = json.loads(text.whole(self) or "[]", parse_constant=constant)
         except (ValueError, RecursionError) as error:
             if getattr(error, "msg", "") != "Extra data":
                 cause = f"this is not valid JSON: {error}. Correct it, or save it again."
@@ -72,8 +72,3 @@ def _flat(record: Any, depth: int = 0) -> Any:
         else:
             flat[key] = value
     return flat
-
-
-def _constant(word: str) -> str | None:
-    """Python writes NaN and Infinity, which JSON lacks."""
-    return None if word == "NaN" else word

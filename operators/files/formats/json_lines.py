@@ -75,6 +75,7 @@ class JsonLines(CellSource):
     def _line_by_line(self, lines: Mapping[int, bytes], wanted: Wanted) -> pl.DataFrame:
         if not lines:
             return pl.DataFrame()
+        lines = {number: _standard(line) for number, line in lines.items()}
         chunk = b"\n".join(lines.values())
         try:
             found = _types(chunk)
@@ -121,13 +122,25 @@ class JsonLines(CellSource):
             if not isinstance(row, dict):
                 raise self.refusal(
                     self.place(number),
-                    "this is not one valid JSON object (which has null, never NaN). Correct the "
-                    "line, or leave it out with `skip_rows`.",
+                    "this is not one valid JSON object. Correct the line, or leave it out with "
+                    "`skip_rows`.",
                     self.options.fix_by_skipping(number, self.unit),
                     parameter="skip_rows",
                 )
             keys |= row
         return list(keys)
+
+
+def constant(word: str) -> str | None:
+    """Python writes NaN and Infinity, which JSON lacks."""
+    return None if word == "NaN" else word
+
+
+def _standard(line: bytes) -> bytes:
+    if b"NaN" in line or b"Infinity" in line:
+        with suppress(ValueError, RecursionError):  # a broken line is named later
+            return json.dumps(json.loads(line.decode(), parse_constant=constant)).encode()
+    return line
 
 
 def _types(chunk: bytes, lines: int | None = None) -> dict[str, pl.DataType]:

@@ -1,24 +1,31 @@
-"""What the XML of an xlsx workbook says beyond its values, which is all that fastexcel gives."""
+"""What a workbook says beyond its values, which is all that fastexcel gives."""
 
+import io
 import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-from defusedxml.ElementTree import fromstring
+from defusedxml.ElementTree import fromstring, iterparse
 
 from oddflow.engine import parallel
 
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
 _PIECE_BYTES = 4 << 20
 _MOST_COLUMNS = 16_384
+_MOST_ROWS = 1 << 20
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"')
 _HIDDEN = re.compile(rb'<(?:\w+:)?(row|col) [^>]*hidden="(?:1|true)"[^>]*>')
 _FORMULA = re.compile(
     rb'c r="([A-Z]{1,3})(\d+)"([^>]*)>\s*<(?:\w+:)?f(?:\s[^>]*)?(?:/>|>[^<]*</(?:\w+:)?f>)\s*'
     rb"(?:<(?:\w+:)?v>([^<]*))?"
 )
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ODS_MARKUP = re.compile(rb'rows-spanned="(?!1")|visibility="(?:collapse|filter)')
 
 
 @dataclass(frozen=True)
@@ -33,8 +40,10 @@ class Markup:
 
 
 def markup_of(archive: zipfile.ZipFile) -> dict[str, Markup]:
-    """By the name of each sheet. Empty for other kinds of workbook."""
+    """By the name of each sheet. Empty for xlsb, as no library gives it."""
     members = set(archive.namelist())
+    if "content.xml" in members:
+        return _of_ods(archive)
     if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= members:
         return {}
     book = fromstring(archive.read("xl/workbook.xml"))
@@ -51,6 +60,58 @@ def markup_of(archive: zipfile.ZipFile) -> dict[str, Markup]:
             with archive.open(member) as xml:
                 found[sheet.get("name", "")] = _scanned(xml, is_pending)
     return found
+
+
+def markup_of_xls(workbook: bytes) -> dict[str, Markup]:
+    import xlrd
+
+    try:
+        book = xlrd.open_workbook(
+            file_contents=workbook, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+        )
+    except Exception:  # of any kind. The reader of the values is laxer, and has the last word.
+        return {}
+    found: dict[str, Markup] = {}
+    for sheet in book.sheets():
+        markup = found[sheet.name] = Markup()
+        for top, below, left, _ in sheet.merged_cells:
+            if below - top > 1:
+                markup.merged[column_letters(left)].append((top + 1, below))
+        markup.hidden_rows.extend(at + 1 for at, row in sheet.rowinfo_map.items() if row.hidden)
+        hidden = (at for at, column in sheet.colinfo_map.items() if column.hidden)
+        markup.hidden_columns.update(map(column_letters, hidden))
+    return found
+
+
+def _of_ods(archive: zipfile.ZipFile) -> dict[str, Markup]:
+    with archive.open("content.xml") as xml:
+        if not any(map(_ODS_MARKUP.search, _whole_rows(xml))):
+            return {}
+    found, markup, rows, columns = {}, Markup(), 0, 0
+    with archive.open("content.xml") as xml:
+        for _, element in iterparse(xml):
+            is_hidden = element.get(f"{_ODS}visibility", "visible") != "visible"
+            if element.tag == f"{_ODS}table-column":
+                first, columns = columns, columns + _count(element, "columns-repeated")
+                span = range(first, min(columns, _MOST_COLUMNS) * is_hidden)
+                markup.hidden_columns.update(map(column_letters, span))
+            elif element.tag == f"{_ODS}table-row":
+                parallel.checkpoint()
+                first, rows, place = rows + 1, rows + _count(element, "rows-repeated"), 0
+                markup.hidden_rows.extend(range(first, (min(rows, _MOST_ROWS) + 1) * is_hidden))
+                for cell in element:
+                    if (height := _count(cell, "rows-spanned")) > 1:
+                        markup.merged[column_letters(place)].append((first, first + height - 1))
+                    place += _count(cell, "columns-repeated")
+                element.clear()
+            elif element.tag == f"{_ODS}table":
+                found[element.get(f"{_ODS}name", "")] = markup
+                markup, rows, columns = Markup(), 0, 0
+    return found
+
+
+def _count(element: "Element", what: str) -> int:
+    return int(element.get(f"{_ODS}number-{what}", 1))
 
 
 def column_letters(index: int) -> str:

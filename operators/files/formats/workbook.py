@@ -17,7 +17,7 @@ from oddflow.engine.storage.file_identity import version
 from oddflow.operators.files.cells import durations
 from oddflow.operators.files.cells.numbers import EITHER_WAY, LONG_INTEGER
 from oddflow.operators.files.cells.source import first_line
-from oddflow.operators.files.formats.markup import Markup, column_letters, markup_of
+from oddflow.operators.files.formats.markup import Markup, column_letters, markup_of, markup_of_xls
 from oddflow.operators.files.parts import unpacked
 
 if TYPE_CHECKING:
@@ -77,11 +77,12 @@ def _load(path: Path, file_version: object) -> list[Sheet]:
     try:
         with path.open("rb") as file, unpacked(path, file) as stream:
             workbook = stream.read(MOST_UNPACKED_BYTES)
-        markup = {}
         if workbook.startswith(b"PK"):  # all but the old xls are zips
             with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
                 _check_size(path, archive)
                 markup = markup_of(archive)
+        else:
+            markup = markup_of_xls(workbook)
         return [
             _with_markup(_sheet(workbook, name), markup.get(name, Markup()))
             for name in fastexcel.read_excel(workbook).sheet_names

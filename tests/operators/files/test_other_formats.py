@@ -1,7 +1,10 @@
 """JSON arrays, ARFF, zips, the quirks of Parquet, and what workbooks hold beside their values."""
 
+import bz2
 import datetime as dt
 import json
+import lzma
+import struct
 import zipfile
 from decimal import Decimal
 
@@ -167,3 +170,110 @@ def test_merged_cells_fill_their_rows_and_hidden_ones_are_mentioned(files):
     outcome = files.read(path)
     assert outcome["site"] == ["north", "north", "south", None]
     assert all(said in outcome.notices for said in ("A2:A3", "hidden row 4", 'hidden column "w"'))
+
+
+def test_json_records_are_found_and_flattened_at_any_usual_depth(files):
+    records = [{"size": {"width": 1.5, "depth": 2}, "tags": ["x"]}]
+    outcome = files.read(files.save(json.dumps({"result": {"records": records}}), "data.json"))
+    assert (outcome["size.width"], outcome["size.depth"]) == ([1.5], [2])
+    assert '"tags" as text' in outcome.notices
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [("a.csv.bz2", bz2.compress), ("a.csv.xz", lzma.compress), ("a.xls", bytes), ("a.log", bytes)],
+)
+def test_text_is_read_however_it_is_packed_or_named(files, name, pack):
+    assert files.read(files.save(pack(b"a\tb\n1\t2.5\n"), name)).frame.rows() == [(1, 2.5)]
+
+
+def test_a_zip_may_name_its_table_from_the_current_folder(files):
+    with zipfile.ZipFile(files.folder / "data.zip", "w") as archive:
+        archive.writestr("./data.csv", "a\n1\n")
+    assert files.read(files.folder / "data.zip")["a"] == [1]
+
+
+def test_parquet_types_that_polars_lacks_are_read_and_numbers_in_text_are_mentioned(files):
+    india = dt.datetime(2024, 1, 1, tzinfo=dt.timezone(dt.timedelta(hours=5.5)))
+    table = {
+        "big": pa.array([Decimal("1.1")], pa.decimal256(76, 38)),
+        "event": [{"at": india}],
+        "spelled": ["1.5"],
+    }
+    pq.write_table(pa.table(table), files.folder / "data.parquet")
+    outcome = files.read(files.folder / "data.parquet")
+    assert outcome.frame.rows() == [(1.1, {"at": india}, "1.5")]
+    assert 'kept "spelled" as text' in outcome.notices
+
+
+def test_xlsb_is_read(files):
+    def record(kind, body=b""):
+        return (
+            bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128])
+            + bytes([len(body)])
+            + body
+        )
+
+    def wide(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    sheet = record(129) + record(148, struct.pack("<4I", 0, 2, 0, 1)) + record(145)
+    for row, cells in enumerate([("name", "weight"), ("a", 1.125), ("b", 1.2345e-11)]):
+        sheet += record(0, struct.pack("<I13x", row))
+        for column, cell in enumerate(cells):
+            kind, value = (6, wide(cell)) if isinstance(cell, str) else (5, struct.pack("<d", cell))
+            sheet += record(kind, struct.pack("<I4x", column) + value)
+    book = record(156, bytes(8) + wide("rId1") + wide("data")) + record(144) + record(132)
+    with zipfile.ZipFile(files.folder / "data.xlsb", "w") as archive:
+        archive.writestr("xl/workbook.bin", book)
+        archive.writestr("xl/worksheets/sheet1.bin", sheet + record(146) + record(130))
+        archive.writestr(
+            "xl/_rels/workbook.bin.rels",
+            '<Relationships><Relationship Id="rId1" Target="worksheets/sheet1.bin"/></Relationships>',
+        )
+    assert files.read(files.folder / "data.xlsb").frame.rows() == [("a", 1.125), ("b", 1.2345e-11)]
+
+
+def merged_xls(path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    sheet.write(0, 0, "site")
+    sheet.write_merge(1, 2, 0, 0, "north")
+    for row, cell in enumerate(["flow", 1.5, 2.5]):
+        sheet.write(row, 1, cell)
+    sheet.row(2).hidden = sheet.col(1).hidden = True
+    book.save(path)
+
+
+def merged_ods(path):
+    def cell(value, **more):
+        if isinstance(value, str):
+            return odf_table.TableCell(valuetype="string", stringvalue=value, **more)
+        return odf_table.TableCell(valuetype="float", value=value)
+
+    book, sheet = opendocument.OpenDocumentSpreadsheet(), odf_table.Table(name="data")
+    for visibility in ("visible", "collapse"):
+        sheet.addElement(odf_table.TableColumn(visibility=visibility))
+    for visibility, *cells in [
+        ("visible", cell("site"), cell("flow")),
+        ("visible", cell("north", numberrowsspanned=2), cell(1.5)),
+        ("filter", odf_table.CoveredTableCell(), cell(2.5)),
+    ]:
+        sheet.addElement(row := odf_table.TableRow(visibility=visibility))
+        for one in cells:
+            row.addElement(one)
+    book.spreadsheet.addElement(sheet)
+    book.save(str(path))
+
+
+@pytest.mark.parametrize(("name", "save"), [("data.xls", merged_xls), ("data.ods", merged_ods)])
+def test_merged_and_hidden_cells_are_known_in_other_workbooks_too(files, name, save):
+    save(files.folder / name)
+    outcome = files.read(files.folder / name)
+    assert outcome.frame.rows() == [("north", 1.5), ("north", 2.5)]
+    assert all(word in outcome.notices for word in ("A2:A3", "hidden row 3", 'column "flow"'))
+
+
+def test_json_lines_may_have_the_constants_that_python_writes(files):
+    lines = (json.dumps({"k": 1, "v": float(value)}) for value in ("1.5", "nan", "-inf"))
+    assert files.read(files.save("\n".join(lines), "data.jsonl"))["v"] == [1.5, None, float("-inf")]
