@@ -2,6 +2,7 @@
 
 python3 dev.py oddflow ARGUMENTS     the oddflow command
 python3 dev.py test [ARGUMENTS]      pytest
+python3 dev.py oldest [ARGUMENTS]    pytest, with each library at its lower bound
 python3 dev.py lint                  ruff, strict mypy and the import contracts
 python3 dev.py installs              a wheel, a git URL and the example plugin, installed and run
 python3 dev.py bench [ARGUMENTS]     the benchmarks, with the peers installed
@@ -22,6 +23,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PROJECT = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
 EVERYTHING = ("-e", f"{ROOT}[dask,pandas,postgres]", "--group", f"{ROOT / 'pyproject.toml'}:test")
+ALL_TESTS = ("-q", "-n", "auto", "--dist", "loadfile")
 
 # Debian's and Ubuntu's package for each library that Qt loads.
 QT_LIBRARIES = {
@@ -52,7 +54,19 @@ def oddflow(*arguments: str) -> None:
 def test(*arguments: str) -> None:
     provide(QT_LIBRARIES)
     install(*EVERYTHING)
-    call(tool("pytest"), *(arguments or ("-q", "-n", "auto", "--dist", "loadfile")), cwd=ROOT)
+    call(tool("pytest"), *(arguments or ALL_TESTS), cwd=ROOT)
+
+
+def oldest(*arguments: str) -> None:
+    provide(QT_LIBRARIES)
+    install("-e", str(ROOT))
+    with tempfile.TemporaryDirectory() as folder:
+        place = Path(folder)
+        venv.create(place)
+        pip = tool("uv"), "pip", "install", "--quiet", "--python", tool("python", place)
+        call(*pip, "--resolution", "lowest-direct", "--all-extras", "-r", ROOT / "pyproject.toml")
+        call(*pip, *EVERYTHING)  # which keeps the versions that are there
+        call(tool("pytest", place), *(arguments or ALL_TESTS), cwd=ROOT)
 
 
 def lint() -> None:
@@ -144,7 +158,7 @@ def call(*command: str | Path, cwd: str | Path | None = None) -> None:
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (oddflow, test, lint, installs, bench)}
+    tasks = {task.__name__: task for task in (oddflow, test, oldest, lint, installs, bench)}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

@@ -126,7 +126,7 @@ class User:
             data.setUrls([QUrl.fromLocalFile(thing)])
         spot = self.view.mapFromScene(point)
         for kind in (QDragEnterEvent, QDragMoveEvent, QDropEvent)[: 2 + drop]:
-            event = kind(QPointF(spot), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
+            event = kind(spot, Qt.DropAction.CopyAction, data, LEFT, PLAIN)
             QApplication.sendEvent(self.view.viewport(), event)
 
     # The keyboard

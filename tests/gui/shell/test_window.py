@@ -143,7 +143,7 @@ def test_dropping_data_on_the_start_view_ranks_and_explains_it(editor, sensors, 
     data.setUrls([QUrl.fromLocalFile(str(sensors))])
     details = Qt.DropAction.CopyAction, data, LEFT, PLAIN
     with qtbot.waitSignal(editor.document.opened):
-        QApplication.sendEvent(editor.start, QDragEnterEvent(QPointF(9, 9), *details))
+        QApplication.sendEvent(editor.start, QDragEnterEvent(QPoint(9, 9), *details))
         QApplication.sendEvent(editor.start, QDropEvent(QPointF(9, 9), *details))
     assert finished(editor, qtbot) == {"done"}
     assert editor.document.result(("explain",), "exa")["serial"][0] == "S7"
