@@ -147,6 +147,10 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
     def streams(self) -> bool:
         return super().streams and all(member.streams for member in self.members)
 
+    @property
+    def group_column(self) -> str:
+        return self.basis.names[0]
+
     @cached_property
     def is_steady(self) -> bool:
         return self.row_wise and all(member.is_steady for member in self.members)
@@ -155,7 +159,7 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
         """A value is far by the training rows of its own group."""
         if self.group_fences is None:
             return super().surprises(table)
-        names = self.basis.prepare(table, silent())[self.basis.names[0]]
+        names = self.basis.prepare(table, silent())[self.group_column]
         groups = np.full(len(table), -1)
         for name, rows in _groups(names).items():
             groups[rows] = self._places.get(name, -1)
@@ -228,7 +232,7 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
 
     def _parts(self, table: Table, ctx: Context) -> Iterator[_Part]:
         table = self.basis.prepare(table, ctx)
-        column = self.basis.names[0]
+        column = self.group_column
         groups = _groups(table[column])
         known = {name: rows for name, rows in groups.items() if name in self._places}
         unseen = tuple(name for name in groups if name not in known)[:MOST_NAMES]

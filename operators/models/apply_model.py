@@ -9,7 +9,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import UNKNOWN, Schema
-from oddflow.engine.scorer import BoundScorer, check_columns
+from oddflow.engine.scorer import BoundScorer, Counts, check_columns
 from oddflow.engine.table import Table
 from oddflow.operators.scoring.history import History
 
@@ -66,5 +66,12 @@ class ApplyModel(Operator, key="apply_model", family="models"):
             history.save()
             return self.Out(scored, mod)
         if isinstance(mod, AnomalyModel):
-            return self.Out(BoundScorer.of_step(ctx, mod, exa.schema)(exa, ctx), mod)
+            scored = BoundScorer.of_step(ctx, mod, exa.schema)(exa, ctx)
+            has_windows = not all(fitted.transform.row_wise for fitted in mod.preparation)
+            if has_windows and Counts.of(scored).unscored:
+                ctx.notice(
+                    "the model's windows leave the first rows of each series without a score. "
+                    "`state` carries the rows that they need from run to run."
+                )
+            return self.Out(scored, mod)
         return self.Out(mod.apply(exa, ctx), mod)

@@ -23,6 +23,7 @@ from oddflow.engine.storage.state_file import Contents, StateFile
 from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
 from oddflow.operators.expressions.groups import group_names
+from oddflow.operators.expressions.syntax import Expression
 from oddflow.operators.prepare.formulas import Formula
 
 _KEYS = ["series", "time"]
@@ -61,6 +62,12 @@ class History:
     """Scores new rows as if they stood in one table with the rows of all earlier runs."""
 
     def __init__(self, model: AnomalyModel, path: Path) -> None:
+        if any(Expression(formula.text).look_back is None for formula in _formulas(model)):
+            raise OddflowError(
+                "a window in the model looks ahead, so a day's last rows need the next day's. "
+                "Remove `state`, or retrain with windows that look back.",
+                parameter="state",
+            )
         self.model, self._file = model, StateFile(path)
         self._model_digest = model.with_threshold(None).digest()
         contents = self._file.read()
@@ -87,7 +94,8 @@ class History:
         return scorer(table, ctx), scorer.state
 
     def _by_content(self, table: Table, ctx: Context, may_repeat: bool) -> tuple[Table, _Past]:
-        past, rows = self._past, table.in_original_units().frame
+        past, raw = self._past, table.in_original_units()
+        rows = raw.select([column.name for column in raw.schema if column.kind != "other"]).frame
         runs, before, own = past.runs, past.after, Fingerprint.of(rows)
         if may_repeat and runs and Fingerprint.of(rows.head(runs[-1].rows)) == runs[-1]:
             ctx.count("again", _again(runs[-1].rows))
@@ -187,13 +195,18 @@ def _again(rows: int) -> Tally:
     return Tally(rows, "{count} of the last run came again: scored afresh, and counted once.")
 
 
+def _formulas(model: AnomalyModel) -> list[Formula]:
+    return [part for part in model.parts() if isinstance(part, Formula)]
+
+
 def _clock_columns(model: AnomalyModel) -> tuple[list[str], set[tuple[str, ...]]]:
     """The columns that tell the model's series apart, and each order that it follows."""
-    windows = [part for part in model.parts() if isinstance(part, Formula) and part.order_by]
+    windows = [formula for formula in _formulas(model) if formula.order_by]
     carried = list(dict.fromkeys(column for basis in model.bases for column in basis.carried))
     groups = [column.name for column in carried if column.role == "group"]
     times = tuple(column.name for column in carried if column.role == "time")
     groups += [name for formula in windows for name in formula.per]
+    groups += [part.group_column for part in model.parts() if hasattr(type(part), "group_column")]
     return list(dict.fromkeys(groups)), {formula.order_by for formula in windows} or {times}
 
 

@@ -112,6 +112,43 @@ def test_series_may_come_in_separate_runs(workdir, model):
             assert run(model, rows.drop("score")) == rows["score"].to_list()
 
 
+def test_so_may_the_groups_of_for_each_group(process):
+    file = process("""
+        inputs: {rows: exa}
+        steps:
+          hosts:
+            op: for_each_group
+            in: {exa: inputs.rows}
+            column: host
+            body:
+              inputs: {exa: exa}
+              steps:
+                jump: {op: generate_attributes, in: {exa: inputs.exa}, attributes: {j: diff(load)}}
+                detect: {op: gaussian_detector, in: {exa: jump.exa}}
+              outputs: {exa: detect.exa, mod: detect.mod}
+        outputs: {model: hosts.mod}""")
+    model = oddflow.run(file, inputs={"rows": Table(readings(200), {"at": "time"})})["model"]
+    test_series_may_come_in_separate_runs(file.parent, model)
+
+
+def test_a_column_of_any_type_may_come_along(workdir):
+    model, rows = rolling_model({}), NEW.with_columns(photo=pl.lit(b"x"), tags=pl.lit([1]))
+    run(model, rows[:48])
+    assert run(model, rows[48:]) == run(model, rows[48:]) == at_once(model)[48:]
+
+
+def test_a_run_without_a_state_is_told_of_it(caplog):
+    assert None in at_once(rolling_model())
+    assert "`state` carries" in caplog.text
+
+
+def test_a_window_that_looks_ahead_is_refused(workdir):
+    ahead = operator("generate_attributes", attributes={"next": "lag(load, -1)"})
+    model = operator("gaussian_detector")(exa=ahead(exa=Table(NEW, ROLES)).exa).mod
+    with pytest.raises(OddflowError, match="looks ahead"):
+        run(model, NEW)
+
+
 def test_a_row_that_is_a_day_late_joins_the_history_and_an_older_one_does_not(
     workdir, model, caplog
 ):
