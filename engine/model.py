@@ -210,8 +210,13 @@ class AnomalyModel(Model):
     @property
     def is_steady(self) -> bool:
         """Whether new rows should be spread as the training rows were. A model that looks back
-        expects trends and seasons, so its columns may shift, and may go far past their range."""
-        return self.row_wise
+        expects trends and seasons, as does one that sees some column only through a window. Their
+        columns may shift, and may go far past their range."""
+        if self.row_wise:
+            return True
+        seen = {name for basis in self.bases for name in basis.names}
+        numbers = {column.name for column in self.raw_columns if column.kind == "number"}
+        return not self.looks_back and numbers <= seen
 
     @property
     def thresholds_by_group(self) -> dict[str, float]:

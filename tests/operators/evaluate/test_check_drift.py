@@ -113,3 +113,12 @@ def test_a_series_that_stops_is_named(lost, silent):
     model = operator("detect_outlier_time_series")(exa=past).mod
     found = findings(model, hours(200, 24).filter(~lost))
     assert found["message"].str.extract('the series "(.)" stopped').to_list() == silent
+
+
+@pytest.mark.parametrize(("dropped", "kinds"), [([], ["shifted"]), (["load"], [])])
+def test_a_shift_matters_unless_the_model_sees_only_changes(dropped, kinds):
+    past = Table(hours(0, 200), {"at": "id", "host": "group"})
+    past = operator("generate_attributes", attributes={"step": "diff(load)"})(exa=past).exa
+    model = operator("gaussian_detector")(exa=past.drop(dropped)).mod
+    higher = hours(200, 24).with_columns(pl.col("load") + 4)
+    assert findings(model, higher)["kind"].to_list() == kinds
