@@ -48,6 +48,8 @@ class Reason(NamedTuple):
     """The same rows as data, of type `PEERS`."""
     occasion: pl.Series | None = None
     """When the usual value is usual, as words to follow the value: `on a Wednesday`."""
+    remark: pl.Series | None = None
+    """On the whole row, and so the same for every column: `like row 812, which you confirmed`."""
 
     def take(self, rows: Ints) -> "Reason":
         return Reason(self.term[rows], *(part.gather(rows) for part in self.series))
@@ -59,8 +61,9 @@ class Reason(NamedTuple):
         def given(part: pl.Series | None, dtype: pl.DataType) -> pl.Series:
             return pl.Series(dtype=dtype).clear(len(self.term)) if part is None else part
 
-        comparison, occasion = (given(s, pl.String()) for s in (self.comparison, self.occasion))
-        return self.value, self.usual, comparison, given(self.peers, PEERS), occasion
+        texts = self.comparison, self.occasion, self.remark
+        comparison, *words = (given(text, pl.String()) for text in texts)
+        return self.value, self.usual, comparison, given(self.peers, PEERS), *words
 
 
 Explanation = dict[str, Reason]

@@ -321,6 +321,7 @@ class EvidenceView(LinkedView):
         )
         self.record.is_odd = flag is None or bool(flag)
         state = "" if flag is None else ", an outlier" if flag else ", not an outlier"
+        state += "".join(f"; {cause.remark}" for cause in self.link.causes[:1] if cause.remark)
         ids = [f"{column.name} {verbatim(name)}" for column in table.schema.with_role("id")]
         self.subject.say(" · ".join([f"Row {row + 1:,}", *ids[: name is not None]]))
         self.verdict.say(

@@ -1,5 +1,6 @@
 """Flagged rows merged into incidents, for Group Incidents, the command line, report and editor."""
 
+from collections.abc import Collection, Sequence
 from math import sqrt
 from typing import NamedTuple
 
@@ -100,7 +101,7 @@ def incident_table(flagged: Table, incidents: Incidents) -> pl.DataFrame:
     def when(rows: Ints) -> pl.Series:
         if len(times) == 1:
             return table[times[0]].gather(rows)
-        return _joined(table, times, rows, " ") if times else pl.Series(rows + 1)
+        return _joined(table.frame, times, rows, " ") if times else pl.Series(rows + 1)
 
     nothing = pl.Series(dtype=pl.String).clear(len(incidents.peak))
     reasons = nothing
@@ -109,7 +110,7 @@ def incident_table(flagged: Table, incidents: Incidents) -> pl.DataFrame:
         reasons = pl.Series(words, dtype=pl.String)
     return pl.DataFrame(
         {
-            "series": _joined(table, groups, incidents.first, ", ") if groups else nothing,
+            "series": series_names(table.frame, groups, incidents.first) if groups else nothing,
             "start": when(incidents.first),
             "end": when(incidents.last),
             "peak": pl.Series(_scores(table)[incidents.peak], nan_to_null=True),
@@ -118,6 +119,15 @@ def incident_table(flagged: Table, incidents: Incidents) -> pl.DataFrame:
             "reason": reasons,
         }
     )
+
+
+def lists_incidents(columns: Collection[str]) -> bool:
+    """Whether these are the columns of an `incident_table`, and not of data with its own spans."""
+    return {"start", "end", "peak_at"} <= set(columns)
+
+
+def series_names(frame: pl.DataFrame, groups: Sequence[str], rows: Ints) -> pl.Series:
+    return _joined(frame, groups, rows, ", ")
 
 
 class Catches(NamedTuple):
@@ -174,6 +184,6 @@ def _by_time(table: Table, rows: Ints) -> Ints:
     return order.to_series().cast(pl.Int64).to_numpy()
 
 
-def _joined(table: Table, names: tuple[str, ...], rows: Ints, separator: str) -> pl.Series:
-    parts = [as_text(table[name].gather(rows)) for name in names]
+def _joined(frame: pl.DataFrame, names: Sequence[str], rows: Ints, separator: str) -> pl.Series:
+    parts = [as_text(frame[name].gather(rows)) for name in names]
     return pl.select(pl.concat_str(parts, separator=separator, ignore_nulls=True)).to_series()

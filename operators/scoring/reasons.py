@@ -31,6 +31,8 @@ class Cause(NamedTuple):
     """The rows that it was compared with meet all of these. With none, they are all the rows."""
     occasion: str | None = None
     """When the usual value is usual: `on a Wednesday`."""
+    remark: str | None = None
+    """On the whole row: `like row 812, which you confirmed`."""
 
     @property
     def phrase(self) -> str:
@@ -50,7 +52,8 @@ class Cause(NamedTuple):
 def in_words(causes: Sequence[Cause]) -> str:
     """A row's leading cause, and any others that weigh enough to mention, on one line."""
     told = [*causes[:1], *(cause for cause in causes[1:] if cause.share >= _LEAST_TOLD_SHARE)]
-    return "; ".join(cause.phrase for cause in told)
+    remarks = [cause.remark for cause in causes[:1] if cause.remark]
+    return "; ".join([*(cause.phrase for cause in told), *remarks])
 
 
 def has_reasons(scored: Table) -> bool:
@@ -68,9 +71,9 @@ def _causes(explanation: Explanation, rows: int, most: int) -> list[list[Cause]]
 
     def cause(row: int, place: int, share: float) -> Cause:
         name, series = named[place]
-        value, usual, comparison, peers, occasion = (part[row] for part in series)
+        value, usual, comparison, peers, *words = (part[row] for part in series)
         conditions = () if peers is None else tuple(Condition(**each) for each in peers)
-        return Cause(name, value, usual, share, comparison, conditions, occasion)
+        return Cause(name, value, usual, share, comparison, conditions, *words)
 
     places, parts = _leading(explanation, rows, most)
     return [

@@ -19,6 +19,7 @@ from oddflow.gui.results.review.steps import ReviewSteps, arriving, reviewing_st
 from oddflow.gui.results.table_view import TableView
 from oddflow.gui.state.document import Document
 from oddflow.operators.evaluate.learn_from_verdicts import LearnFromVerdicts
+from oddflow.operators.scoring.incidents import lists_incidents
 from oddflow.operators.scoring.verdicts.file import Mark, Verdict
 
 _MOST_AT_ONCE = 10_000
@@ -71,7 +72,7 @@ class Reviewer(QObject):
         self._close()
         steps = steps_at(self._document, step) if port == "exa" else None
         is_table = isinstance(value, Table)
-        self.start.setVisible(isinstance(value, Table) and bool(steps or value.schema.is_scored))
+        self.start.setVisible(isinstance(value, Table) and bool(steps or _is_reviewable(value)))
         if steps and is_table and step == self._reviewing:
             self._attempt(partial(self._open, steps))
         else:
@@ -236,6 +237,10 @@ class Reviewer(QObject):
         row = self._view.link.current
         if self._ledger and self._is_listed and not self.bar.note.isModified():
             self.bar.note.setText("" if row is None else self._ledger.file.mark_of(row).note or "")
+
+
+def _is_reviewable(table: Table) -> bool:
+    return table.schema.is_scored or lists_incidents(table.columns)
 
 
 class _Change(QUndoCommand):

@@ -11,6 +11,7 @@ import polars as pl
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Column, loose
 from oddflow.engine.table import Table
+from oddflow.operators.scoring.incidents import lists_incidents, series_names
 from oddflow.operators.scoring.verdicts.cells import as_text, restored, typed
 
 NO_LINE = -1
@@ -67,12 +68,15 @@ class Identity:
 
     def pairs(self, lines: pl.DataFrame) -> pl.DataFrame:
         """Each `line` with each `row` that it is about. A line takes the first way that works."""
-        found = _NO_PAIRS
+        found, left = _NO_PAIRS, np.arange(len(lines))
         ways = [self._by_content, self._by_key, self._by_restored_content]
-        if self._takes_spans(lines):
-            ways = [self._by_content, self._by_span] if self._has_spans else [self._by_span, *ways]
+        if self._takes_spans(lines) and self._has_spans:
+            ways = [self._by_content, self._by_span]
+        elif self._takes_spans(lines):  # an incident's other cells say nothing about a row
+            found = self._by_span(lines)
+            left = np.flatnonzero(lines[SPAN[0]].is_null().to_numpy())
         for way in ways:
-            left = np.setdiff1d(np.arange(len(lines)), found["line"].to_numpy())
+            left = np.setdiff1d(left, found["line"].to_numpy())
             if len(left) and len(self.content):
                 more = way(lines[left])
                 numbers = pl.Series("line", left, pl.UInt32).gather(more["line"])
@@ -98,12 +102,11 @@ class Identity:
         """An incident is the one that it overlaps, in the same series. It covers the rows in it."""
         first, last = (self.content[n] for n in (SPAN if self._has_spans else self._time * 2))
         starts, ends = (typed(lines[name], first, None) for name in SPAN)
-        groups = self._restored(lines, [n for n in self._named("group") if n in self.shared(lines)])
         found = [_NO_PAIRS]
         for line in (starts.is_not_null() & ends.is_not_null()).arg_true():
             inside = (first <= ends[line]) & (last >= starts[line])
-            for group in groups:
-                inside &= self.content[group.name].cast(group.dtype).eq_missing(group[line])
+            if "series" in lines and self._series is not None:
+                inside &= self._series.eq_missing(lines["series"].slice(line, 1))
             rows = inside.arg_true().to_frame("row")
             found.append(
                 rows.select(pl.repeat(line, pl.len(), dtype=pl.UInt32).alias("line"), "row")
@@ -134,12 +137,19 @@ class Identity:
         return joined.select("line", "row")
 
     def _takes_spans(self, lines: pl.DataFrame) -> bool:
-        return set(SPAN) <= set(lines.columns) and bool(self._has_spans or self._time)
+        """Lines with a span that is not the data's own are incidents."""
+        are_rows = bool(self._time) and not set(SPAN) <= set(self.content.columns)
+        return set(SPAN) <= set(lines.columns) and (self._has_spans or are_rows)
 
     @cached_property
     def _has_spans(self) -> bool:
-        """Whether the rows are incidents, and not data that happens to have such columns."""
-        return set(SPAN) <= {c.name for c in self.columns if c.role != "regular"} and not self._ids
+        return lists_incidents(self.content.columns)
+
+    @cached_property
+    def _series(self) -> pl.Series | None:
+        """Of each row, as an incident names it."""
+        groups, rows = self._named("group"), np.arange(len(self.content))
+        return series_names(self.content, groups, rows) if groups else None
 
     @cached_property
     def _key(self) -> list[str]:

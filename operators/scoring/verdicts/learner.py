@@ -150,12 +150,14 @@ class Learner:
 
     @cached_property
     def _alarms(self) -> Bools:
-        threshold = self.detector.threshold
-        if threshold is None and self.detector.thresholds_by_group:
-            return np.greater(self.scores, self.detector.assess(self.table, silent()).thresholds)
-        if threshold is None:
-            threshold = self.detector.automatic_threshold(self.scores[self._scored])
-        return self.scores > threshold
+        detector = self.detector
+        if not detector.thresholds_by_group:
+            automatic = detector.automatic_threshold(self.scores[self._scored])
+            detector = detector.following() or detector.with_threshold(automatic)
+        thresholds = detector.thresholds_for(self.table, self.scores)
+        if thresholds is None:
+            thresholds = detector.assess(self.table, silent()).thresholds
+        return np.greater(self.scores, np.inf if thresholds is None else thresholds)
 
     def _ordinary_range(self) -> Ordinary:
         usual = self.scores <= np.quantile(self.scores[self._scored], _ORDINARY_SHARE)

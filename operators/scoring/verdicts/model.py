@@ -6,12 +6,14 @@ import numpy as np
 import polars as pl
 from pydantic import model_validator
 
+from oddflow.engine.attendance import Attendance, Attending
 from oddflow.engine.basis import Basis
 from oddflow.engine.categories import Categories
 from oddflow.engine.context import Context, silent
-from oddflow.engine.explanation import Explanation, Reason
+from oddflow.engine.explanation import Bands, Explanation
 from oddflow.engine.model import AnomalyModel
 from oddflow.engine.points import Bools, Floats, Ints
+from oddflow.engine.raw_rows import RawRows
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.table import Table
 from oddflow.operators.maths.learning.classifier import Classifier, Evidence, Space
@@ -73,6 +75,19 @@ class LearnedModel(AnomalyModel, kind="learn_from_verdicts"):
     def streams(self) -> bool:
         return self.detector.streams and super().streams
 
+    @property
+    def is_steady(self) -> bool:
+        return self.detector.is_steady
+
+    def raw_rows(self, table: Table) -> RawRows:
+        return self.detector.raw_rows(table)
+
+    def attendance(self, table: Table) -> Attendance | None:
+        return self.detector.attendance(table) if isinstance(self.detector, Attending) else None
+
+    def bands(self, table: Table, ctx: Context) -> Bands:
+        return self.detector.bands(table, ctx)
+
     def automatic_threshold(self, scores: Floats) -> float:
         return self.cut
 
@@ -94,8 +109,8 @@ class LearnedModel(AnomalyModel, kind="learn_from_verdicts"):
         return self.explain_rows(table, np.arange(len(table)), ctx)
 
     def explain_rows(self, table: Table, rows: Ints, ctx: Context) -> Explanation:
-        """The detector's reasons. For a row like a confirmed one, that likeness too, and the
-        columns through which the verdicts raised it."""
+        """The detector's reasons, shifted to the columns through which the verdicts raised a row,
+        with a remark on a row that is like a confirmed one."""
         if self.row_wise:
             table, rows = table.take(rows), np.arange(len(rows))
         reasons = self.detector.explain_rows(table, rows, ctx)
@@ -108,22 +123,20 @@ class LearnedModel(AnomalyModel, kind="learn_from_verdicts"):
         lifts = dict(zip(self.inputs.basis.names, classifier.lifts(evidence.cells), strict=True))
         raised = shares(np.array([none, *(np.maximum(lifts.get(n, none), 0) for n in reasons)]))
         own = shares(np.nan_to_num([none, *(reason.term for reason in reasons.values())]))
-        like = self._confirmed_like(evidence)
-        told = np.where(like.is_not_null().to_numpy(), np.maximum(taught / 2, 0.25), 0)
-        terms = (1 - told) * ((1 - taught) * own + taught * raised)
-        explanation = {
-            name: reason._replace(term=term)
+        terms, like = (1 - taught) * own + taught * raised, self._confirmed_like(evidence)
+        return {
+            name: reason._replace(term=term, remark=like)
             for (name, reason), term in zip(reasons.items(), terms[1:], strict=True)
         }
-        if told.any():
-            name = "pattern" if "pattern" not in reasons else "reviewed pattern"
-            explanation[name] = Reason(told, like, like.clear(len(like)))
-        return explanation
 
     def _confirmed_like(self, rows: Evidence) -> pl.Series:
         """In words, for the rows that are of a confirmed row's kind."""
         kinds = self.classifier.kinds(rows.cells)
-        words = "like " + pl.Series(self.names).gather(np.abs(kinds) - 1) + ", which you confirmed"
+        nearest = np.abs(kinds) - 1
+        words = "like " + pl.Series(self.names).gather(nearest) + ", which you confirmed"
+        theirs = self.classifier.examples.take(nearest)
+        is_itself = np.equal(theirs, rows.cells).all(axis=(0, 1))
+        words = words.scatter(np.flatnonzero(is_itself), "you confirmed these values")
         return words.scatter(np.flatnonzero(kinds <= 0), None)
 
     def _evidence(self, table: Table, scores: Floats) -> Evidence:

@@ -34,11 +34,13 @@ class Analyst(User):
         super().__init__(window)
         self.qtbot = qtbot
 
-    def start(self):
+    def start(self, at=None):
         self.window.files.open(Path("day.yaml"))
         self.key(Key.Key_F5)
         finished(self.window, self.qtbot)
         results = self.window.bench.results
+        if at:
+            results.show_step((at,))
         self.qtbot.waitUntil(
             lambda: bool(results.viewer) and results.viewer.reviewer.start.isVisible()
         )
@@ -153,6 +155,29 @@ def test_a_verdict_that_cannot_be_saved_is_not_shown_as_given(analyst):
     assert "rael" in analyst.window.bench.results.news.text()
     assert analyst.grid.current_row == row
     assert VERDICTS.read_text() == "serial,verdict\n1,rael\n"
+
+
+def test_incidents_take_verdicts(editor, qtbot):
+    load = np.random.default_rng(0).normal(size=300)
+    load[[50, 51, 200]] = 30, 40, 50
+    pl.DataFrame({"load": load}).with_row_index("at").write_csv("day.csv")
+    Path("day.yaml").write_text("""\
+oddflow: 1
+steps:
+  read: {op: read, path: day.csv, roles: {at: time}}
+  detect: {op: detect_outlier_knn, in: {exa: read.exa}}
+  flag: {op: generate_outlier_flag, in: {exa: detect.exa}, method: top_n, top_n: 3}
+  incidents: {op: group_incidents, in: {exa: flag.exa}}
+outputs: {incidents: incidents.exa}
+""")
+    analyst = Analyst(editor, qtbot)
+    analyst.start(at="incidents")
+    analyst.type("r")
+    analyst.settle()
+    analyst.type("f")
+    analyst.key(Key.Key_S, CTRL)
+    incidents = oddflow.run("day.yaml")["incidents"].frame
+    assert incidents["start", "verdict"].rows() == [(50, "anomaly"), (200, "normal")]
 
 
 def test_two_editors_at_once_lose_no_verdict(workdir):

@@ -111,10 +111,12 @@ def test_a_dismissed_category_stays_dismissed():
 
 def test_a_reason_names_the_confirmed_row_that_this_one_is_like():
     result = learned(day(0), real=[41], false=range(5))
-    tomorrow = pl.concat([day(0)[41] * 1.05, day(1)[OTHER]])
+    tomorrow = pl.concat([day(0)[41] * 1.05, day(0)[41], day(1)[OTHER]])
     top = operator("explain_outliers")(exa=tomorrow, mod=result.mod).exa.frame.sort("row")
-    assert "like row 42, which you confirmed" in top["why"][0]
-    assert not top["why"][1:].str.contains("confirmed").any()
+    assert top["why"][0].endswith("; like row 42, which you confirmed")
+    assert top["why"][1].endswith("; you confirmed these values")
+    assert set(top["reason_1"][:2]) <= {"column_1", "column_2"}
+    assert not top["why"][2:].str.contains("confirmed").any()
 
 
 def test_a_fully_labelled_table_teaches_a_rule_that_no_detector_sees():

@@ -155,16 +155,24 @@ def test_columns_of_the_data_called_verdict_and_note_stay_data():
 
 
 def test_an_incident_keeps_its_verdict_as_it_grows_and_labels_its_rows():
-    def incidents(*spans):
-        frame = pl.DataFrame(spans, ["pump", "start", "end"], orient="row")
-        return Table(frame, {"pump": "group", "start": "time", "end": "ignore"})
+    def readings(a, b):
+        frame = pl.DataFrame({"site": 7, "pump": ["a", "b"] * 40, "at": np.arange(80) // 2})
+        at, is_a = pl.col("at"), pl.col("pump") == "a"
+        flagged = frame.with_columns(odd=pl.when(is_a).then(at.is_in(a)).otherwise(at.is_in(b)))
+        return Table(flagged, {"site": "group", "pump": "group", "at": "time", "odd": "outlier"})
 
-    mark(incidents(("a", 10, 12), ("b", 10, 12)), {0: ("real",)})
-    later = incidents(("b", 10, 12), ("a", 9, 20), ("a", 30, 31))
-    assert labels(later, "start") == {9: "anomaly"}
-    readings = pl.DataFrame({"pump": ["a", "b"] * 15, "at": np.arange(30) // 2, "flow": 1.0})
-    joined = operator("review")(exa=Table(readings, {"pump": "group", "at": "time"})).exa
+    today, later = readings([10, 11, 12], [10, 12]), readings([*range(9, 16), 35], [10, 12])
+    mark(operator("group_incidents")(exa=today).exa, {0: ("real",)})
+    assert labels(operator("group_incidents")(exa=later).exa, "start") == {9: "anomaly"}
+    joined = operator("review")(exa=today).exa
     assert joined["verdict"].is_not_null().arg_true().to_list() == [20, 22, 24]
+
+
+def test_rows_with_their_own_start_and_end_are_not_incidents():
+    trips = Table(pl.DataFrame({"start": [1, 2, 3], "end": [9, 8, 7]}), {"start": "time"})
+    mark(trips, {0: ("real",)})
+    assert labels(trips, "start") == {1: "anomaly"}
+    assert labels(trips.take(slice(1, None)), "start") == {}
 
 
 @pytest.mark.parametrize(
