@@ -34,6 +34,8 @@ _PROCESS = (
   gaussian: {op: gaussian_detector, in: {exa: read.exa, val: read.exa}}
   judge: {op: evaluate, in: {exa: flag.exa, exa_2: gaussian.exa}}
   both: {op: combine_scores, in: {exa: read.exa, mod_1: detect.mod, mod_2: gaussian.mod}}
+  numbered: {op: generate_id, in: {exa: flag.exa}, name: moment}
+  series: {op: set_role, in: {exa: numbered.exa}, roles: {moment: time}}
   narrow: {op: select_attributes, in: {exa: read.exa}, keep: [att1, att2]}
   knn: {op: detect_outlier_knn, in: {exa: narrow.exa}}
 """
@@ -65,7 +67,8 @@ def jobs(watch: Watch, folders: Sequence[Path]) -> Iterator[Job]:
 def views(bench: Workbench) -> list[View]:
     assert bench.results.viewer
     tables = bench.results.viewer.tables
-    grid, scatter, histogram = tables.grid, *map(tables.plots.view, ("Scatter", "Scores"))
+    grid = tables.grid
+    scatter, histogram, over_time = map(tables.plots.view, ("Scatter", "Scores", "Time"))
 
     def port(step: str, name: str) -> Callable[[], None]:
         return partial(bench.results.show_port, (step,), name)
@@ -105,6 +108,8 @@ def views(bench: Workbench) -> list[View]:
         View("Zooming the scatter", key(scatter, Qt.Key.Key_Plus), plotted),
         View("Projection of all columns", partial(scatter.choose, 0, 1), plotted),
         *(View(title, tab(title), ranked) for title in ("Boxes", "Parallel", "Correlation")),
+        View("A series over time", port("series", "exa")),
+        View("Zooming in time", key(over_time, Qt.Key.Key_Plus), [port("series", "exa")]),
         View("Agreement of two detectors", tab("Agreement"), [port("both", "exa")]),
         View("Beside a pinned result", port("gaussian", "exa"), [*ranked, bench.results.pin.click]),
         View("Clusters", port("clusters", "clu")),

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
+from shiboken6 import isValid
 
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.shell.window import Window
@@ -23,20 +24,20 @@ class Response(NamedTuple):
 class Watch:
     def __init__(self, window: Window) -> None:
         self.window = window
-        self._viewer: object = False
         self._workers: list[Worker] = []
         self._pauses: list[QTimer] = []
 
     def idle(self) -> bool:
-        bench = self.window.bench
-        if self.window.document.running or any(worker.busy for worker in self._workers):
+        if self.window.document.running or self._is_busy():
             return False
-        # Looking for them at every pulse would itself be a stall.
-        if bench.results.viewer is not self._viewer:
-            self._viewer, self._workers = bench.results.viewer, self.window.findChildren(Worker)
-            self._pauses = [timer for timer in bench.findChildren(QTimer) if timer.isSingleShot()]
-            return False
-        return not any(pause.isActive() for pause in self._pauses)
+        # Views come and go, but looking for their parts at every pulse would slow the work.
+        self._workers = self.window.findChildren(Worker)
+        self._pauses = [t for t in self.window.bench.findChildren(QTimer) if t.isSingleShot()]
+        return not self._is_busy()
+
+    def _is_busy(self) -> bool:
+        pauses = filter(isValid, self._pauses)
+        return any(worker.busy for worker in self._workers) or any(p.isActive() for p in pauses)
 
     def response(self, act: Callable[[], object], quiet_seconds: float = 0.04) -> Response:
         beats = [time.perf_counter()]

@@ -18,6 +18,7 @@ _PURPOSES = {
         "Start here": "auto time_series check_rules",
         "Far from all other rows": "isolation_forest knn one_class_svm",
         "Off the usual pattern": "clustering gaussian_detector rpca replicator",
+        "One wrong cell": "cells",
         "Odd for its neighbours": "lof loop cof inflo loci aloci",
         "One column at a time": "hbos univariate",
         "Several together": "combine_scores",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -70,23 +71,43 @@ class _Heading(QHeaderView):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if (held := self.held) is not None:
-            with QPainter(self.viewport()) as painter:
-                self.paintSection(painter, QRect(0, 0, self.sectionSize(held), self.height()), held)
+        with QPainter(self.viewport()) as painter:
+            for column, area in self.held().items():
+                painter.save()
+                self.paintSection(painter, area, column)
+                painter.restore()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if (held := self.held) is not None and event.position().x() < self.sectionSize(held):
+        point = event.position().toPoint()
+        clicked = [column for column, area in self.held().items() if area.contains(point)]
+        if clicked:
             with QSignalBlocker(self):  # the click is not meant for the column beneath
                 super().mouseReleaseEvent(event)
-            self.sectionClicked.emit(held)
+            self.sectionClicked.emit(clicked[0])
         else:
             super().mouseReleaseEvent(event)
 
-    @property
-    def held(self) -> int | None:
-        """The column of scores, once it would have scrolled out of sight. It stays at the edge."""
-        score = self._cells.score_column
-        return score if score is not None and self.sectionViewportPosition(score) < 0 else None
+    def staying(self) -> range:
+        """The score, and as many of the columns that name the row as fit in half the width."""
+        if (score := self._cells.score_column) is None:
+            return range(0)
+        edge = self.sectionPosition(score) + self.sectionSize(score) - self.width() // 2
+        return range(
+            next((c for c in range(score) if self.sectionPosition(c) >= edge), score), score + 1
+        )
+
+    def held(self) -> dict[int, QRect]:
+        """Where those stand at the edge, once they would have scrolled out of sight."""
+        columns = self.staying()
+        if not columns or self.sectionViewportPosition(columns[0]) >= 0:
+            return {}
+        start = self.sectionPosition(columns[0])
+        return {
+            column: QRect(
+                self.sectionPosition(column) - start, 0, self.sectionSize(column), self.height()
+            )
+            for column in columns
+        }
 
     def paintSection(self, painter: QPainter, rect: QRect, section: int) -> None:
         colours, column = theme.current(), self._cells.columns[section]
@@ -236,8 +257,12 @@ class Grid(QTableView):
         names = [column.name for column in self.cells.columns]
         if name not in names or QGuiApplication.mouseButtons():
             return
-        column, score, bar = names.index(name), self.cells.score_column, self.horizontalScrollBar()
-        held = 0 if score is None or score >= column else self.columnWidth(score)
+        column, staying, bar = (
+            names.index(name),
+            self._heading.staying(),
+            self.horizontalScrollBar(),
+        )
+        held = sum(map(self.columnWidth, staying)) if staying and staying[-1] < column else 0
         starts = [self._heading.sectionPosition(each) - held for each in range(column + 1)]
         least = starts[-1] + held + self.columnWidth(column) - self.viewport().width()
         if not least <= bar.value() <= starts[-1]:  # stop at an edge, to cut no column in half
@@ -245,24 +270,25 @@ class Grid(QTableView):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if (held := self._heading.held) is None or (first := self.rowAt(0)) < 0:
+        if not (held := self._heading.held()) or (first := self.rowAt(0)) < 0:
             return
-        colours, option, width = theme.current(), QStyleOptionViewItem(), self.columnWidth(held)
-        count = self.viewport().height() // self.rowHeight(first) + 2
+        colours, option, height = theme.current(), QStyleOptionViewItem(), self.rowHeight(first)
+        last = min(first + self.viewport().height() // height + 2, self.cells.rowCount())
         with QPainter(self.viewport()) as painter:
-            for row in range(first, min(first + count, self.cells.rowCount())):
-                index = self.cells.index(row, held)
-                option.rect = QRect(0, self.rowViewportPosition(row), width, self.rowHeight(row))
+            for row, (column, area) in product(range(first, last), held.items()):
+                index = self.cells.index(row, column)
+                option.rect = QRect(area.x(), self.rowViewportPosition(row), area.width(), height)
                 option.state = QStyle.StateFlag.State_None
                 if self.selectionModel().isSelected(index):
                     option.state = QStyle.StateFlag.State_Selected
                 painter.fillRect(option.rect, colours.surface)
                 self.itemDelegate().paint(painter, option, index)
-                painter.fillRect(option.rect.adjusted(width - 1, 0, 0, 0), colours.border)
+            edge = held[max(held)].right()
+            painter.fillRect(QRect(edge, 0, 1, option.rect.bottom()), colours.border)
 
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         super().scrollContentsBy(dx, dy)
-        if dx:  # Qt has shifted the held column's pixels along with the rest
+        if dx:  # Qt has shifted the held columns' pixels along with the rest
             self.viewport().update()
             self._heading.viewport().update()
 
@@ -272,6 +298,8 @@ class Grid(QTableView):
         super().currentChanged(current, previous)
         if current.column() == previous.column():
             self.horizontalScrollBar().setValue(across)
+        elif previous.isValid() and current.isValid():  # not beneath the columns that stay
+            self.reveal(self.cells.columns[current.column()].name)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):

@@ -33,6 +33,7 @@ from oddflow.gui.results.statistics import Statistics
 from oddflow.operators.scoring.reasons import in_words
 
 _TYPING_MILLISECONDS = 200
+_BESIDE_SUBSET = 360  # pixels, for the count and the button on its line
 _VERDICT_WIDTH = 96
 _UNNOTICED_SECONDS, _QUICKLY_SORTED_ROWS = 0.01, 50_000
 _FILTER_HELP = "Text to look for, or a condition such as: load > 80 and site == 'north'"
@@ -287,7 +288,8 @@ class TableView(QWidget):
         self.keep.setEnabled(bool(listed))
         self.widen.setVisible(link.subset is not None)
         if link.subset:
-            self.widen.setText(widgets.short_caption(self.widen, link.subset.title, 170))
+            room = max(self.grid.width() - _BESIDE_SUBSET, 120)
+            self.widen.setText(widgets.short_caption(self.widen, link.subset.title, room))
 
     def _show_causes(self) -> None:
         link = self.link

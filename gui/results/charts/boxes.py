@@ -84,7 +84,7 @@ class Boxes(NamedTuple):
                 low, _, high = quartiles = np.quantile(own, [0.25, 0.5, 0.75])
                 reach = _FENCE * (high - low)
                 far[rows] = (own < low - reach) | (own > high + reach)
-            near = own[~far[rows]]
+            near = np.append(own[~far[rows]], quartiles)  # no whisker ends inside its box
             boxes.append(Box(value, len(rows), np.array([near.min(), *quartiles, near.max()])))
             y[rows] = 1 - (place + 0.5) / len(values)
         axis, flags = axis_of(numbers[~np.isnan(y)]), read_flags(table)

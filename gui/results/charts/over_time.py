@@ -51,7 +51,7 @@ class OverTime(LinkedView):
         self.lanes.setToolTip(_HELP)
         top = bar(self.choice, self.signal, self.note, grow=2)
         for choice in (self.choice, self.signal):
-            choice.setMinimumContentsLength(10)
+            choice.setMinimumContentsLength(12)
             choice.setToolTip(choice.accessibleName())
         self.setLayout(stack(top, self.lanes, bar(self.legend, top=0, bottom=5), grow=1))
         self._reader, self._drawer = Worker(self), Worker(self)

@@ -84,13 +84,15 @@ def test_the_guilty_cell_is_marked_and_scrolled_into_sight(make_bench, engines):
     )
 
 
-def test_the_score_stays_at_the_edge_and_still_sorts(make_bench, engines):
+def test_the_id_and_the_score_stay_at_the_edge_and_still_sort(make_bench, engines):
     more = {f"gauge_{n}": np.random.default_rng(n).normal(size=300) for n in range(12)}
     bench = make_bench(frame=pl.DataFrame(more).hstack(engines))
     grid = bench.show("flag").grid
     assert grid.columnViewportPosition(grid.cells.score_column) < 0
-    bench.click(grid.horizontalHeader().viewport(), QPoint(20, 10))
-    assert bench.tables.arrangement.sorting == ("score", False)
+    for name, x in (("score", grid.columnWidth(0) + 20), ("serial", 20)):
+        grid.horizontalScrollBar().setValue(400)
+        bench.click(grid.horizontalHeader().viewport(), QPoint(x, 10))
+        assert bench.tables.arrangement.sorting == (name, False)
 
 
 def test_without_flags_the_oddest_rows_have_their_cells_marked(make_bench):
