@@ -47,7 +47,6 @@ class Operator(BaseModel):
         frozen=True,
         extra="forbid",
         defer_build=True,
-        use_attribute_docstrings=True,
         validate_by_name=True,
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
@@ -100,7 +99,7 @@ class Operator(BaseModel):
     @classmethod
     @cache
     def parameters(cls) -> dict[str, Parameter]:
-        described = (Parameter.of(name, field) for name, field in cls.model_fields.items())
+        described = (Parameter.of(name, field, cls) for name, field in cls.model_fields.items())
         return {parameter.name: parameter for parameter in described}
 
     @classmethod

@@ -1,9 +1,12 @@
 """Marks that operators put on their parameters, and the one description that all users of a
 declaration share: checking, help, the JSON Schema and the editor's panel."""
 
+import ast
+import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -88,16 +91,18 @@ class Parameter:
     attribute: str
     """As written in Python, where `lambda` is `lambda_`."""
     label: str
-    help: str
     required: bool
     default: Any
     types: tuple[Any, ...]
     """What the value may be, None aside: int, str, tuple[str, ...], a Literal and so on."""
     nullable: bool
     marks: tuple[Any, ...]
+    description: str | None = None
+    owner: type = object
+    """The class that declares it, or inherits it."""
 
     @classmethod
-    def of(cls, attribute: str, field: FieldInfo) -> "Parameter":
+    def of(cls, attribute: str, field: FieldInfo, owner: type = object) -> "Parameter":
         name = field.alias or attribute
         marks = list(field.metadata)
         types = tuple(_options(field.annotation, marks))
@@ -105,13 +110,20 @@ class Parameter:
             name=name,
             attribute=attribute,
             label=field.title or name.replace("_", " ").capitalize(),
-            help=" ".join((field.description or "").split()),
             required=field.is_required(),
             default=None if field.is_required() else field.get_default(call_default_factory=True),
             types=tuple(option for option in types if option is not NoneType),
             nullable=NoneType in types,
             marks=tuple(marks),
+            description=field.description,
+            owner=owner,
         )
+
+    @cached_property
+    def help(self) -> str:
+        """The docstring under its declaration. Pydantic would parse the source at every start."""
+        own = (_attribute_docstrings(base).get(self.attribute) for base in self.owner.__mro__)
+        return " ".join((self.description or next(filter(None, own), "")).split())
 
     def mark(self, kind: type[Mark]) -> Mark | None:
         return next((mark for mark in self.marks if isinstance(mark, kind)), None)
@@ -200,3 +212,20 @@ def _options(annotation: Any, marks: list[Any]) -> Iterator[Any]:
             yield from _options(option, marks)
     else:
         yield annotation
+
+
+@cache
+def _attribute_docstrings(owner: type) -> dict[str, str]:
+    try:
+        source = inspect.getsource(owner)
+    except (OSError, TypeError):  # built in, or typed at a prompt
+        return {}
+    # Under an `if`, a class may keep its indentation.
+    tree = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
+    body = next(node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)).body
+    found = {}
+    for pair in pairwise(body):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                found[name] = text
+    return found

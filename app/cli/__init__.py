@@ -1,6 +1,8 @@
 """The `oddflow` command. Each command imports what it needs, so that `--help` is instant."""
 
+import atexit
 import gc
+import os
 import signal
 import sys
 import threading
@@ -216,6 +218,9 @@ def _repeat_interrupt(lost: "sys.UnraisableHookArgs") -> None:
 def main() -> None:
     # Start-up makes many objects and little garbage; collecting would slow a short run.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # and nor need it search them all for cycles on the way out
+    # BLAS is held to one thread anyway, and its others would spin while the libraries load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A scheduler's stop is a Ctrl-C, so that temporary files are cleared away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.unraisablehook = _repeat_interrupt

@@ -64,6 +64,7 @@ def _step(operator: type[Operator]) -> Json:
         keys["in"] = _closed(dict.fromkeys(inputs, _WIRE)) | {"patternProperties": more}
     for name, rule in parameters.items():
         notes = {key: rule.pop(key) for key in ("title", "description", "default") if key in rule}
+        notes["description"] = operator.parameters()[name].help
         keys[name] = {**notes, "anyOf": [rule, _VARIABLE]}
     return {"description": operator.summary(), **_closed(keys)}
 
