@@ -16,6 +16,8 @@ from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+from oddflow.engine.errors import Cancelled
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -132,6 +134,41 @@ def ahead(
             yield pending.popleft().result()
     finally:
         wait([future for future in pending if not future.cancel()])
+
+
+@contextmanager
+def prefetching(items: Iterator[Item]) -> Iterator[Iterator[Item]]:
+    """The items, with the next being fetched while the caller uses this one.
+
+    That has a thread of its own, since fetching may wait for the pool.
+    """
+    terms, has_left = _terms.get(), threading.Event()
+    if terms.threads == 1:
+        yield items
+        return
+
+    def checkpoint() -> None:
+        terms.checkpoint()
+        if has_left.is_set():
+            raise Cancelled
+
+    context = copy_context()
+    context.run(_terms.set, _Terms(terms.threads, checkpoint))
+
+    def fetch() -> Future[list[Item]]:
+        return thread.submit(context.run, lambda: list(islice(items, 1)))
+
+    def fetched() -> Iterator[Item]:
+        coming = fetch()
+        while found := coming.result():
+            coming = fetch()
+            yield found.pop()
+
+    with ThreadPoolExecutor(1, "oddflow-prefetch") as thread:
+        try:
+            yield fetched()
+        finally:
+            has_left.set()
 
 
 def abandonable(work: Callable[[], Result]) -> Result:

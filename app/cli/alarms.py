@@ -37,11 +37,11 @@ class Alarms:
         elif isinstance(event, Remarked) and event.problem.code == "empty_rows":
             self._valueless[event.step[0]] = event.problem.count or 0
         elif isinstance(event, Streamed) and len(event.step) == 1:
-            self._count(Source(event.step[0], event.port), event.table)
+            self._count(Source(event.step[0], event.port), event.counts)
         elif isinstance(event, Finished) and len(event.step) == 1:
             for port, value in event.result.outputs.items():
                 if isinstance(value, Table):
-                    self._count(Source(event.step[0], port), value)
+                    self._count(Source(event.step[0], port), Counts.of(value))
                     self._survey_learned(event.step, value)
 
     @property
@@ -71,10 +71,10 @@ class Alarms:
                 found.setdefault(drift, event.step)
         return [(step, drift) for drift, step in found.items()]
 
-    def _count(self, source: Source, table: Table) -> None:
+    def _count(self, source: Source, counts: Counts) -> None:
         if isinstance(self.plan.steps[source.step].operator, BatchSummary):
             return  # its rows are an excerpt
-        if (flagged := Counts.of(table).new_outliers) is not None:
+        if (flagged := counts.new_outliers) is not None:
             self._flagged[source] = self._flagged.get(source, 0) + flagged
 
     def _survey_learned(self, step: StepPath, table: Table) -> None:

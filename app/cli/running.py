@@ -20,7 +20,7 @@ from oddflow.cli.options import (
     OUTLIERS_FOUND,
     exit_code,
 )
-from oddflow.cli.summary import Summary
+from oddflow.cli.summary import Summary, highlights
 from oddflow.cli.terminal import progress_bar, show, tell, tell_problem
 from oddflow.engine.checking.check import check, extend
 from oddflow.engine.checking.plan import Plan
@@ -98,7 +98,7 @@ class Run(AbstractContextManager["Run"]):
                 if isinstance(event, Remarked):
                     self._tell(event.problem)
 
-            runner = Runner(listen, cluster=cluster, surveys=True)
+            runner = Runner(listen, cluster=cluster, surveys=True, highlights=highlights)
             runner.run(plan, plan.runnable(), inputs, keep_outputs=False)
             if self.fail_on_outliers and summary.outliers is None and not plan.errors:
                 raise OddflowError(_NO_FLAGS)

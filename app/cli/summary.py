@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddflow.cli.alarms import Alarms
 from oddflow.cli.terminal import show, show_grid
 from oddflow.engine.checking.plan import Plan, Source
 from oddflow.engine.errors import counted
+from oddflow.engine.points import Ints
 from oddflow.engine.running.chains import BatchSink
 from oddflow.engine.running.events import Event, Finished, Streamed
 from oddflow.engine.schema import Schema
@@ -21,6 +23,13 @@ from oddflow.operators.scoring.scores import oddest_rows
 
 TOP_ROWS = 5
 _SMALL_TABLE = 12
+
+
+def highlights(table: Table) -> Ints:
+    """The places of the rows to show: the oddest of a scored table, or the first of any other."""
+    if table.schema.with_role("score"):
+        return oddest_rows(table, TOP_ROWS)
+    return np.arange(min(len(table), _SMALL_TABLE))
 
 
 @dataclass
@@ -34,25 +43,23 @@ class Digest:
     _ranks: list[tuple[bool, float]] = field(default_factory=list)
     """Whether each of the oddest is like nothing in training, which comes first, and its score."""
 
-    def add(self, table: Table) -> None:
-        scores = table.result("score")
+    def add(self, counts: Counts, rows: Table, places: Ints) -> None:
+        """`rows` are a batch's `highlights`, and `places` tells where they stand in it."""
+        scores = rows.result("score")
         if scores is None:
-            self.top = table.to_polars().head(_SMALL_TABLE) if self.top is None else self.top
+            self.top = rows.to_polars() if self.top is None else self.top
         else:
-            self._keep_oddest(table, scores)
-        self.counts += Counts.of(table)
+            self._keep_oddest(rows, scores, pl.Series(places))
+        self.counts += counts
 
-    def _keep_oddest(self, table: Table, scores: pl.Series) -> None:
-        surprising = table.origin.surprising_rows if table.origin else None
-        if surprising is None and len(self._ranks) == TOP_ROWS:
-            highest: Any = scores.max()
-            if highest is None or (False, highest) <= self._ranks[-1]:
-                return
-        oddest = oddest_rows(table, TOP_ROWS)
-        levels = scores.gather(oddest).cast(float).fill_null(math.inf)
-        firsts = [False] * len(oddest) if surprising is None else surprising[oddest].tolist()
-        ranks, places = [*self._ranks, *zip(firsts, levels, strict=True)], pl.Series(oddest)
-        shown = table.take(places).shown()
+    def _keep_oddest(self, oddest: Table, scores: pl.Series, places: pl.Series) -> None:
+        surprising = oddest.origin.surprising_rows if oddest.origin else None
+        firsts = [False] * len(oddest) if surprising is None else surprising.tolist()
+        own = list(zip(firsts, scores.cast(float).fill_null(math.inf), strict=True))
+        if len(self._ranks) == TOP_ROWS and all(rank <= self._ranks[-1] for rank in own):
+            return
+        ranks = [*self._ranks, *own]
+        shown = oddest.shown()
         order = {"id": 0, "score": 1, "outlier": 2, "label": 3, "cluster": 4}
         names = [c.name for c in sorted(shown.schema, key=lambda c: order.get(c.role, 5))]
         rows = pl.DataFrame([shown[name] for name in names])
@@ -101,13 +108,15 @@ class Summary:
     def listen(self, event: Event) -> None:
         self.alarms.listen(event)
         if isinstance(event, Streamed) and len(event.step) == 1:
-            self._add(Source(event.step[0], event.port), event.table)
+            if digest := self._digest(Source(event.step[0], event.port)):
+                digest.add(event.counts, event.highlights, event.places)
         elif isinstance(event, Finished) and len(event.step) == 1:
             step = self.plan.steps[event.step[0]]
             self.seconds[step.name] = event.result.seconds
             for port, value in event.result.outputs.items():
-                if isinstance(value, Table):
-                    self._add(Source(step.name, port), value)
+                if isinstance(value, Table) and (digest := self._digest(Source(step.name, port))):
+                    places = highlights(value)
+                    digest.add(Counts.of(value), value.take(places), places)
 
     @property
     def outliers(self) -> int | None:
@@ -146,9 +155,10 @@ class Summary:
             "steps": {name: round(seconds, 4) for name, seconds in self.seconds.items()},
         }
 
-    def _add(self, source: Source, table: Table) -> None:
-        if source in self._names:
-            self.digests.setdefault(source, Digest(self._names[source])).add(table)
+    def _digest(self, source: Source) -> Digest | None:
+        """None for a table that does not leave the process."""
+        name = self._names.get(source)
+        return None if name is None else self.digests.setdefault(source, Digest(name))
 
     def _before_writers(self, source: Source) -> Source:
         step = self.plan.steps.get(source.step)

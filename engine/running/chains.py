@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from oddflow.engine.checking.plan import PlannedStep, Source
@@ -21,6 +22,33 @@ class BatchSource(Protocol):
 class BatchSink(Protocol):
     def sink(self, ctx: Context) -> AbstractContextManager[Callable[[Table], None]]:
         """Takes `exa` piece by piece, and keeps the result only if all goes well."""
+
+
+@runtime_checkable
+class PartedSource(BatchSource, Protocol):
+    """A source whose files a cluster's workers can read for themselves."""
+
+    def parts(self, ctx: Context) -> Sequence["PartedSource"]:
+        """A source for each of its files, in order."""
+
+    def layout(self, ctx: Context) -> object:
+        """Equal for parts that, each read alone, give the rows that they give together."""
+
+
+@runtime_checkable
+class PartedSink(Protocol):
+    """A sink whose output a cluster's workers can write piece by piece."""
+
+    @property
+    def takes_pieces(self) -> bool: ...
+
+    def joining(self, ctx: Context) -> AbstractContextManager[Path]:
+        """Gives a new folder for the pieces. If all goes well, they become the output."""
+
+    def piece(
+        self, ctx: Context, folder: Path, number: int
+    ) -> AbstractContextManager[Callable[[Table], None]]:
+        """As `sink`, for one piece. It appears once it is whole, and may be written twice."""
 
 
 @runtime_checkable

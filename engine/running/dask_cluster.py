@@ -70,6 +70,7 @@ def _local_cluster() -> Iterator[Any]:
             host="127.0.0.1",
             dashboard_address=None,
             silence_logs=logging.CRITICAL,
+            env={"POLARS_MAX_THREADS": "1"},
             preload="import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)",
         ) as cluster,
     ):

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 from oddflow.engine.errors import Problem, StepPath
 
 if TYPE_CHECKING:  # so that the command line can refuse a bad file without waiting for Polars
+    from oddflow.engine.points import Ints
     from oddflow.engine.running.cache import StepResult
+    from oddflow.engine.scorer import Counts
     from oddflow.engine.survey import Survey
     from oddflow.engine.table import Table
 
@@ -46,7 +48,11 @@ class Streamed:
 
     step: StepPath
     port: str
-    table: "Table"
+    counts: "Counts"
+    highlights: "Table"
+    """The few rows that the runner's `highlights` chose. The rest may be on another machine."""
+    places: "Ints"
+    """Where those stand in the batch."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from oddflow.engine.errors import (
     Problem,
     StepFailed,
 )
+from oddflow.engine.points import Ints
 from oddflow.engine.ports import Value, spec_of
 from oddflow.engine.process.document import INPUTS, Process
 from oddflow.engine.running import streaming
@@ -29,9 +30,12 @@ from oddflow.engine.running.events import Event, Finished, Progressed, Remarked,
 from oddflow.engine.storage.commit import committing
 from oddflow.engine.storage.safe_write import ensure_writable
 from oddflow.engine.survey import Survey
+from oddflow.engine.table import Table
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_MOST_TASKS = 128  # a task costs Dask more than a small group costs us
 
 
 class Cluster(Protocol):
@@ -51,6 +55,8 @@ class Runner:
     """Set it, from any thread, and the run raises `Cancelled`."""
     surveys: bool = False
     """Whether to describe the new rows that are scored, so that they can be checked for drift."""
+    highlights: Callable[[Table], Ints] | None = None
+    """Chooses the rows of a stream's batch that the listener is shown. It must be picklable."""
 
     def run(
         self,
@@ -136,7 +142,9 @@ class Runner:
         if self.cluster and len(jobs) > 1 and not stays_here:
             # A worker has another working directory, and might find another file there.
             work = _BodyWork(body.process, replace(body.scope, folder=body.scope.folder.absolute()))
-            finished = self.cluster.map(work.elsewhere, jobs)
+            tasks = parallel.spans(len(jobs), len(jobs) // _MOST_TASKS + 1)
+            done_elsewhere = self.cluster.map(work.elsewhere, (jobs[some] for some in tasks))
+            finished = (each for several in done_elsewhere for each in several)
         else:
             work = _BodyWork(body.process, body.scope)
             shares_inputs = len(jobs) > 1 and jobs[0].inputs is jobs[1].inputs
@@ -222,10 +230,13 @@ class _BodyWork:
             checked = self._checked = None if job.settings else specs, plan
         return checked[1]
 
-    def elsewhere(self, job: Job) -> tuple[Outcome, list[Remarked]]:
-        events: list[Any] = []
-        outcome = self.here(job, Runner(events.append))
-        return outcome, [event for event in events if isinstance(event, Remarked)]
+    def elsewhere(self, jobs: Sequence[Job]) -> list[tuple[Outcome, list[Remarked]]]:
+        def finished(job: Job) -> tuple[Outcome, list[Remarked]]:
+            events: list[Any] = []
+            outcome = self.here(job, Runner(events.append))
+            return outcome, [event for event in events if isinstance(event, Remarked)]
+
+        return list(map(finished, jobs))
 
 
 def _ensure_ready(steps: Sequence[PlannedStep], values: Mapping[Source, Value]) -> None:

@@ -1,19 +1,20 @@
 """Running a chain of steps batch by batch, in flat memory, with the same operators."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from oddflow.engine import parallel
-from oddflow.engine.checking.plan import Plan, PlannedStep, Scope, Source
+from oddflow.engine.checking.plan import Plan, PlannedStep, Source
 from oddflow.engine.errors import Problem, Tally
-from oddflow.engine.ports import Value, spec_of
+from oddflow.engine.ports import Value
+from oddflow.engine.running.batch_work import BatchResult, BatchWork, inputs_of
 from oddflow.engine.running.cache import StepResult
-from oddflow.engine.running.chains import BatchSink, BatchSource, BatchSummary, Chain, keeps_rows
-from oddflow.engine.running.events import Finished, Remarked, Started, Streamed, Surveyed
+from oddflow.engine.running.chains import BatchSink, BatchSummary, Chain, keeps_rows
+from oddflow.engine.running.events import Finished, Remarked, Started, Surveyed
+from oddflow.engine.running.shared_storage import stream_on_workers
 from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
 
@@ -27,43 +28,27 @@ def stream(
     runner: "Runner", plan: Plan, chain: Chain, values: Mapping[Source, Value]
 ) -> dict[Source, Value]:
     """Returns the outputs of the chain's summaries."""
-    start, *rest = chain.steps
-    reader = start.guided({port: values[source] for port, source in start.sources.items()})
-    assert isinstance(reader, BatchSource)
-    sinks = [step for step in rest if isinstance(step.operator, BatchSink)]
-    names = {step.name for step in chain.steps}
-    wanted = {step.sources["exa"] for step in sinks}
-    wanted |= {source for source in plan.outputs.values() if source.step in names}
-    sources = {source for step in rest for source in step.sources.values()}
-    fixed = {source: value for source, value in values.items() if source in sources}
-    work = _BatchWork(plan.scope, Source(start.name, "exa"), rest, fixed, wanted, runner.surveys)
-    spread: Any = runner.cluster.map if runner.cluster else parallel.ahead
+    start = chain.steps[0]
     remarks = _Remarks()
     summaries: dict[str, Any] = {}
     surveys: dict[str, Survey] = {}
+
+    def take(batch: BatchResult) -> None:
+        remarks.add(batch.problems)
+        for name, survey in batch.surveys.items():
+            surveys[name] = surveys[name].then(survey) if name in surveys else survey
+        for name, part in batch.parts.items():
+            merged = _summarising(plan.steps[name]).merged
+            summaries[name] = merged(summaries[name], part) if name in summaries else part
+        for event in batch.passed:
+            runner.listener(event)
+
     began = time.perf_counter()
     runner.listener(Started(start.path))
-    with ExitStack() as stack:
-        writers: dict[str, Callable[[Table], None]] = {}
-        for step in sinks:
-            assert isinstance(step.operator, BatchSink)
-            ctx = stack.enter_context(runner.attending(plan, step))
-            writers[step.name] = stack.enter_context(step.operator.sink(ctx))
-        batches = reader.batches(stack.enter_context(runner.attending(plan, start)))
-        for tables, parts, problems, surveyed in (spread if chain.is_row_wise(values) else map)(
-            work, batches
-        ):
-            remarks.add(problems)
-            for name, survey in surveyed.items():
-                surveys[name] = surveys[name].then(survey) if name in surveys else survey
-            for step in sinks:
-                with runner.attending(plan, step):
-                    writers[step.name](tables[step.sources["exa"]])
-            for name, part in parts.items():
-                merged = _summarising(plan.steps[name]).merged
-                summaries[name] = merged(summaries[name], part) if name in summaries else part
-            for source, table in tables.items():
-                runner.listener(Streamed((*plan.scope.path, source.step), source.port, table))
+    work = BatchWork.of(runner, plan, chain, values)
+    is_row_wise = chain.is_row_wise(values)
+    if not (is_row_wise and stream_on_workers(runner, plan, work, take)):
+        _stream_from_here(runner, plan, work, take, is_row_wise)
     for problem in remarks.merged():
         runner.listener(Remarked(problem.step, problem))
     for name, survey in surveys.items():
@@ -72,7 +57,7 @@ def stream(
     for step in chain.steps:
         outputs: dict[str, Value] = {}
         if step.name in summaries:
-            others = _inputs(step, values)
+            others = inputs_of(step, values)
             del others["exa"]
             with runner.attending(plan, step) as ctx:
                 outputs = _summarising(step).whole(ctx, summaries[step.name], **others)._asdict()
@@ -83,61 +68,33 @@ def stream(
     return made
 
 
+def _stream_from_here(
+    runner: "Runner",
+    plan: Plan,
+    work: BatchWork,
+    take: Callable[[BatchResult], None],
+    is_row_wise: bool,
+) -> None:
+    """This process reads and writes the batches, wherever they are worked on."""
+    spread: Any = runner.cluster.map if runner.cluster else parallel.ahead
+    with ExitStack() as stack:
+        writers: dict[str, Callable[[Table], None]] = {}
+        for step in work.sinks:
+            assert isinstance(step.operator, BatchSink)
+            ctx = stack.enter_context(runner.attending(plan, step))
+            writers[step.name] = stack.enter_context(step.operator.sink(ctx))
+        batches = work.reader.batches(stack.enter_context(runner.attending(plan, work.start)))
+        batches = stack.enter_context(parallel.prefetching(batches))
+        for tables, result in (spread if is_row_wise else map)(work, batches):
+            for step in work.sinks:
+                with runner.attending(plan, step):
+                    writers[step.name](tables[step.name])
+            take(result)
+
+
 def _summarising(step: PlannedStep) -> BatchSummary:
     assert isinstance(step.operator, BatchSummary)
     return step.operator
-
-
-def _inputs(step: PlannedStep, values: Mapping[Source, Value]) -> dict[str, Any]:
-    """For each input port; None where nothing is there."""
-    wired = {port: values.get(source) for port, source in step.sources.items()}
-    return dict.fromkeys(step.ports.inputs) | wired
-
-
-class _BatchResult(NamedTuple):
-    tables: dict[Source, Table]
-    parts: dict[str, Any]
-    """By the name of each summary."""
-    problems: list[Problem]
-    surveys: dict[str, Survey]
-    """By the name of each step that scored the rows."""
-
-
-@dataclass(frozen=True)
-class _BatchWork:
-    """Takes one batch through the steps between source and sinks, here or on a cluster."""
-
-    scope: Scope
-    entry: Source
-    steps: Sequence[PlannedStep]
-    fixed: Mapping[Source, Value]
-    wanted: Collection[Source]
-    surveys: bool
-    lasting: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-    def __call__(self, batch: Table) -> _BatchResult:
-        values = {**self.fixed, self.entry: batch}
-        result = _BatchResult({}, {}, [], {})
-        for step in self.steps:
-            made = inputs = {port: values[source] for port, source in step.sources.items()}
-            hear, lasting = (
-                step.hearing(result.problems.append),
-                self.lasting.setdefault(step.name, {}),
-            )
-            tell = partial(result.surveys.__setitem__, step.name) if self.surveys else None
-            ctx = self.scope.context(on_problem=hear, on_survey=tell, lasting=lasting)
-            with step.blamed(), parallel.working():
-                if isinstance(step.operator, BatchSummary):
-                    step.operator.check(ctx, {port: spec_of(v) for port, v in inputs.items()})
-                    result.parts[step.name] = step.operator.part(ctx, **_inputs(step, values))
-                    continue
-                if not isinstance(step.operator, BatchSink):
-                    made = step.execute(ctx, inputs)
-            values |= {Source(step.name, port): value for port, value in made.items()}
-        for source in self.wanted:
-            if isinstance(table := values.get(source), Table):
-                result.tables[source] = table.without_model()  # which need not travel back
-        return result
 
 
 class _Remarks:

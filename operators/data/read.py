@@ -20,7 +20,8 @@ from oddflow.engine.table import Table
 from oddflow.operators.files.cells import amounts, durations
 from oddflow.operators.files.options import NUMBER_FORMATS, Kind, Mark, Options
 from oddflow.operators.files.parts import FORMATS, find_parts
-from oddflow.operators.files.reading import Reading, schema_of
+from oddflow.operators.files.reading import Reading, schema_of, tell_passed_over
+from oddflow.operators.files.snapshot import changed
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _SETTLED_BY_TRAINING = ("encoding", "decimal", "date_format", "types", "missing_values")
@@ -30,6 +31,20 @@ _READ_AS: dict[str, Kind] = {
     "text": "text",
     "date": "date",
 }
+
+
+class _Part(NamedTuple):
+    file: Path
+    written: object
+    """Tells it from another machine's own file of that name."""
+
+
+def _written(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 class Read(Operator, key="read", family="data"):
@@ -76,6 +91,9 @@ class Read(Operator, key="read", family="data"):
     _known: tuple[Column, ...] | None = None
     """If the rows are for a model: its columns, which are none until it has been trained."""
 
+    _part: _Part | None = None
+    """If it stands for just one of the files."""
+
     class Out(NamedTuple):
         exa: Annotated[Table, "The table."]
 
@@ -109,6 +127,19 @@ class Read(Operator, key="read", family="data"):
             first = next(tables, None)
             yield self.run(ctx).exa if first is None else first
             yield from tables
+
+    def parts(self, ctx: Context) -> list[Self]:
+        """A Read for each file. A sample is drawn from all of them, so it has none."""
+        files, others = find_parts(ctx.path(self.path))
+        tell_passed_over(ctx, others)
+        parts = [] if self.sample else [self.model_copy() for _ in files]
+        for part, file in zip(parts, files, strict=False):
+            part._part = _Part(file.absolute(), _written(file))
+        return parts
+
+    def layout(self, ctx: Context) -> object:
+        reading = self._reading(ctx)
+        return list(reading.columns(ctx).items()), reading.formats
 
     def reading_for(self, model: ModelSpec, alone: bool) -> Self:
         """What the step sets itself comes first. Ids and labels get their roles only if no other
@@ -149,7 +180,9 @@ class Read(Operator, key="read", family="data"):
         return formats
 
     def _reading(self, ctx: Context) -> Reading:
-        return Reading(ctx.path(self.path), self._options())
+        if self._part and _written(self._part.file) != self._part.written:
+            raise changed(self._part.file)
+        return Reading(ctx.path(self.path), self._options(), self._part and self._part.file)
 
     def _table(self, frame: pl.DataFrame, reading: Reading) -> Table:
         table, options = Table(frame), self._options()

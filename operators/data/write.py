@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
@@ -10,7 +10,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, SetParameters, counted
+from oddflow.engine.errors import OddflowError, Problem, SetParameters, Tally
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import File
 from oddflow.engine.ports import Specs
@@ -19,7 +19,12 @@ from oddflow.engine.table import Table
 from oddflow.engine.touch import FOLDER_MARK, Touch
 from oddflow.operators.files.cells import durations
 from oddflow.operators.files.parts import suffix_of
-from oddflow.operators.files.writers.folder_writer import check_replaceable, writing_folder
+from oddflow.operators.files.writers import pieces
+from oddflow.operators.files.writers.folder_writer import (
+    FolderWriter,
+    check_replaceable,
+    writing_folder,
+)
 from oddflow.operators.files.writers.writing import SUFFIXES, Writer, check_suffix, writing
 
 
@@ -63,8 +68,7 @@ class Write(Operator, key="write", family="data"):
             write(exa)
         return self.Out(exa)
 
-    @contextmanager
-    def sink(self, ctx: Context) -> Iterator[Callable[[Table], None]]:
+    def sink(self, ctx: Context) -> AbstractContextManager[Callable[[Table], None]]:
         """Gives a function to call with each batch. The file is complete when the block ends."""
         path = ctx.path(self.path)
         opened = (
@@ -72,8 +76,29 @@ class Write(Operator, key="write", family="data"):
             if self._is_folder
             else writing(path, self.spreadsheet_safe, sheet=self.sheet)
         )
-        has_durations = self._is_folder or suffix_of(path) in (".parquet", ".xlsx")
-        convert = durations.typed if has_durations else durations.spelled
+        return self._taking_tables(ctx, opened)
+
+    @property
+    def takes_pieces(self) -> bool:
+        return self._is_folder or self._is_text
+
+    def joining(self, ctx: Context) -> AbstractContextManager[Path]:
+        join = pieces.joining_folder if self._is_folder else pieces.joining_text
+        return join(ctx.path(self.path))
+
+    def piece(
+        self, ctx: Context, folder: Path, number: int
+    ) -> AbstractContextManager[Callable[[Table], None]]:
+        path = ctx.path(self.path)
+        suffix = ".parquet" if self._is_folder else suffix_of(path)
+        opened = pieces.writing_piece(folder, number, suffix, path, self.spreadsheet_safe)
+        return self._taking_tables(ctx, opened)
+
+    @contextmanager
+    def _taking_tables(
+        self, ctx: Context, opened: AbstractContextManager[Writer | FolderWriter]
+    ) -> Iterator[Callable[[Table], None]]:
+        convert = durations.spelled if self._is_text else durations.typed
 
         def write(table: Table) -> None:
             shown = table.shown(self.original_values)
@@ -87,11 +112,16 @@ class Write(Operator, key="write", family="data"):
         with opened as writer:
             yield write
         if isinstance(writer, Writer) and writer.escaped:
-            ctx.notice(
-                f"put an apostrophe before {counted(writer.escaped, 'text')} that a spreadsheet "
-                "would run as a formula. Read drops it again; `spreadsheet_safe: false` omits it.",
-                SetParameters("Write text exactly as it is", {"spreadsheet_safe": False}),
-                parameter="spreadsheet_safe",
+            wording = (
+                "put an apostrophe before {count} that a spreadsheet would run as a formula. "
+                "Read drops it again; `spreadsheet_safe: false` omits it."
+            )
+            fix = SetParameters("Write text exactly as it is", {"spreadsheet_safe": False})
+            tally = Tally(writer.escaped, wording, noun="text")
+            ctx.report(
+                Problem(
+                    tally, "notice", parameter="spreadsheet_safe", fixes=(fix,), code="parameter"
+                )
             )
 
     def files(self, ctx: Context, mode: Literal["read", "write"]) -> list[Path]:
@@ -102,6 +132,10 @@ class Write(Operator, key="write", family="data"):
 
     def touches(self, ctx: Context) -> list[Touch]:
         return [replace(touch, sheet=self.sheet) for touch in super().touches(ctx)]
+
+    @property
+    def _is_text(self) -> bool:
+        return not (self._is_folder or suffix_of(Path(self.path)) in (".parquet", ".xlsx"))
 
     @property
     def _is_folder(self) -> bool:

@@ -50,11 +50,11 @@ Frames = Iterable[tuple[pl.DataFrame, float]]
 
 
 class Reading:
-    """The table that a file, a folder or a pattern holds."""
+    """The table that a file, a folder or a pattern holds, or `only` one of its parts."""
 
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(self, path: Path, options: Options, only: Path | None = None) -> None:
         self._path = path
-        parts, self._passed_over = find_parts(path)
+        parts, self._passed_over = ([only], []) if only else find_parts(path)
         form = format_of(parts[0])
         self._stream: Stream = (
             CellStream(path, parts, options, _SOURCES[form])
@@ -126,21 +126,15 @@ class Reading:
             ctx.notice(f"drew {frame.height:,} of {counted(seen, 'row')} at random.")
         return frame
 
+    def columns(self, ctx: Context) -> pl.Schema:
+        """Those of the `batches`."""
+        if declared := self._stream.declared_columns:
+            return declared
+        return (self._look(ctx) or [next(self._stream.frames())[0]])[0].schema
+
     def batches(self, ctx: Context) -> Iterator[pl.DataFrame]:
         """Frames of one schema. While a late value could change it, a first pass only looks."""
-
-        def look(frames: Frames) -> list[pl.DataFrame]:
-            """The table, if it comes in one frame and so needs no second pass."""
-            only: list[pl.DataFrame] = []
-            for place, (frame, done) in enumerate(frames):
-                ctx.progress(0)
-                only = [] if place else [frame]
-                if self._stream.settled and (place or done < 1):
-                    self._stream.stale = False
-                    return []
-            return only
-
-        small = [(frame, 1.0) for frame in self._until_sound(look)]
+        small = [] if self._stream.declared_columns else [(f, 1.0) for f in self._look(ctx)]
         held: list[pl.DataFrame] = []
         rows, size = 0, 0.0
         schema = None
@@ -157,6 +151,22 @@ class Reading:
             yield pl.concat(held)
         self._tell(ctx, pl.DataFrame())
 
+    def _look(self, ctx: Context) -> list[pl.DataFrame]:
+        """Read until the columns are settled. Gives the table if it came in one frame, and so
+        needs no second pass."""
+
+        def look(frames: Frames) -> list[pl.DataFrame]:
+            only: list[pl.DataFrame] = []
+            for place, (frame, done) in enumerate(frames):
+                ctx.progress(0)
+                only = [] if place else [frame]
+                if self._stream.settled and (place or done < 1):
+                    self._stream.stale = False
+                    return []
+            return only
+
+        return self._until_sound(look)
+
     def _until_sound(self, gather: Callable[[Frames], list[pl.DataFrame]]) -> list[pl.DataFrame]:
         """Rules only ever widen, so this ends; nearly always after one pass."""
         while True:
@@ -166,9 +176,7 @@ class Reading:
             del frames
 
     def _tell(self, ctx: Context, frame: pl.DataFrame) -> None:
-        if self._passed_over:
-            names = listed(path.name for path in self._passed_over)
-            ctx.notice(f"passed over what is not a table file: {names}.")
+        tell_passed_over(ctx, self._passed_over)
         for notice in self._stream.notices:
             ctx.notice(notice)
         ctx.count("empty_rows", Tally(self._stream.empty_rows, "{count} had no value at all."))
@@ -181,6 +189,11 @@ class Reading:
                 self._stream.options.fix_as_missing(filler.written),
                 parameter="missing_values",
             )
+
+
+def tell_passed_over(ctx: Context, others: list[Path]) -> None:
+    if others:
+        ctx.notice(f"passed over what is not a table file: {listed(p.name for p in others)}.")
 
 
 def schema_of(path: Path, options: Options) -> Schema:

@@ -43,6 +43,11 @@ class Stream(ABC):
         return True
 
     @property
+    def declared_columns(self) -> pl.Schema | None:
+        """The columns, if the files state them, so that no row need be read to know them."""
+        return None
+
+    @property
     def undecided(self) -> Collection[str] | None:
         """The columns whose kind is still open, or None if all columns are known."""
         return None

@@ -29,6 +29,8 @@ class CellStream(Stream):
     ) -> None:
         super().__init__(path, parts, options)
         self._source = source
+        self._about = f'"{parts[0].name}": ' if len(parts) == 1 and parts[0] != path else ""
+        """Names a part that is read apart from the others."""
         self._typist = Typist(options)
         self._first: CellSource | None = None
         self._names: dict[str, None] = {}
@@ -186,7 +188,7 @@ class CellStream(Stream):
         counts = [f'{count:,} in "{name}"' for name, count in (+self._missing).most_common()]
         more = f" and others in {counted(len(counts) - 8, 'column')}" if len(counts) > 8 else ""
         total = counted((+self._missing).total(), "missing value")
-        return [f"read {total}: {', '.join(counts[:8])}{more}."] if counts else []
+        return [f"{self._about}read {total}: {', '.join(counts[:8])}{more}."] if counts else []
 
 
 def _filled_blocks(source: CellSource, wanted: Wanted) -> Iterator[Block]:

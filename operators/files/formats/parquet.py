@@ -66,6 +66,10 @@ class ParquetStream(Stream):
     def formats(self) -> dict[str, str]:
         return {n: form for n, form in self._durations.items() if self._declared.get(n) != "text"}
 
+    @property
+    def declared_columns(self) -> pl.Schema:
+        return self._typed(self.parts[0], pl.DataFrame(), pl.Series(dtype=pl.Int64)).schema
+
     def _frames(self) -> Iterator[tuple[pl.DataFrame, float]]:
         started = False
         for part, before, share in self._shares():

@@ -1,6 +1,7 @@
 """On a real scheduler with worker processes, all on this machine."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -147,15 +148,87 @@ def test_cancelling_stops_the_work_on_the_workers(cluster, workdir):
     pytest.fail("the worker went on")
 
 
-def test_killing_a_worker_mid_job_loses_and_repeats_no_row(cluster, process, workdir):
+@pytest.fixture
+def days(workdir):
+    """Stores a model, and gives three days for it: the last has a shift, gaps and a wild value."""
+    rng = np.random.default_rng(0)
+    old, *new = (
+        pl.DataFrame({"a": rng.normal(size=900), "b": rng.normal(size=900), "note": "=x"})
+        for _ in range(4)
+    )
+    model = oddflow.operator("gaussian_detector")(exa=old.drop("note")).mod
+    oddflow.operator("store_model", path="m.oddmodel")(mod=model)
+    (workdir / "days").mkdir()
+    odd = (new[2]["a"] + 3).scatter([4, 5], None).scatter(7, 1e6)
+    return [new[0], new[1].with_columns(new[1]["a"].scatter(0, None)), new[2].with_columns(odd)]
+
+
+def both_ways(cli, cluster, output, *options):
+    """What was printed and written without the cluster, and with it."""
+    for dask in ((), ("--dask", cluster.scheduler_address)):
+        done = cli("apply", "m.oddmodel", "days", "-o", output, *options, *dask)
+        yield done, oddflow.operator("read", path=output)().exa.frame
+        shutil.rmtree(output) if Path(output).is_dir() else Path(output).unlink()
+        assert sorted(path.name for path in Path().iterdir()) == ["days", "m.oddmodel"]
+
+
+@pytest.mark.parametrize(
+    ("form", "output", "options"),
+    [
+        ("parquet", "scored/", ()),
+        ("csv", "scored.csv", ("--reasons",)),
+        ("parquet", "scored.csv.gz", ("--only-outliers",)),
+    ],
+)
+def test_workers_read_and_write_their_own_parts(cluster, cli, days, form, output, options):
+    for number, day in enumerate(days):
+        getattr(day, f"write_{form}")(f"days/{number}.{form}")
+    (here, expected), (there, found) = both_ways(cli, cluster, output, *options)
+    assert_frame_equal(found, expected, check_exact=True)
+    assert there.out == here.out and " 1808 " in there.out  # the row of the wild value
+    assert "pass through this machine" not in there.err
+    for finding in ("3 rows with a missing", "like nothing in training", 'column "a"'):
+        assert finding in there.err
+
+
+@pytest.mark.parametrize(
+    ("output", "last", "says"),
+    [
+        ("scored.parquet", pl.col("b"), "only text files and folders"),
+        ("scored/", pl.col("b").alias("more"), "the parts differ"),
+    ],
+)
+def test_rows_travel_when_workers_cannot_work_alone(cluster, cli, days, output, last, says):
+    for number, day in enumerate([*days[:2], days[2].with_columns(last)]):
+        day.write_parquet(f"days/{number}.parquet")
+    (_, expected), (there, found) = both_ways(cli, cluster, output)
+    assert_frame_equal(found, expected, check_exact=True)
+    assert says in there.err
+
+
+@pytest.mark.parametrize("output", ["scored/", "scored.csv"])
+def test_a_part_that_fails_on_a_worker_leaves_no_output(cluster, cli, days, output):
+    for number, day in enumerate(days):
+        text = day["a"].cast(pl.String)
+        day.with_columns(text.scatter(800, "oops") if number == 2 else text).write_parquet(
+            f"days/{number}.parquet"
+        )
+    done = cli("apply", "m.oddmodel", "days", "-o", output, "--dask", cluster.scheduler_address)
+    assert done.code and '"2.parquet", column "a"' in done.err
+    assert sorted(path.name for path in Path().iterdir()) == ["days", "m.oddmodel"]
+
+
+@pytest.mark.parametrize("output", ["scored.parquet", "scored/"])
+def test_killing_a_worker_mid_job_loses_and_repeats_no_row(cluster, process, workdir, output):
     (workdir / "parts").mkdir()
     for number in range(8):
-        values = np.random.default_rng(number).normal(size=(300_000, 3))
+        values = np.random.default_rng(number).normal(size=(140_000, 3))
         pl.DataFrame(values, schema=["a", "b", "c"]).write_parquet(f"parts/{number}.parquet")
-    file = process(SCORING)
+    file = process(SCORING.replace("scored.parquet", output))
     oddflow.run(file)
-    expected = pl.read_parquet("scored.parquet")
-    Path("scored.parquet").unlink()
+    read = oddflow.operator("read", path=output)
+    expected = read().exa.frame
+    Path(output).rename("earlier")
     batches = []
 
     def kill_after_two(event):
@@ -163,7 +236,8 @@ def test_killing_a_worker_mid_job_loses_and_repeats_no_row(cluster, process, wor
         if len(batches) == 2 and isinstance(event, Streamed):
             psutil.Process(next(iter(cluster.workers.values())).pid).kill()
 
+    cluster.wait_for_workers(2)
     with connected(cluster.scheduler_address) as remote:
         Runner(kill_after_two, cluster=remote).run(check(load(file)))
     assert len(batches) > 6
-    assert_frame_equal(pl.read_parquet("scored.parquet"), expected, check_exact=True)
+    assert_frame_equal(read().exa.frame, expected, check_exact=True)
