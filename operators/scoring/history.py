@@ -125,7 +125,8 @@ class History:
 
         kept = _not_replaced(last, timed, shares_times)
         ctx.count("again", _again(len(last) - len(kept)))
-        is_over = (kept["time"] <= _earliest(kept, timed)).fill_null(True)
+        # A row that is dated in the future stays open, or it would make all that follow late.
+        is_over = kept["time"] <= _earliest(kept, timed).fill_null(timed["time"].max())
         over, between = kept.filter(is_over), kept.filter(~is_over)
         before = past.after if len(over) == len(last) else self._advanced(past.before, over, table)
 

@@ -76,7 +76,8 @@ def find_incidents(flagged: Table, max_gap: int | None = None) -> Incidents:
     assert flags is not None
     table = flagged.shown()
     clock = Clock.of(table)
-    rows, series, steps = (part[flags[clock.rows]] for part in clock)
+    marked = flags[clock.rows]
+    rows, series, steps = clock.rows[marked], clock.series[marked], clock.steps[marked]
     quiet = np.diff(steps, prepend=-np.inf).round() - 1
     quiet[np.flatnonzero(np.diff(series)) + 1] = np.inf
     starts = _starts(quiet) if max_gap is None else np.flatnonzero(quiet > max_gap)

@@ -137,6 +137,13 @@ def test_a_column_of_any_type_may_come_along(workdir):
     assert run(model, rows[48:]) == run(model, rows[48:]) == at_once(model)[48:]
 
 
+def test_a_row_dated_in_the_future_does_not_make_its_series_late(workdir, model):
+    slip = NEW[0].with_columns(pl.col("at").dt.offset_by("70y"))
+    days = [pl.concat([DAYS[0], slip]), DAYS[1].filter(host="b"), DAYS[2], DAYS[3]]
+    scores = [run(model, day) for day in days]
+    assert scores[-1] == at_once(model, pl.concat(days))[-DAY:]
+
+
 def test_a_run_without_a_state_is_told_of_it(caplog):
     assert None in at_once(rolling_model())
     assert "`state` carries" in caplog.text
