@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from oddflow.engine.context import Context
-from oddflow.engine.errors import OddflowError, Problem
+from oddflow.engine.errors import OddflowError, Problem, listed
 from oddflow.engine.running.cache import StepResult
 from oddflow.engine.table import Table
 from oddflow.operators.data.read import Read
 from oddflow.operators.files import unreadable
+from oddflow.operators.files.cells import fillers
 from oddflow.processes.triage import Triage
 
 _GLIMPSE_ROWS = 10_000
+_FAR_TOO_WIDE = 5000  # twice what the automatic detector takes
 
 
 class Look(NamedTuple):
@@ -25,6 +27,7 @@ class Look(NamedTuple):
     """The parameters of Read that the file takes, apart from those that `columns` asks for."""
     read: StepResult | None
     """What Read gives with them all, if the look has shown that."""
+    remarks: tuple[str, ...] = ()
 
 
 def first_look(
@@ -34,10 +37,12 @@ def first_look(
     were written. So the first rows give a guess, which all the rows then nearly always confirm.
 
     A cell that cannot be read is one of the errors to be found, so it does not stop the search.
+    A common filler code, such as -999, is read as blank unless `missing_values` is given.
     """
     problems: list[Problem] = []
     ctx, lenient = Context(folder, on_problem=problems.append), {**reading, "unreadable": "empty"}
     glimpse, guess = Read(path=data, **lenient).preview(ctx, _GLIMPSE_ROWS), Triage((), {}, None)
+    _refuse_if_far_too_wide(glimpse)
     with suppress(OddflowError):  # the first rows may all be alike
         guess = choose(glimpse)
     problems.clear()
@@ -45,10 +50,29 @@ def first_look(
     named = [*guess.codes, *(name for name, role in guess.roles.items() if role in ("id", "group"))]
     numbers = [_as_numbers(table[name]) for name in named if glimpse.schema[name].kind == "number"]
     columns = choose(Table(table.frame.with_columns(numbers)))
+    if "missing_values" not in reading and (common := fillers.common_in(table.frame)):
+        del table
+        codes = sorted({filler.written for filler in common})
+        where = listed(dict.fromkeys(filler.column for filler in common))
+        remark = (
+            f'took {" and ".join(codes)} in {where} as a code for "no value". '
+            "`missing_values` overrides this."
+        )
+        look = first_look(data, {**reading, "missing_values": codes}, folder, choose)
+        return look._replace(remarks=(remark,))
     met = any(problem.code == unreadable.CODE for problem in problems)
     is_confirmed = (columns.roles, columns.codes) == (guess.roles, guess.codes)
     read = StepResult({"exa": table}, 0, tuple(problems)) if is_confirmed else None
     return Look(len(table), columns, lenient if met else dict(reading), read)
+
+
+def _refuse_if_far_too_wide(glimpse: Table) -> None:
+    """No choice of columns could bring it within the limit, and choosing takes seconds."""
+    if (filled := sum(bool(column.count()) for column in glimpse.frame)) > _FAR_TOO_WIDE:
+        raise OddflowError(
+            f"{filled:,} columns are too many for the automatic detector. Save the table with one "
+            "row for each example, or use Detect Outlier (HBOS) in a process."
+        )
 
 
 def _as_numbers(text: pl.Series) -> pl.Series:

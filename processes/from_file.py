@@ -49,14 +49,15 @@ def _automatic(file: Path, given: Mapping[str, object] | None = None) -> NewProc
     given = given or {}
     try:
         with parallel.working():
-            _, columns, reading, _ = first_look(file.name, given, file.parent, triage)
+            _, columns, reading, _, assumed = first_look(file.name, given, file.parent, triage)
     except OddflowError:
         # Running the process meets the same obstacle, and offers its fixes.
         text = process_text(file.name, Triage((), {}, None), reading=given)
         return NewProcess(
             text, file.parent, second_try=lambda fix: _automatic(file, {**given, **fix})
         )
-    remarks = [
+    remarks = [remark[0].upper() + remark[1:] for remark in assumed]
+    remarks += [
         f'"{name}" {why}.' if role in ("time", "group") else f'Set aside "{name}": {why}.'
         for name, (role, why) in columns.set_aside.items()
     ]

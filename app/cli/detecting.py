@@ -13,7 +13,7 @@ from oddflow.cli.saving import check_process_path, save_process
 from oddflow.cli.terminal import progress_bar, show, show_grid, tell, tell_problem
 from oddflow.engine.checking.check import check
 from oddflow.engine.checking.plan import Plan
-from oddflow.engine.errors import InvalidProcess, OddflowError, counted, listed
+from oddflow.engine.errors import InvalidProcess, OddflowError, Problem, counted, listed
 from oddflow.engine.process.document import loads
 from oddflow.engine.running.cache import Cache
 from oddflow.engine.running.events import Event, Remarked
@@ -70,8 +70,10 @@ def detect_outliers(
 
     with in_command_terms():
         with reading_data():
-            rows, columns, reading, read = first_look(data, reading, Path(), choose)
+            rows, columns, reading, read, remarks = first_look(data, reading, Path(), choose)
         _show_columns(rows, columns)
+        for remark in remarks:
+            tell_problem(for_command_line(Problem(remark, "notice")))
         text = process_text(
             data,
             columns,

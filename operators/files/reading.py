@@ -36,6 +36,7 @@ from oddflow.operators.files.stream import Stream
 
 BATCH_ROWS = 131_072
 _BATCH_BYTES = 64 << 20
+_HEAD_CELLS = 500_000
 _MOST_FILLERS = 5
 _WORTH_PROJECTING = 64 << 20
 _SOURCES: dict[str, type[CellSource]] = {
@@ -69,13 +70,16 @@ class Reading:
         return self._stream.formats
 
     def head(self, rows: int) -> pl.DataFrame:
-        """The first rows, typed by what they show. Raises only what they are enough to prove."""
+        """The first rows, typed by what they show. Raises only what they are enough to prove.
+
+        A very wide table may give fewer.
+        """
 
         def gather(frames: Frames) -> list[pl.DataFrame]:
             kept: list[pl.DataFrame] = []
             for frame, done in frames:
                 kept.append(frame)
-                if done < 1 and sum(map(len, kept)) >= rows:
+                if done < 1 and sum(map(len, kept)) >= min(rows, _HEAD_CELLS / frame.width):
                     self.undecided = self._stream.undecided
                     break
             return kept

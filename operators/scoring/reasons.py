@@ -10,6 +10,7 @@ from oddflow.engine.errors import OddflowError
 from oddflow.engine.explanation import Condition, Explanation
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
+from oddflow.operators.files.cells import durations
 from oddflow.operators.maths.statistics.combining import shares
 from oddflow.operators.scoring.bare_threshold import BareThreshold
 from oddflow.operators.scoring.wording import contrasted, verbatim
@@ -33,6 +34,8 @@ class Cause(NamedTuple):
     """When the usual value is usual: `on a Wednesday`."""
     remark: str | None = None
     """On the whole row: `like row 812, which you confirmed`."""
+    format: str | None = None
+    """How the column was written in its file."""
 
     @property
     def phrase(self) -> str:
@@ -42,11 +45,16 @@ class Cause(NamedTuple):
     @property
     def contrast(self) -> str:
         """The phrase without the column's name, for a layout that shows the name apart."""
-        value, usual = contrasted(self.value, self.usual)
+        value, usual = contrasted(self._as_written(self.value), self._as_written(self.usual))
         if self.comparison:
             return f"{value}, where {self.comparison}"
         told = f"{value} {self.occasion}" if self.occasion else value
         return value if usual in ("", value) else f"{told}, usually {usual}"
+
+    def _as_written(self, value: object) -> object:
+        if durations.is_format(self.format) and isinstance(value, float):
+            return durations.spelled(pl.Series([value]), self.format)[0] or value
+        return value
 
 
 def in_words(causes: Sequence[Cause]) -> str:
@@ -63,17 +71,19 @@ def has_reasons(scored: Table) -> bool:
 
 def causes(scored: Table, rows: Ints, most: int) -> list[list[Cause]]:
     """For each of `rows`, the cells that weigh most in its score."""
-    return _causes(_explanation(scored, rows), len(rows), most)
+    return _causes(scored, _explanation(scored, rows), len(rows), most)
 
 
-def _causes(explanation: Explanation, rows: int, most: int) -> list[list[Cause]]:
+def _causes(scored: Table, explanation: Explanation, rows: int, most: int) -> list[list[Cause]]:
     named = [(name, reason.series) for name, reason in explanation.items()]
+    formats = {column.name: column.format for column in scored.schema}
 
     def cause(row: int, place: int, share: float) -> Cause:
         name, series = named[place]
         value, usual, comparison, peers, *words = (part[row] for part in series)
         conditions = () if peers is None else tuple(Condition(**each) for each in peers)
-        return Cause(name, value, usual, share, comparison, conditions, *words)
+        found = Cause(name, value, usual, share, comparison, conditions, *words)
+        return found._replace(format=formats.get(name))
 
     places, parts = _leading(explanation, rows, most)
     return [
@@ -103,7 +113,7 @@ def reason_columns(scored: Table, rows: Ints, most: int) -> pl.DataFrame:
         result[f"value_{number}"] = values.gather(cells)
         result[f"usual_{number}"] = usuals.gather(cells)
         result[f"share_{number}"] = pl.Series(parts).scatter(unused, None)
-    words = [in_words(own) or None for own in _causes(explanation, len(rows), most)]
+    words = [in_words(own) or None for own in _causes(scored, explanation, len(rows), most)]
     return pl.DataFrame(result | {"why": pl.Series(words, dtype=pl.String)})
 
 

@@ -1,11 +1,13 @@
 import datetime as dt
 
+import polars as pl
 import pytest
 
 from tests.reference import ROOT, needs_reference
 
 pytestmark = needs_reference
 FOLDER = ROOT / "cases" / "files"
+EXPORTS = ROOT / "cases" / "reading"
 SITES = {"site": ["São Paulo", "Logroño", "Tromsø"], "id": [1, 2, 3]}
 UTC_TIMES = [dt.datetime(2024, 3, 31, hour, 30, tzinfo=dt.UTC) for hour in (0, 1)]
 
@@ -53,3 +55,47 @@ def test_a_readable_file_gives_its_table(files, name, parameters, columns, notic
 def test_a_doubtful_file_is_refused_by_name(files, name, words):
     refusal = str(files.refusal(FOLDER / name))
     assert all(word in refusal for word in [name, *words])
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "row", "cells", "notice"),
+    [
+        ("signed_currency.csv", (60, 3), 31, {"amount": -9500}, "$"),
+        ("censored.csv", (200, 3), 2, {"ecoli": 1}, "<1"),
+        ("yymmdd.csv", (40, 2), 40, {"time": dt.datetime(2024, 5, 17)}, "year first"),
+        ("durations.csv", (100, 2), 41, {"wallclock": 95_000}, "durations"),
+        ("spaces.dat", (25, 4), 2, {"name": "P1", "width": 1.7, "kind": "b"}, ""),
+        ("total_other_language.csv", (20, 4), 20, {"district": "D19"}, "line 22"),
+        ("stock_number.csv", (60, 2), 1, {"stock_number": "8465-01-333-4444"}, ""),
+        ("short_rows.csv", (25, 4), 25, {"south": 60, "remark": None}, "fewer fields"),
+        ("footer.csv", (20, 3), 20, {"year": 2019}, "notes on lines 23, 24, 25"),
+        ("comments.csv", (4, 3), 4, {"ghi": 14.8}, "61 more"),
+        ("repeated.csv", (20, 5), 1, {"charge": "theft", "charge_2": "noise"}, '"charge_2"'),
+        ("utf16.csv", (20, 2), 2, {"site": "A", "v": 7}, ""),
+    ],
+)
+def test_an_awkward_export_gives_its_table(files, name, shape, row, cells, notice):
+    outcome = files.read(EXPORTS / name)
+    assert outcome.frame.shape == shape
+    assert {column: outcome[column][row - 1] for column in cells} == cells
+    assert notice in outcome.notices
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("signed_currency.csv", 31),
+        ("censored.csv", 89),
+        ("durations.csv", 41),
+        *((f"records.{suffix}", 8) for suffix in ("json", "arff", "zip")),
+    ],
+)
+def test_detect_ranks_the_odd_row_of_an_export_first(cli, name, row):
+    assert cli("detect", EXPORTS / name, "-o", "out.csv").code == 0
+    assert pl.read_csv("out.csv")["score"].arg_max() == row - 1
+
+
+def test_detect_takes_neither_a_stock_number_for_a_date_nor_a_filler_for_usual(cli):
+    assert "date" not in cli("detect", EXPORTS / "stock_number.csv").out
+    done = cli("detect", EXPORTS / "logger_sentinel.csv")
+    assert "-7999" in done.err and "7,999" not in done.out
