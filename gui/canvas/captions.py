@@ -55,5 +55,5 @@ def _settings(step: PlannedStep, tried: Mapping[str, str]) -> Iterator[str]:
             yield f"{label} = {spelled(value)}"
         elif not (name == "method" and any(other.startswith(method) for other in names)):
             words = choice_text(value, parameter.help) if parameter.choices else value
-            speaks_for_itself = name in _DEFINING or " " in value  # as a condition does
+            speaks_for_itself = name in (*_DEFINING, "condition")
             yield words if speaks_for_itself else f"{label} = {words}"

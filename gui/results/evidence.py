@@ -1,6 +1,7 @@
 """A row's record beside the ordinary rows of its table. This runs off the GUI thread."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -102,7 +103,36 @@ class Evidence(NamedTuple):
         return cls(row, entries, near, usual[1])
 
 
-def host_clusters(result: Table) -> pl.Series | None:
+class Setting(NamedTuple):
+    """What the rows of a result are set among. It is worked out once, for all of them."""
+
+    table: Table
+    hosts: pl.Series | None
+    places: pl.Series | None
+    """Where the result's rows are in `table`, if that is another."""
+
+    @classmethod
+    def of(cls, result: Table) -> "Setting":
+        """Alerts that were filtered from a day's rows are set among that whole day."""
+        origin, places = result.origin, None
+        whole = origin.batches[0].scored if origin and len(origin.batches) == 1 else None
+        if (
+            origin
+            and whole is not None
+            and not origin.row_places().has_nulls()
+            and not _ordinary(result).any()
+        ):
+            result, places = whole.with_origin(replace(origin, places=None)), origin.places
+        return cls(result.shown(), _host_clusters(result), places)
+
+    def evidence(self, row: int, causes: Sequence[Cause]) -> Evidence:
+        if self.places is None:
+            return Evidence.of(self.table, row, causes, self.hosts)
+        found = Evidence.of(self.table, self.places[row], causes, self.hosts)
+        return found._replace(row=row, neighbours=[])  # which the result does not hold
+
+
+def _host_clusters(result: Table) -> pl.Series | None:
     """If a cluster-based detector gave the scores. New rows have no column that says this."""
     model = result.origin and result.origin.model
     if not isinstance(model, HostedModel):

@@ -1,10 +1,8 @@
 """Why the current row scored as it did: its whole record, each value among those of its peers."""
 
-from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
-import polars as pl
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
@@ -24,11 +22,11 @@ from oddflow.gui.kit import theme, widgets
 from oddflow.gui.kit.theme import faded
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.charts.columns import holding
-from oddflow.gui.results.evidence import Entry, Evidence, Share, Spread, host_clusters
+from oddflow.gui.results.evidence import Entry, Evidence, Setting, Share, Spread
 from oddflow.gui.results.link import Link, LinkedView
 from oddflow.gui.results.parts import Line, bar, stack, write
 from oddflow.operators.scoring.reasons import Cause
-from oddflow.operators.scoring.wording import percent, readable, verbatim
+from oddflow.operators.scoring.wording import contrasted, percent, readable, verbatim
 
 _MARGIN, _GAP = 10, 12
 _LEAST_SHAPE = 110
@@ -160,15 +158,19 @@ class Record(QWidget):
             share = f"{percent(cause.share)} of the score"
             write(painter, second, share, colours.muted, _RIGHT)
             second.adjust(0, 0, -self.fontMetrics().horizontalAdvance(share) - _GAP, 0)
-            write(painter, second, _contrast(entry), colours.text)
+            write(painter, second, _contrast(cause), colours.text)
         font = self.font()
         font.setWeight(QFont.Weight.DemiBold if cause else QFont.Weight.Normal)
         painter.setFont(font)
-        write(painter, cells[0], entry.column, colours.text if cause else colours.muted)
-        write(painter, cells[1], entry.value, ink, _RIGHT)
+        name, value = cells[:2]
+        if cause and entry.shape is None and not any(entry.neighbours):  # such as a broken rule
+            value = value.translated(cells[-1].right() - value.right(), 0)
+            name = name.adjusted(0, 0, value.left() - name.right() - _GAP, 0)
+        write(painter, name, entry.column, colours.text if cause else colours.muted)
+        write(painter, value, entry.value, ink, _RIGHT)
         painter.setFont(self.font())
-        for area, value in zip(cells[3:], entry.neighbours, strict=False):
-            write(painter, area, value, colours.text if cause else colours.muted, _RIGHT)
+        for area, theirs in zip(cells[3:], entry.neighbours, strict=False):
+            write(painter, area, theirs, colours.text if cause else colours.muted, _RIGHT)
         if isinstance(entry.shape, Spread):
             if cells[2].height() >= self._line + self.fontMetrics().height():
                 shape.setBottom(shape.bottom() - self.fontMetrics().height() + 2)
@@ -239,11 +241,24 @@ def _small(font: QFont) -> QFont:
     return font
 
 
-def _contrast(entry: Entry) -> str:
-    """Such as "Usually 5.6". The line above has the value."""
-    assert entry.cause
-    said = entry.cause.contrast.partition(", ")[2]
-    return widgets.sentence(entry.cause.comparison or said)
+def _contrast(cause: Cause) -> str:
+    """Such as "usually 5.6 on a Monday". The line above has the value."""
+    value, usual = contrasted(cause.value, cause.usual)
+    if cause.comparison or usual in ("", value):
+        return cause.comparison or ""
+    return f"usually {usual} {cause.occasion or ''}"
+
+
+def _whom(evidence: Evidence) -> str:
+    if not any(entry.shape for entry in evidence.entries):
+        return "This table has no ordinary rows to compare with. An earlier step may have."
+    first, nearest = (
+        evidence.entries[0],
+        " The nearest are on the right." * bool(evidence.neighbours),
+    )
+    if first.peers not in ("", evidence.peers):
+        return f"{first.column} among {first.peers}; the rest among {evidence.peers}."
+    return f"Among {evidence.peers}.{nearest}"
 
 
 def _told(entry: Entry) -> str:
@@ -268,7 +283,7 @@ class EvidenceView(LinkedView):
     def __init__(self, link: Link) -> None:
         super().__init__(link)
         self.subject, self.verdict = Line(kind="heading"), Line()
-        self.peers, self.record = Line(kind="muted"), Record()
+        self.peers, self.record = widgets.label(kind="muted"), Record()
         self.message = widgets.label(kind="muted")
         self.message.setContentsMargins(_MARGIN, 4, _MARGIN, 0)
         self._scroll = widgets.scrolling(self.record)
@@ -282,7 +297,7 @@ class EvidenceView(LinkedView):
 
     def show_table(self) -> None:
         self._worker.abandon()
-        self._hosts = cache(partial(host_clusters, self.link.result))
+        self._setting = cache(partial(Setting.of, self.link.result))
         self._show(None)
 
     def show_selection(self) -> None:
@@ -296,9 +311,8 @@ class EvidenceView(LinkedView):
             self._show(None)
         elif link.causes or link.excuse:
             # Reasons are in the user's own units, whichever values the grid shows.
-            self._worker.start(
-                partial(_gathered, link.result, link.current, link.causes, self._hosts)
-            )
+            setting, row, causes = self._setting, link.current, link.causes
+            self._worker.start(lambda: setting().evidence(row, causes))
 
     def _list_alike(self, column: str) -> None:
         table = self.link.table
@@ -314,7 +328,7 @@ class EvidenceView(LinkedView):
             for line in (self.subject, self.verdict, self.peers):
                 line.clear()
             return
-        row, first = evidence.row, next(iter(evidence.entries), None)
+        row = evidence.row
         score, flag, name = (
             None if (column := table.result(role)) is None else column[row]
             for role in ("score", "outlier", "id")
@@ -328,15 +342,6 @@ class EvidenceView(LinkedView):
             "has no score" if score is None else f"scores {readable(score)}{state}",
             "error" if flag else "muted",
         )
-        if first and first.peers not in ("", evidence.peers):
-            self.peers.say(f"{first.column} among {first.peers}; the rest among {evidence.peers}.")
-        else:
-            self.peers.say(f"Among {evidence.peers}. The nearest are on the right.")
+        self.peers.setText(_whom(evidence))
         self.setAccessibleDescription("; ".join(cause.phrase for cause in self.link.causes))
         self._scroll.ensureVisible(0, 0)
-
-
-def _gathered(
-    result: Table, row: int, causes: list[Cause], hosts: Callable[[], pl.Series | None]
-) -> Evidence:
-    return Evidence.of(result.shown(), row, causes, hosts())

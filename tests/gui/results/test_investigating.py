@@ -118,10 +118,14 @@ steps:
     method: manual
     manual_threshold: 6
   apply: {op: apply_model, in: {exa: read.exa, mod: flag.mod}}
+  alerts: {op: filter_examples, in: {exa: apply.exa}, condition: outlier}
 """
     bench = make_bench(frame=pl.DataFrame({"load": load, "heat": heat}), process=process)
     evidence = bench.chart("Why", "apply").record.evidence
     assert (evidence.row, evidence.peers) == (3, "39 ordinary rows of cluster_0")
+    evidence = bench.chart("Why", "alerts").record.evidence
+    assert (evidence.row, evidence.peers) == (0, "39 ordinary rows of cluster_0")
+    assert evidence.entries[0].value == "18"
 
 
 def test_a_kind_of_outlier_is_a_filter_until_it_is_clicked_again(bench):
