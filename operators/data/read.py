@@ -48,7 +48,7 @@ def _written(file: Path) -> tuple[int, int] | None:
 
 
 class Read(Operator, key="read", family="data"):
-    """Read a table from CSV, TSV, JSON Lines, Parquet or xlsx files.
+    """Read a table from CSV or other text, a workbook, Parquet, JSON or ARFF.
 
     Titles above the header, units, empty rows and totals are left out with a notice. Where a file
     could be read in two ways, Read stops and names the parameter that settles it.
