@@ -7,9 +7,6 @@ from pathlib import Path
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, listed
 from oddflow.operators.files.parts import FORMATS
-from oddflow.processes.first_look import first_look
-from oddflow.processes.quickstart import process_text
-from oddflow.processes.triage import Triage, triage
 
 PROCESS_SUFFIXES = (".yaml", ".yml")
 OPENED_SUFFIXES = (*PROCESS_SUFFIXES, ".rmp")
@@ -46,6 +43,11 @@ def _converted(file: Path) -> NewProcess:
 
 
 def _automatic(file: Path, given: Mapping[str, object] | None = None) -> NewProcess:
+    # Only now, as the readers would add a tenth to the editor's start.
+    from oddflow.processes.first_look import first_look
+    from oddflow.processes.quickstart import process_text
+    from oddflow.processes.triage import Triage, triage
+
     given = given or {}
     try:
         with parallel.working():

@@ -16,7 +16,6 @@ from oddflow.gui.kit.widgets import label, panel, plain, set_kind, tooltip
 from oddflow.gui.results.export import MODEL_FORMATS, PICTURE_FORMATS, TABLE_FORMATS, Exporter
 from oddflow.gui.results.loader import ViewLoader
 from oddflow.gui.results.parts import Line, bar, stack
-from oddflow.gui.results.pinned import can_pin
 from oddflow.gui.state.document import Document
 
 if TYPE_CHECKING:
@@ -213,7 +212,8 @@ class ResultsPanel(QWidget):
         self.open_report.setVisible(self._report is not None)
         self.open_folder.setVisible(self._written is not None)
         self.open_folder.setToolTip(tooltip(f'Open the folder of "{self._written}"'))
-        self.pin.setVisible(can_pin(value) or self._pinned is not None)
+        can_pin = self.viewer is not None and self.viewer.can_pin(value)
+        self.pin.setVisible(can_pin or self._pinned is not None)
         if self._pinned is None:
             self.pin.setText("Pin")
             self.pin.setToolTip("Keep this result, to compare the next run or another step with it")

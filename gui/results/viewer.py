@@ -31,6 +31,7 @@ class Viewer(QStackedWidget):
     step_changed = Signal(object)
     """The path of a step that was added or changed from here, whose result is to be shown."""
     refused = Signal(str, str)
+    can_pin = staticmethod(can_pin)
     summary_changed = Signal(str)
 
     def __init__(self, document: Document, parent: QWidget) -> None:
