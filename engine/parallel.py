@@ -8,13 +8,13 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from functools import cache, partial
+from itertools import chain, islice
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from oddflow.engine.errors import Cancelled
 
@@ -25,7 +25,15 @@ PROCESSORS = (
     len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
 _LOOKAHEAD = 2
+_MOST_TASKS = 64
 _PATIENCE_SECONDS = 0.05
+
+
+class Cluster(Protocol):
+    """Somewhere else to do work. `work` and the items must be picklable."""
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in the order of `items`. Calls `checkpoint` while it waits."""
 
 
 class _Terms(NamedTuple):
@@ -34,6 +42,7 @@ class _Terms(NamedTuple):
 
 
 _terms = ContextVar("terms", default=_Terms())  # noqa: B039 - frozen
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 
 @contextmanager
@@ -110,6 +119,33 @@ def each(
     for helper in started:
         helper.result()
     return results
+
+
+@contextmanager
+def using(cluster: Cluster | None) -> Iterator[None]:
+    """Let `anywhere` send its work there."""
+    token = _cluster.set(cluster)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+
+
+def anywhere(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`each`, on the run's cluster if it has one. So `work` must be picklable and change nothing,
+    and it should cost far more than sending an item does."""
+    cluster = _cluster.get()
+    if cluster is None or len(items) < 2:
+        return each(work, items)
+    return list(in_bundles(cluster, work, items))
+
+
+def in_bundles(
+    cluster: Cluster, work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
+    """`cluster.map` with several items to a task, since a task costs more than a small item."""
+    bundles = (items[some] for some in spans(len(items), len(items) // _MOST_TASKS + 1))
+    return chain.from_iterable(cluster.map(partial(each, work), bundles))
 
 
 def ahead(

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from oddflow.engine import parallel
 from oddflow.engine.checking.check import check_in
@@ -32,25 +32,13 @@ from oddflow.engine.storage.safe_write import ensure_writable
 from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_MOST_TASKS = 128  # a task costs Dask more than a small group costs us
-
-
-class Cluster(Protocol):
-    """Somewhere else to do work. `work` and the items must be picklable."""
-
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Results in the order of `items`. Calls `parallel.checkpoint` while it waits."""
-
 
 @dataclass(frozen=True)
 class Runner:
     listener: Callable[[Event], None] = lambda _: None
     cache: Cache | None = None
     """Without one, a result is freed after its last reader."""
-    cluster: Cluster | None = None
+    cluster: parallel.Cluster | None = None
     stop: threading.Event = field(default_factory=threading.Event)
     """Set it, from any thread, and the run raises `Cancelled`."""
     surveys: bool = False
@@ -70,7 +58,7 @@ class Runner:
         Files and tables change together at the end, or with the caller's own `committing` block.
         Without a cache, row-wise chains whose tables nobody keeps run last, in batches.
         """
-        with committing():
+        with committing(), parallel.using(self.cluster):
             outputs = self._run(plan, targets, inputs or {}, keep_outputs)
             self._checkpoint()
         return outputs
@@ -142,9 +130,7 @@ class Runner:
         if self.cluster and len(jobs) > 1 and not stays_here:
             # A worker has another working directory, and might find another file there.
             work = _BodyWork(body.process, replace(body.scope, folder=body.scope.folder.absolute()))
-            tasks = parallel.spans(len(jobs), len(jobs) // _MOST_TASKS + 1)
-            done_elsewhere = self.cluster.map(work.elsewhere, (jobs[some] for some in tasks))
-            finished = (each for several in done_elsewhere for each in several)
+            finished = parallel.in_bundles(self.cluster, work.elsewhere, jobs)
         else:
             work = _BodyWork(body.process, body.scope)
             shares_inputs = len(jobs) > 1 and jobs[0].inputs is jobs[1].inputs
@@ -230,13 +216,10 @@ class _BodyWork:
             checked = self._checked = None if job.settings else specs, plan
         return checked[1]
 
-    def elsewhere(self, jobs: Sequence[Job]) -> list[tuple[Outcome, list[Remarked]]]:
-        def finished(job: Job) -> tuple[Outcome, list[Remarked]]:
-            events: list[Any] = []
-            outcome = self.here(job, Runner(events.append))
-            return outcome, [event for event in events if isinstance(event, Remarked)]
-
-        return list(map(finished, jobs))
+    def elsewhere(self, job: Job) -> tuple[Outcome, list[Remarked]]:
+        events: list[Any] = []
+        outcome = self.here(job, Runner(events.append))
+        return outcome, [event for event in events if isinstance(event, Remarked)]
 
 
 def _ensure_ready(steps: Sequence[PlannedStep], values: Mapping[Source, Value]) -> None:

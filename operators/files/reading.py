@@ -145,11 +145,11 @@ class Reading:
         for frame, _ in _reported(small or self._stream.frames(), ctx):
             if frame.schema != (schema := schema or frame.schema):
                 raise changed(self._path)  # it grew by rows that the first pass never saw
-            for piece in frame.iter_slices(BATCH_ROWS // 2):
+            for piece in frame.iter_slices(BATCH_ROWS):
                 held.append(piece)
                 rows, size = rows + piece.height, size + piece.estimated_size()
-                if rows >= BATCH_ROWS or size >= _BATCH_BYTES:
-                    yield pl.concat(held)
+                if rows >= BATCH_ROWS // 2 or size >= _BATCH_BYTES:
+                    yield pl.concat(held, rechunk=True)  # or each step would copy its numbers
                     held, rows, size = [], 0, 0
         if held:
             yield pl.concat(held)

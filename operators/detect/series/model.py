@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self
+from functools import cached_property, partial
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,7 @@ from oddflow.operators.maths.series import accounts
 from oddflow.operators.maths.series.alarms import LEAST_THRESHOLD, following_thresholds
 from oddflow.operators.maths.series.learning import LEAST_ROWS
 from oddflow.operators.maths.series.norms import Norms
+from oddflow.operators.maths.series.rows import Series
 from oddflow.operators.maths.series.tracks import HEAD, Track, Visit, carried_on, trained
 from oddflow.operators.maths.series.views import Views
 
@@ -34,6 +35,21 @@ _TOO_SHORT = (
     f"{{count}} of a series with fewer than {LEAST_ROWS} rows to learn from{{subject}}: kept with "
     "an empty score."
 )
+
+
+class _Job(NamedTuple):
+    track: Track
+    series: Series
+    visit: Visit | None
+
+
+def _in_hindsight(job: _Job) -> tuple[Track, Floats, Floats]:
+    scores = trained(job.series, job.visit)[1]
+    return job.track, scores, np.full(len(scores), np.nan)
+
+
+def _carried_on(least_threshold: float, job: _Job) -> tuple[Track, Floats, Floats]:
+    return carried_on(job.track, job.series, least_threshold, job.visit)
 
 
 class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
@@ -63,12 +79,11 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
         )
         layout, scores = _layout(table, groups, time, ctx), np.full(len(table), np.nan)
         columns = table.points(basis.names).columns
-
-        def train(number: int) -> Track:
-            track, scores[layout.rows[number]] = trained(layout.series(number, columns))
-            return track
-
-        tracks = parallel.each(train, range(len(layout.keys)))
+        each = [layout.series(number, columns) for number in range(len(layout.keys))]
+        tracks = []
+        for rows, (track, own) in zip(layout.rows, parallel.anywhere(trained, each), strict=True):
+            tracks.append(track)
+            scores[rows] = own
         if not any(track.norms.any() for track in tracks):
             advice = f"Check that {listed(groups.names)} should have the role `group`."
             raise OddflowError(
@@ -228,18 +243,22 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
         numbers = list(range(len(layout.keys)) if visits is None else visits)
         keys = [layout.keys[number] for number in numbers]
 
-        def work(job: tuple[int, Track]) -> Track:
-            number, track = job
-            rows, visit = layout.rows[number], visits[number] if visits else None
-            if is_training:
-                _, scores[rows] = trained(layout.series(number, columns), visit)
-                return track
-            series, least = layout.series(number, columns, track.length), self.threshold or 0.0
-            track, scores[rows], thresholds[rows] = carried_on(track, series, least, visit)
-            return track
-
-        after = parallel.each(work, list(zip(numbers, tracks.of(keys), strict=True)))
-        return scores, thresholds, dict(zip(keys, after, strict=True))
+        jobs = [
+            _Job(
+                track,
+                layout.series(number, columns, 0 if is_training else track.length),
+                visits[number] if visits else None,
+            )
+            for number, track in zip(numbers, tracks.of(keys), strict=True)
+        ]
+        work = _in_hindsight if is_training else partial(_carried_on, self.threshold or 0.0)
+        after = {}
+        # A visit fills the caller's arrays, so it must stay in this process.
+        done = parallel.each(work, jobs) if visits else parallel.anywhere(work, jobs)
+        for number, key, found in zip(numbers, keys, done, strict=True):
+            rows = layout.rows[number]
+            after[key], scores[rows], thresholds[rows] = found
+        return scores, thresholds, after
 
     def _prepared(self, table: Table, ctx: Context) -> tuple[Table, Layout]:
         for basis in (self.groups, self.time, self.basis):

@@ -78,6 +78,31 @@ def test_loops_on_a_cluster_equal_the_local_run(cluster, process, readings, cli)
         assert Path("there", name).read_text() == Path("here", name).read_text()
 
 
+def test_series_are_learned_and_carried_on_by_the_workers(cluster, process, cli):
+    hour, host = np.divmod(np.arange(900), 3)
+    load = np.sin(hour / 4) + host + np.random.default_rng(0).normal(0, 0.1, 900)
+    rows = pl.DataFrame({"hour": hour, "host": host, "load": load})
+    rows.head(600).write_parquet("old.parquet")
+    rows.tail(300).write_parquet("new.parquet")
+    file = process("""
+        steps:
+          old: {op: read, path: old.parquet, roles: {hour: time, host: group}}
+          detect: {op: detect_outlier_time_series, in: {exa: old.exa}}
+          new: {op: read, path: new.parquet}
+          scored: {op: apply_model, in: {exa: new.exa, mod: detect.mod}}
+        outputs: {learned: detect.exa, scored: scored.exa}
+    """)
+    assert cli("run", file, "--out", "here").code == 0
+    with (
+        distributed.Client(cluster, set_as_default=False) as client,
+        distributed.get_task_stream(client) as tasks,
+    ):
+        assert cli("run", file, "--out", "there", "--dask", cluster.scheduler_address).code == 0
+    assert len(tasks.data) >= 6
+    for name in ("learned.csv", "scored.csv"):
+        assert Path("there", name).read_text() == Path("here", name).read_text()
+
+
 def test_a_body_finds_its_files_though_the_workers_stand_in_another_folder(
     cluster, process, readings, cli
 ):
