@@ -198,11 +198,12 @@ def _shape(
     if column.role in ("id", "time") or column.kind == "other" or not len(peers):
         return None
     own, others = values.slice(row, 1), values.gather(peers)
-    if column.kind in ("text", "boolean") or column.role in _CATEGORIES or own.has_nulls():
+    is_category = column.kind in ("text", "boolean") or column.role in _CATEGORIES
+    if is_category or own.has_nulls() or others.min() == others.max():
         unlike = others.filter(others.ne_missing(own)).alias("value")
         counts = unlike.value_counts().sort("count", "value", descending=[True, False])
         commonest = [(_written(value), n) for value, n in counts.head(_MOST_CATEGORIES).rows()]
-        if column.kind in ("number", "date") and column.role not in _CATEGORIES:
+        if own.has_nulls() and not is_category:
             commonest = [("not blank", len(unlike))]
         return Share(len(peers) - len(unlike), len(peers), commonest)
     known, value = without_gaps(numbers_of(others)), float(numbers_of(own)[0])

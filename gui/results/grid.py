@@ -286,6 +286,18 @@ class Grid(QTableView):
             edge = held[max(held)].right()
             painter.fillRect(QRect(edge, 0, 1, option.rect.bottom()), colours.border)
 
+    def updateGeometries(self) -> None:
+        """Scrolling ends at a column's edge: what is left of a cut number reads as another."""
+        bar, heading = self.horizontalScrollBar(), self.horizontalHeader()
+        across = bar.value()
+        super().updateGeometries()
+        if bar.maximum() and isinstance(heading, _Heading):
+            held = sum(map(self.columnWidth, heading.staying()))
+            cut = heading.logicalIndexAt(bar.maximum() + held - 1 - heading.offset())
+            if 0 <= cut < heading.count() - 1:
+                bar.setMaximum(heading.sectionPosition(cut + 1) - held)
+                bar.setValue(across)
+
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         super().scrollContentsBy(dx, dy)
         if dx:  # Qt has shifted the held columns' pixels along with the rest
@@ -337,10 +349,12 @@ class Grid(QTableView):
 
 
 def _halves(name: str) -> tuple[str, str] | None:
-    """Cut between two words, as near to the middle as can be."""
+    """Cut between two words, if that can be done near the middle."""
     cuts = (found.end() for found in re.finditer(r"[ _](?=.)", name))
     cut = min(cuts, key=lambda at: abs(2 * at - len(name)), default=None)
-    return (name[:cut].rstrip(), name[cut:]) if cut else None
+    if cut is None or min(cut, len(name) - cut) < len(name) / 4:
+        return None
+    return name[:cut].rstrip(), name[cut:]
 
 
 def _pastable(column: pl.Series) -> pl.Series:

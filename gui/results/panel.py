@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _TITLE_ROOM = 240
 _ARROW_WIDTH = 40
+_PINNED = "Now run again, or select another step."
 _INVITATION = "Run the process (F5), or select a step to see what it gave."
 
 
@@ -214,6 +215,8 @@ class ResultsPanel(QWidget):
         self.open_folder.setToolTip(tooltip(f'Open the folder of "{self._written}"'))
         can_pin = self.viewer is not None and self.viewer.can_pin(value)
         self.pin.setVisible(can_pin or self._pinned is not None)
+        if value is not self._pinned and self.news.text() == _PINNED:
+            self.news.clear()
         if self._pinned is None:
             self.pin.setText("Pin")
             self.pin.setToolTip("Keep this result, to compare the next run or another step with it")
@@ -223,7 +226,7 @@ class ResultsPanel(QWidget):
         self._pinned = self._document.result(self.step, self.port) if pinned else None
         self.pin.setText("Pinned")
         self.pin.setToolTip(tooltip(f'Results are compared with that of "{self.step[-1]}".'))
-        self._tell("Now run again, or select another step." if pinned else "", "muted")
+        self._tell(_PINNED if pinned else "", "muted")
 
     def _open_report(self) -> None:
         assert self._report

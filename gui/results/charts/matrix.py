@@ -12,7 +12,7 @@ from oddflow.gui.kit import theme, widgets
 from oddflow.gui.results.parts import write
 
 _MARGIN = 10
-_WIDEST, _TALLEST = 110, 56
+_WIDEST, _TALLEST = 160, 100
 _CENTRE = Qt.AlignmentFlag.AlignHCenter
 
 

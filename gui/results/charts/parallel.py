@@ -92,7 +92,7 @@ class _Drawing(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for heights, ink, width in (
                 (y[:first_odd], faded(colours.categories[0], 0.2 if first_odd > 40 else 0.6), 1),
-                (y[first_odd : first_odd + lines.odd], faded(colours.error, 0.6), 1),
+                (y[first_odd : first_odd + lines.odd], faded(colours.error, 0.9), 1),
                 (y[first_odd + lines.odd :], colours.text, 2),
             ):
                 _paint_lines(painter, x, heights, ink, width)

@@ -89,6 +89,8 @@ def test_the_id_and_the_score_stay_at_the_edge_and_still_sort(make_bench, engine
     bench = make_bench(frame=pl.DataFrame(more).hstack(engines))
     grid = bench.show("flag").grid
     assert grid.columnViewportPosition(grid.cells.score_column) < 0
+    starts = map(grid.columnViewportPosition, range(grid.cells.columnCount()))
+    assert grid.columnWidth(0) + grid.columnWidth(1) in starts  # no column is cut in half
     for name, x in (("score", grid.columnWidth(0) + 20), ("serial", 20)):
         grid.horizontalScrollBar().setValue(400)
         bench.click(grid.horizontalHeader().viewport(), QPoint(x, 10))
