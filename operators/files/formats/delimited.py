@@ -119,7 +119,7 @@ class Delimited(CellSource):
             1 for _ in takewhile(self.unnamed.__contains__, self._layout.names[::-1])
         )
         widths = [
-            len(r.cells) for r in rows[:-1] if self._layout.has_values(r) and not _is_comment(r)
+            len(r.cells) for r in rows[:-1] if self._layout.has_values(r) and not self._is_note(r)
         ]
         short = [fields for fields in widths if fields < needed]
         # Between spaces, an empty field in the middle of a row would not show either.
@@ -269,7 +269,7 @@ class Delimited(CellSource):
         self.skip_empty(skipped)
         if width == 1:  # as a spreadsheet saves a blank cell
             self.valueless_count += 0 if is_end else len(skipped)
-        comments = [row.line for row in rows if _is_comment(row) and not self._fits(row)]
+        comments = [row.line for row in rows if self._is_note(row)]
         self._comments += comments
         left_out = empty.union(comments)
         rows = [row for row in rows if row.line not in left_out]
@@ -279,10 +279,15 @@ class Delimited(CellSource):
         lines = pl.Series([row.line for row in rows], dtype=pl.Int64)
         return Block(pl.DataFrame(columns), lines, done)
 
-    def _fits(self, row: Row) -> bool:
-        """Whether a row that starts like a comment is data after all."""
-        is_prose = row.cell(0).startswith("# ") and not self._layout.has_values(row)
-        return len(row.cells) == len(self._layout.names) and not is_prose
+    def _is_note(self, row: Row) -> bool:
+        """A comment or a ruled line. A row of data may start with # too."""
+        first = row.cell(0)
+        if not (_COMMENT.match(first) or (row.filled == 1 and _RULER.fullmatch(first))):
+            return False
+        is_prose, has_values = first.startswith(("# ", "##")), self._layout.has_values(row)
+        if len(row.cells) == len(self._layout.names):
+            return is_prose and not has_values
+        return is_prose or not has_values
 
     def _fitted(self, row: Row) -> list[str]:
         """A row of another length, if all it lacks is trailing separators, or that is a habit."""
@@ -333,10 +338,6 @@ class Delimited(CellSource):
 
 def _stripped(row: Row) -> Row:
     return Row(row.line, list(map(str.strip, row.cells)))
-
-
-def _is_comment(row: Row) -> bool:
-    return bool(_COMMENT.match(row.cell(0)) or (row.filled == 1 and _RULER.fullmatch(row.cell(0))))
 
 
 def _is_blank(row: Row) -> bool:

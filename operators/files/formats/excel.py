@@ -15,6 +15,7 @@ from oddflow.operators.files.options import Kind, matches
 
 _FIRST_BLOCK = 2000
 _BLOCK = 100_000
+_RECALCULATE = "Recalculate and save the workbook in a spreadsheet program."
 
 
 class Excel(CellSource):
@@ -44,6 +45,8 @@ class Excel(CellSource):
         cells, lines = cells.head(rows), lines.head(rows)
         self.kinds = {n: "number" for n, at in self._letters.items() if at in sheet.durations}
         self._tell_of(sheet.markup, lines)
+        if sheet.markup.uncalculated and not any(column.count() for column in cells):
+            raise self.refusal(None, f"its formulas were never calculated. {_RECALCULATE}")
         start, size = 0, _FIRST_BLOCK
         while start < cells.height:
             parallel.checkpoint()
@@ -64,7 +67,7 @@ class Excel(CellSource):
         if blank := [f"{letter}{row}" for letter, rows in formulas for row in rows]:
             self.notices.append(
                 f"{counted(len(blank), 'formula')} never calculated, so read as blank: "
-                f"{listed(blank, 5)}. Recalculate and save the workbook in a spreadsheet program."
+                f"{listed(blank, 5)}. {_RECALCULATE}"
             )
         spans = [(at, span) for at in names for span in markup.merged.get(at, ())]
         if merged := [f"{at}{first}:{at}{last}" for at, (first, last) in spans if first in read]:

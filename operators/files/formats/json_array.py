@@ -64,7 +64,7 @@ def _flat(record: Any, depth: int = 0) -> Any:
     """With the values of inner objects as columns such as "size.width"."""
     if not isinstance(record, dict) or dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict) and depth < _DEEPEST:
             inner = {f"{key}.{name}": item for name, item in _flat(value, depth + 1).items()}

@@ -64,7 +64,11 @@ def find_separator(head: str) -> str:
             return spacing
     if not likely:
         # Times have colons too, but not in their name.
-        rare = (mark for mark in _RARE if mark in lines[0] and not lines[0][0].isdigit())
+        rare = (
+            mark
+            for mark in _RARE
+            if not lines[0][:1].isdigit() and any(map(is_number, lines[-1].split(mark)))
+        )
         return _spacing(lines) or next((m for m in rare if _splits_evenly(lines, m)), ",")
     if len(likely) == 1:
         return likely[0]

@@ -269,3 +269,7 @@ def test_an_empty_cell_among_aligned_columns_is_placed_by_its_position(files, sm
     content = content.replace(" 103 ", " " * 5).replace(" 390 ", " " * 5)
     expected = [(name, None if a in (103, 390) else a, b) for name, a, b in PARTS]
     assert files.read(content).frame.rows() == expected
+
+
+def test_short_rows_that_start_with_a_hash_are_data(files):
+    assert files.read("tag,n,remark\n#fun,1,a\n#joy,2\n#sun,3\n#run,4,b\n")["n"] == [1, 2, 3, 4]

@@ -277,3 +277,7 @@ def test_merged_and_hidden_cells_are_known_in_other_workbooks_too(files, name, s
 def test_json_lines_may_have_the_constants_that_python_writes(files):
     lines = (json.dumps({"k": 1, "v": float(value)}) for value in ("1.5", "nan", "-inf"))
     assert files.read(files.save("\n".join(lines), "data.jsonl"))["v"] == [1.5, None, float("-inf")]
+
+
+def test_a_sheet_of_nothing_but_uncalculated_formulas_says_why_it_is_empty(files):
+    assert "never calculated" in str(files.refusal(files.sheets(data=[["a"], ["=1+1"], ["=2+2"]])))
