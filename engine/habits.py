@@ -31,8 +31,16 @@ class Standstill(NamedTuple):
         rows = len(repeats) + 1
         if not np.count_nonzero(repeats):
             return cls(rows, 1, 1, 1, first, last)
-        lengths = np.diff(np.concatenate([[-1], np.flatnonzero(~repeats), [rows - 1]]))
-        return cls(rows, int(lengths.max()), int(lengths[0]), int(lengths[-1]), first, last)
+        # Where runs start and stop are few places, whether repeats are rare or the rule.
+        padded = np.concatenate([[False], repeats, [False]])
+        starts, stops = np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).T
+        lengths = stops - starts + 1
+        leading, trailing = lengths[0] if repeats[0] else 1, lengths[-1] if repeats[-1] else 1
+        return cls(rows, int(lengths.max()), int(leading), int(trailing), first, last)
+
+    @classmethod
+    def among(cls, values: Floats) -> Self:
+        return cls.of(values[1:] == values[:-1], values.item(0), values.item(-1))
 
     def then(self, later: "Standstill") -> "Standstill":
         joined = self.trailing + later.leading if self.last == later.first else 0
@@ -44,21 +52,6 @@ class Standstill(NamedTuple):
             self.first,
             later.last,
         )
-
-
-def standstills(columns: list[Floats], moving: Bools) -> list[Standstill]:
-    """One for each column, and last one for the `moving` columns together. There are rows."""
-    together = np.full(len(columns[0]) - 1 if columns else 0, moving.any())
-    found = []
-    for values, counts in zip(columns, moving.tolist(), strict=True):
-        repeats = values[1:] == values[:-1]
-        found.append(Standstill.of(repeats, values[0].item(), values[-1].item()))
-        if counts:
-            together &= repeats
-    kept = [each for each, counts in zip(found, moving, strict=True) if counts]
-    # A list is equal to one that holds the very same NaN, and a blank is no standstill.
-    ends = ([each.first + 0 for each in kept], [each.last + 0 for each in kept])
-    return [*found, Standstill.of(together, *ends)]
 
 
 def different_rows(columns: Floats) -> int:

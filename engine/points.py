@@ -34,6 +34,13 @@ def each_column(work: Callable[[Item], Result], columns: Iterable[Item], rows: i
     return parallel.each(work, columns, worth_threads=rows >= _LEAST_SHARED_ROWS)
 
 
+def glimpsed_rows(rows: int) -> Ints:
+    """All of a few rows, or else a sample that is the same every time."""
+    if rows <= _GLIMPSE_ROWS:
+        return np.arange(rows)
+    return np.random.default_rng(0).integers(rows, size=_GLIMPSE_ROWS)
+
+
 class Points:
     """n rows of d read-only float64 columns. Every matrix made from them is (d, rows).
 
@@ -93,9 +100,7 @@ class Points:
     @cached_property
     def glimpse(self) -> Floats:
         """A read-only sample that is the same every time: (d, rows), each column sorted."""
-        few = self.n <= _GLIMPSE_ROWS
-        rows = slice(None) if few else np.random.default_rng(0).integers(self.n, size=_GLIMPSE_ROWS)
-        sample = self.matrix(rows)
+        sample = self.matrix(glimpsed_rows(self.n))
         sample.sort()
         sample.flags.writeable = False
         return sample

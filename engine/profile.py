@@ -9,7 +9,8 @@ import polars as pl
 
 from oddflow.engine import habits
 from oddflow.engine.categories import Categories
-from oddflow.engine.points import LARGEST, Bools, Floats, Ints, Points
+from oddflow.engine.chunked import Chunked
+from oddflow.engine.points import LARGEST, Bools, Floats, Ints, glimpsed_rows
 from oddflow.engine.raw_rows import RawRows
 from oddflow.engine.record import Record, Shape
 
@@ -86,16 +87,17 @@ class Profile(Record, kind="profile"):
 
     @classmethod
     def of(cls, raw: RawRows, scores: Floats, flagged: int) -> Self:
-        columns = [*raw.numbers.values(), scores]
-        blanks, quantiles = _described(Points(columns))
+        standstills = [own.longest for own in raw.standstills]  # first: they bring the extremes
+        columns = [*raw.numbers.values(), Chunked([scores])]
+        extremes = np.vstack([raw.extremes.T, [scores.min(), scores.max()]])
+        blanks, quantiles = _described(columns, extremes, raw.length)
         places = habits.sampled_runs(raw.length)
-        sample = np.array([column[places] for column in columns])
+        sample = np.array([column.at(places) for column in columns])
         ranks = habits.ranks(sample, quantiles)
         both = habits.wander(np.concatenate([ranks, abs(ranks - 0.5)]))
         of_level, of_spread = both[: len(ranks)], both[len(ranks) :]
         wander = np.maximum(of_level, of_spread)
         growing = habits.grows(ranks, of_level)[:-1]
-        *each, together = (run.longest for run in habits.standstills(columns[:-1], ~growing))
         moving = sample.reshape(len(columns), -1)[:-1][~growing]
         categories = tuple(
             Categories.of(text.alias(name), _MOST_CATEGORIES) for name, text in raw.texts.items()
@@ -108,8 +110,8 @@ class Profile(Record, kind="profile"):
             quantiles=quantiles[:-1],
             growing=growing,
             wander=wander[:-1],
-            standstills=np.array(each, np.int64),
-            standstill=together,
+            standstills=np.array(standstills, np.int64),
+            standstill=raw.joint_standstill(~growing).longest,
             variety=habits.different_rows(moving) / places.size,
             categories=categories,
             clumping=tuple(_clumping(raw.texts[known.name], known) for known in categories),
@@ -152,18 +154,17 @@ def _far_ends(quantiles: Floats, values: Ints, growing: Bools) -> Floats:
     return far.clip(-LARGEST, LARGEST)
 
 
-def _described(points: Points) -> tuple[Ints, Floats]:
+def _described(columns: list[Chunked], extremes: Floats, rows: int) -> tuple[Ints, Floats]:
     """Each column's number of gaps, and the quantiles of its other values; 0 if it has none."""
-    blanks = np.zeros(points.d, np.int64)
-    if not points.n:
-        return blanks, np.zeros((points.d, QUANTILES))
-    sampled = points.glimpse.shape[1]
-    quantiles = points.glimpse[:, (_SHARES * (sampled - 1)).round().astype(np.int64)]
-    if sampled < points.n:
-        quantiles[:, [0, -1]] = points.map_columns(lambda column: (column.min(), column.max()))
-    for index in (~np.isfinite(quantiles).all(axis=1)).nonzero()[0]:
-        values = points.columns[index][np.isfinite(points.columns[index])]
-        blanks[index], quantiles[index] = points.n - len(values), _described(Points([values]))[1][0]
+    blanks, places = np.zeros(len(columns), np.int64), glimpsed_rows(rows)
+    glimpse = np.sort([column.at(places) for column in columns])
+    quantiles = glimpse[:, (_SHARES * (len(places) - 1)).round().astype(np.int64)]
+    quantiles[:, [0, -1]] = extremes
+    for index in (~np.isfinite(extremes).all(axis=1)).nonzero()[0]:
+        values = columns[index].whole[np.isfinite(columns[index].whole)]
+        blanks[index], quantiles[index], known = rows - len(values), 0, Chunked([values])
+        if len(values):
+            quantiles[index] = _described([known], known.extremes()[None], len(values))[1][0]
     return blanks, quantiles
 
 

@@ -87,7 +87,7 @@ def _gaps(raw: RawRows, profile: Profile | None) -> dict[str, Bools]:
     empty_rows = all_have_gaps and np.logical_and.reduce(list(raw.gaps.values()))
     for name, gaps in raw.gaps.items():
         if profile is None or profile.blanks_by_name.get(name, 1):
-            infinite = name in raw.numbers and np.isinf(raw.numbers[name])
+            infinite = name in raw.numbers and np.isinf(raw.numbers[name].whole)
             gaps = gaps & (infinite | empty_rows)
         if gaps.any():
             found[name] = gaps
@@ -104,7 +104,7 @@ def _past(raw: RawRows, fences: Fences, groups: Ints | int) -> dict[str, Bools]:
         least, most = extremes[name]
         if isinstance(groups, int) and floor <= least and most <= ceiling:
             continue
-        values = raw.numbers[name]
+        values = raw.numbers[name].whole
         past = ((values < floor) | (values > ceiling)) & np.isfinite(values)
         if past.any():
             found[name] = past

@@ -10,7 +10,7 @@ import polars as pl
 
 from oddflow.engine.attendance import Attendance, Attending
 from oddflow.engine.categories import UNSEEN, Categories
-from oddflow.engine.habits import Standstill, standstills
+from oddflow.engine.habits import Standstill
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.profile import Profile
 from oddflow.engine.raw_rows import RawRows
@@ -66,7 +66,7 @@ class Survey:
     sample: Floats
     """(numbers, rows), drawn evenly from all rows and in no order."""
     standstills: list[Standstill]
-    """As `habits.standstills` gives them."""
+    """One for each of the numbers, and last one for those that do not grow, together."""
     texts: dict[str, TextCounts]
     attendance: Attendance | None
 
@@ -76,10 +76,11 @@ class Survey:
         raw = model.raw_rows(scored)
         scores, flags = scored.result("score"), scored.result("outlier")
         assert scores is not None
-        columns = list(raw.numbers.values())
         drawn = np.random.default_rng(0).choice(raw.length, min(raw.length, SAMPLE_ROWS), False)
         growing = set(np.compress(profile.growing, profile.numbers)) if profile else ()
         moving = np.array([name not in growing for name in raw.numbers], bool)
+        has_numbers = raw.length and raw.numbers
+        standstills = [*raw.standstills, raw.joint_standstill(moving)] if has_numbers else []
         return cls(
             profile=profile,
             is_steady=model.is_steady,
@@ -91,8 +92,8 @@ class Survey:
             passed_over=_passed_over(scores, raw, profile),
             gaps=Counter({name: int(gaps.sum()) for name, gaps in raw.gaps.items()}),
             numbers=tuple(raw.numbers),
-            sample=np.reshape([column[drawn] for column in columns], (len(columns), len(drawn))),
-            standstills=standstills(columns, moving) if raw.length and columns else [],
+            sample=raw.at(drawn),
+            standstills=standstills,
             texts={
                 known.name: TextCounts.of(raw.texts[known.name], known)
                 for known in (profile.categories if profile else ())
@@ -141,7 +142,7 @@ def _passed_over(scores: pl.Series, raw: RawRows, profile: Profile | None) -> in
     if not scores.has_nulls():
         return 0
     usual = [
-        np.isnan(raw.numbers[name]) if name in raw.numbers else gaps
+        np.isnan(raw.numbers[name].whole) if name in raw.numbers else gaps
         for name, gaps in raw.gaps.items()
         if profile and profile.blanks_by_name.get(name)
     ]

@@ -18,6 +18,8 @@ from oddflow.engine.schema import Column, ResultRole, Role, Schema
 if TYPE_CHECKING:
     from oddflow.engine.preparation import Fitted
 
+_FEW_ROWS = 2**12
+
 
 class Table:
     """An immutable table. Build one from a Polars or pandas frame, or a 2-D array."""
@@ -134,16 +136,20 @@ class Table:
 
     def points(self, names: Sequence[str]) -> Points:
         """Numeric columns as float64, with NaN for what is missing. Copies only where it must."""
-
-        def numbers(column: pl.Series) -> Floats:
-            values = (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
-            values.flags.writeable = False
-            return values
-
         if self._points is None or self._points[0] != tuple(names):
             columns = map(self._frame.get_column, names)
-            self._points = tuple(names), Points(each_column(numbers, columns, len(self)))
+            self._points = tuple(names), Points(each_column(_floats, columns, len(self)))
         return self._points[1]
+
+    def chunks(self, names: Sequence[str]) -> list[list[Floats]]:
+        """The same numbers, each column in as many pieces as spares it a copy."""
+        if names and (len(self) <= _FEW_ROWS or (self._points and self._points[0] == tuple(names))):
+            return [[column] for column in self.points(names).columns]
+
+        def pieces(name: str) -> list[Floats]:
+            return list(map(_floats, self._frame.get_column(name).get_chunks()))
+
+        return each_column(pieces, names, len(self))
 
     # Rows
 
@@ -337,6 +343,12 @@ class Table:
 
     def _distinct_originals(self) -> dict[int, pl.Series]:
         return {id(column): column for columns in self._originals.values() for column in columns}
+
+
+def _floats(column: pl.Series) -> Floats:
+    values = (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+    values.flags.writeable = False
+    return values
 
 
 def _columns_of(columns: Iterable[pl.Series]) -> tuple[Column, ...]:

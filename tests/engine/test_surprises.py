@@ -146,3 +146,18 @@ def test_each_group_has_its_own_fences(training, process):
     scored = applied(model, [ORDINARY | {"pump": pump} for pump in (1, 2, 3)])
     assert scored["outlier"].to_list() == [False, True, None]
     assert leading_reasons(scored, model)["usual_1"].item() == pytest.approx(1050, abs=2)
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_profile_is_the_same_however_the_table_is_chunked(gaps):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"a": rng.normal(size=9000).round(1), "b": rng.integers(9, size=9000)})
+    rows = pl.concat([rows[:2990], *[rows[0]] * 25, rows[2990:]], rechunk=True)
+    rows = rows.with_columns(rows["a"].scatter([5, 8000], None)) if gaps else rows
+    whole, chunked = (
+        operator("gaussian_detector")(exa=operator("normalize")(exa=table).exa).mod.profile
+        for table in (rows, pl.concat(rows.iter_slices(3000), rechunk=False))
+    )
+    assert chunked == whole
+    assert (whole.standstill, whole.blanks.tolist()) == (25, [2 * gaps, 0])
+    assert whole.quantiles[0, [0, -1]].tolist() == [rows["a"].min(), rows["a"].max()]
