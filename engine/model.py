@@ -295,6 +295,10 @@ class AnomalyModel(Model):
         return self.explain(table.take(rows), ctx)
 
     def apply(self, table: Table, ctx: Context) -> Table:
+        if self.looks_back:  # Later steps need to know the series too.
+            carried = (c for basis in self.bases for c in basis.carried)
+            roles = {c.name: c.role for c in carried if c.role in ("time", "group")}
+            table = table.with_roles({n: role for n, role in roles.items() if table.schema.find(n)})
         return self.with_results(table, self.assess(table, ctx), ctx)
 
     def with_results(self, table: Table, assessment: Assessment, ctx: Context) -> Table:

@@ -1,8 +1,8 @@
 """What a table knows of its scores: the model that gave them, and the rows that it was given."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 from oddflow.engine.context import Context, silent
 from oddflow.engine.explanation import Explanation, gathered
 from oddflow.engine.memory import Memory, State
-from oddflow.engine.points import Bools, Ints
+from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.schema import loose
 
 if TYPE_CHECKING:
@@ -112,6 +112,22 @@ class Origin:
             own = (places[inside] - start).astype(np.int64)
             pieces += [(inside[some], its) for some, its in batch.explain(self.model, own)]
         return gathered(pieces, len(rows))
+
+    def by_row(self, work: Callable[["Table", Context], dict[str, Floats]]) -> dict[str, Floats]:
+        """`work` on each batch as the model saw it gives arrays whose last axis is of its rows.
+        These are the same arrays for the rows of the table, with NaN where there is nothing."""
+        each = [{} if b.table is None else work(b.table, b.context) for b in self.batches]
+        if len(each) == 1 and self.places is None:
+            return each[0]
+        starts = list(_starts(batch.rows for batch in self.batches))
+        whole: dict[str, Floats] = {}
+        for own, rows in zip(each, starmap(slice, pairwise(starts)), strict=True):
+            for name, values in own.items():
+                if name not in whole:
+                    whole[name] = np.full((*values.shape[:-1], starts[-1] + 1), np.nan)
+                whole[name][..., rows] = values
+        places = self.row_places().fill_null(-1).to_numpy()
+        return {name: values[..., places] for name, values in whole.items()}
 
     def as_new(self, scored: "Table | None" = None) -> "Origin":
         """`scored` is the table that this is the origin of, as the model gave it."""

@@ -1,8 +1,9 @@
 """A model that knows each series' norms and last rows, and carries on from them."""
 
 import hashlib
+import zlib
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -24,7 +25,7 @@ from oddflow.operators.detect.series import wording
 from oddflow.operators.detect.series.layout import Layout, series_name
 from oddflow.operators.detect.series.state import Tracks
 from oddflow.operators.maths.series import accounts
-from oddflow.operators.maths.series.alarms import LEAST_THRESHOLD, following_thresholds
+from oddflow.operators.maths.series.alarms import LEAST_THRESHOLD
 from oddflow.operators.maths.series.learning import LEAST_ROWS
 from oddflow.operators.maths.series.norms import Norms
 from oddflow.operators.maths.series.rows import Series
@@ -44,12 +45,11 @@ class _Job(NamedTuple):
 
 
 def _in_hindsight(job: _Job) -> tuple[Track, Floats, Floats]:
-    scores = trained(job.series, job.visit)[1]
-    return job.track, scores, np.full(len(scores), np.nan)
+    return trained(job.series, job.visit)
 
 
-def _carried_on(least_threshold: float, job: _Job) -> tuple[Track, Floats, Floats]:
-    return carried_on(job.track, job.series, least_threshold, job.visit)
+def _carried_on(job: _Job) -> tuple[Track, Floats, Floats]:
+    return carried_on(*job)
 
 
 class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
@@ -77,13 +77,14 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
             Basis.of(table, [column.name for column in table.schema.with_role(role)])
             for role in ("group", "time")
         )
-        layout, scores = _layout(table, groups, time, ctx), np.full(len(table), np.nan)
+        layout = _layout(table, groups, time, ctx)
+        scores, thresholds = np.full((2, len(table)), np.nan)
         columns = table.points(basis.names).columns
         each = [layout.series(number, columns) for number in range(len(layout.keys))]
         tracks = []
-        for rows, (track, own) in zip(layout.rows, parallel.anywhere(trained, each), strict=True):
+        for rows, found in zip(layout.rows, parallel.anywhere(trained, each), strict=True):
+            track, scores[rows], thresholds[rows] = found
             tracks.append(track)
-            scores[rows] = own
         if not any(track.norms.any() for track in tracks):
             advice = f"Check that {listed(groups.names)} should have the role `group`."
             raise OddflowError(
@@ -103,6 +104,7 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
             last_rows=np.hstack([track.rows for track in tracks]),
             training_rows=len(table),
         )
+        model._hindsight[model._checksum(table, layout)] = scores, thresholds
         return model, scores
 
     def dimensions(self) -> dict[str, int]:
@@ -144,10 +146,14 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
     def thresholds_for(self, table: Table, scores: Floats) -> float | Floats | None:
         if not self.follows_scores:
             return self.threshold
-        thresholds = np.full(len(table), np.nan)
-        for rows in self._prepared(table, silent())[1].rows:
-            thresholds[rows] = following_thresholds(scores[rows], 0, 0, self.threshold or 0.0)
-        return thresholds
+
+        def thresholds(rows: Table, ctx: Context) -> dict[str, Floats]:
+            return {"": np.asarray(self.assess(rows, ctx).thresholds)}
+
+        origin = table.origin
+        if origin and origin.model and self.scores_like(origin.model):
+            return origin.by_row(thresholds)[""]
+        return thresholds(table, silent())[""]
 
     # Scores and reasons
 
@@ -156,18 +162,35 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
 
     def assess(self, table: Table, ctx: Context) -> Assessment:
         table, layout = self._prepared(table, ctx)
+        known = None if ctx.memory else self._hindsight.get(self._checksum(table, layout))
+        scores, thresholds = known or self._assessed(table, layout, ctx)
+        _count_unscored(ctx, layout, scores)
+        return Assessment(scores, thresholds if self.follows_scores else self.threshold)
+
+    def _assessed(self, table: Table, layout: Layout, ctx: Context) -> tuple[Floats, Floats]:
         tracks = Tracks(self._trained_track, len(self.basis.columns), ctx.memory, self._name)
-        is_training = self._is_training(table, layout, ctx)
-        scores, thresholds, after = self._work(table, layout, tracks, is_training)
         new = [key for key in tracks.unseen(layout.keys) if key not in self._places]
         names = tuple(map(series_name, new[:MOST_NAMES]))
         wording = "{count} not seen before ({names}): learned as the rows come."
         ctx.count("new_series", Tally(len(new), wording, names=names, noun="group"))
-        _count_unscored(ctx, layout, scores)
-        if is_training:
-            return Assessment(scores, self.thresholds_for(table, scores))
+        is_training = self._is_training(table, layout, ctx)
+        scores, thresholds, after = self._work(table, layout, tracks, is_training)
         tracks.keep(after)
-        return Assessment(scores, thresholds if self.follows_scores else self.threshold)
+        return scores, thresholds
+
+    @cached_property
+    def _hindsight(self) -> dict[int, tuple[Floats, Floats]]:
+        """The training rows' scores and thresholds by their checksum, so that the flag step need
+        not work them out again. It is not stored."""
+        return {}
+
+    def _checksum(self, table: Table, layout: Layout) -> int:
+        columns = table.points(self.basis.names).columns
+        times = [] if layout.times is None else [layout.times]
+        checksum = len(layout.rows)
+        for values in (*columns, *times, *layout.rows):
+            checksum = zlib.crc32(np.ascontiguousarray(values).data, checksum)
+        return checksum
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
         return self.explain_rows(table, np.arange(len(table)), ctx)
@@ -251,7 +274,7 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
             )
             for number, track in zip(numbers, tracks.of(keys), strict=True)
         ]
-        work = _in_hindsight if is_training else partial(_carried_on, self.threshold or 0.0)
+        work = _in_hindsight if is_training else _carried_on
         after = {}
         # A visit fills the caller's arrays, so it must stay in this process.
         done = parallel.each(work, jobs) if visits else parallel.anywhere(work, jobs)

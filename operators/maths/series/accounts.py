@@ -8,10 +8,14 @@ import numpy as np
 from oddflow.engine.points import Floats, Ints
 from oddflow.operators.maths.series.filters import window_means
 from oddflow.operators.maths.series.rows import known, quantiles, sampled
-from oddflow.operators.maths.series.views import FORECAST_ROWS, STATISTIC_ROWS, WINDOWS, Views
-
-BAND = 3
-"""The band reaches this many usual misses to either side of the expected value."""
+from oddflow.operators.maths.series.views import (
+    FORECAST_ROWS,
+    ODD_MISS,
+    POINT_VIEWS,
+    STATISTIC_ROWS,
+    WINDOWS,
+    Views,
+)
 
 
 class Against(IntEnum):
@@ -39,46 +43,54 @@ class Account(NamedTuple):
 def band(views: Views, rows: Ints) -> Floats:
     """(3, columns, rows): the expected value, and the lowest and highest ordinary one."""
     norms, at = views.norms, rows + views.first
-    expected = views.usual[:, at] + norms.bias
-    reach = BAND * norms.spread
-    return norms.centre + norms.scale * np.array([expected, expected - reach, expected + reach])
+    expected = np.where(np.isnan(views.usual[:, at]), np.nan, views.expected[:, at])
+    reach = ODD_MISS * norms.spread * views.loudness[:, at]
+    return _in_own_units(views, np.array([expected, expected - reach, expected + reach]), at)
 
 
 def account(views: Views, rows: Ints) -> Account:
     norms, at = views.norms, rows + views.first
-    z, misses, forecast = views.z[:, at], views.misses[:, at], views.forecast_misses[:, at]
+    z, misses, surprises = views.z[:, at], views.misses[:, at], views.surprises[:, at]
     own_miss, miss_size = _given_the_others(norms.miss_whitening, misses)
-    own_level, level_size = _given_the_others(norms.whitening, z)
-    widths = [
-        views.fitting(w) for w in (FORECAST_ROWS, STATISTIC_ROWS, *(w.width for w in WINDOWS))
-    ]
-    forecasts, *windows = _window_weights(views, at)
-    weights = np.array([miss_size**2, forecasts, level_size**2, *windows]) + 1e-12
+    surprise_size = _given_the_others(norms.forecast_whitening, surprises)[1]
+    relation = views.relation_misses[:, at]
+    points = (miss_size**2, surprise_size**2, relation**2)
+    weights = np.array([*points, *_window_weights(views, at)]) + 1e-12
     parts = views.excess[:, None, rows] * weights / weights.sum(axis=1, keepdims=True)
-    stuck, in_windows = views.stuck[:, rows], np.delete(parts, [0, 2], axis=0)
+    stuck, in_windows = views.stuck[:, rows], parts[POINT_VIEWS:]
     terms = parts.sum(axis=0) + stuck + views.missing[:, rows]
 
-    # The plainest account that is true comes first.
-    expected, is_related = views.expected[:, at], len(z) > 1
-    accounts = [
+    expected, loudness = views.expected[:, at], views.loudness[:, at]
+    given_misses = z - own_miss * norms.spread * loudness
+    given_levels = z - relation / np.maximum(np.diag(norms.relations), 1e-12)[:, None]
+    forecast = z - known(views.raw_forecast_misses[:, at])
+    accounts = [  # The plainest one that is true comes first.
         (stuck > terms / 2, Against.STANDSTILLS, expected),
-        (views.blanks[:, at] | (abs(misses) > BAND), Against.SEASON, expected),
-        (is_related & (miss_size > BAND), Against.OTHER_COLUMNS, z - own_miss * norms.spread),
-        (is_related & (level_size > BAND), Against.OTHER_COLUMNS, z - own_level),
-        (abs(forecast) > BAND, Against.LAST_VALUES, z - forecast * norms.forecast_spread),
+        (views.blanks[:, at] | (abs(misses) > ODD_MISS), Against.SEASON, expected),
+        (abs(relation) > ODD_MISS, Against.OTHER_COLUMNS, given_levels),
+        (miss_size > ODD_MISS, Against.OTHER_COLUMNS, given_misses),
+        (abs(surprises) > ODD_MISS, Against.LAST_VALUES, forecast),
         (in_windows.sum(axis=0) > np.maximum(terms / 2, 1), Against.WINDOWS, expected),
     ]
     holds, kinds, usuals = zip(*accounts, strict=True)
     against = np.select(holds, kinds, Against.SEASON)
-    width = np.array(widths)[in_windows.argmax(axis=0)]
+    widths = (FORECAST_ROWS, STATISTIC_ROWS, *(window.width for window in WINDOWS))
+    width = np.array([views.fitting(width) for width in widths])[in_windows.argmax(axis=0)]
+    is_blind = np.isnan(views.usual[:, at]) & (against == Against.SEASON)
     return Account(
         terms,
-        norms.centre + norms.scale * np.select(holds, usuals, expected),
+        _in_own_units(views, np.where(is_blind, np.nan, np.select(holds, usuals, expected)), at),
         against.astype(float),
         np.where(against == Against.STANDSTILLS, views.standstills[:, rows], width),
-        np.where(np.isnan(views.usual[:, at]), 0, norms.period),
+        np.full(z.shape, norms.period),
         np.full(z.shape, norms.step),
     )
+
+
+def _in_own_units(views: Views, z: Floats, at: Ints) -> Floats:
+    norms = views.norms
+    with np.errstate(over="ignore"):
+        return norms.centre + norms.scale * (z + views.trend[:, at])
 
 
 def _given_the_others(whitening: Floats, values: Floats) -> tuple[Floats, Floats]:
@@ -101,7 +113,7 @@ def _window_weights(views: Views, at: Ints) -> Floats:
             [
                 views.centred(misses[column], width),
                 views.statistic_distances(statistics[column::columns]),
-                *(views.shape_distances(w, views.z[column : column + 1]) for w in WINDOWS),
+                *(views.shape_distances(w, views.shapes[column : column + 1]) for w in WINDOWS),
             ]
         )
         usual = quantiles(found[:, sample], 0.5).T if views.hindsight else 0

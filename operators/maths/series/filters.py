@@ -54,11 +54,12 @@ def filled(z: Floats) -> Floats:
 
 
 @kernel
-def unbroken_rows(times: Floats, z: Floats, gap: float) -> Ints:
-    """How many rows, up to each, have followed each other without a `gap` in their values."""
+def unbroken_rows(times: Floats, z: Floats, shortest: float, longest: float) -> Ints:
+    """How many rows, up to each, have followed each other in usual steps and with values."""
     counts, count, last = np.empty(len(times), np.int64), 0, times[0]
     for row in range(len(times)):
-        count = 1 if times[row] - last > gap else min(count + 1, LONGEST_WINDOW)
+        is_usual = shortest <= times[row] - last <= longest
+        count = min(count + 1, 2 * LONGEST_WINDOW) if is_usual else 1
         counts[row] = count
         for column in range(len(z)):
             if z[column, row] == z[column, row]:

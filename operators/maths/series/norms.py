@@ -18,8 +18,9 @@ def forecast_lags(columns: int) -> int:
 @cache
 def _layout(columns: int) -> dict[str, tuple[slice, tuple[int, ...]]]:
     other = {
-        **dict.fromkeys(("rows", "step", "gap", "period"), ()),
-        **dict.fromkeys(("miss_whitening", "forecast_whitening", "whitening"), (columns, columns)),
+        **dict.fromkeys(("rows", "start", "step", "period"), ()),
+        "usual_steps": (2,),
+        **dict.fromkeys(("miss_whitening", "forecast_whitening", "relations"), (columns, columns)),
         "forecast_weights": (columns, 3 + forecast_lags(columns)),
         "statistic_scale": (STATISTICS * columns, 1),
         **dict.fromkeys(("view_centre", "view_spread"), (VIEWS, 1)),
@@ -39,28 +40,36 @@ class Norms:
 
     rows: Floats
     """How many it was learned from."""
+    start: Floats
+    """The time from which the trend is counted."""
     step: Floats
     """The usual time between two rows."""
-    gap: Floats
-    """A longer time than this breaks the windows that span it."""
+    usual_steps: Floats
+    """The shortest and the longest. Any other, such as a gap, breaks the windows that span it."""
     period: Floats
     """Of the season, or 0."""
     centre: Floats
     scale: Floats
+    trend: Floats
+    """For each step. It is taken out of the values before anything else."""
     grain: Floats
     """The step between two possible values, such as 1 for counts."""
     blank_share: Floats
+    wanders: Floats
+    """For a column that has no level to come back to, its usual change; otherwise 0."""
     standstill: Floats
     """How many rows in a row may well have one value."""
     bias: Floats
     """How far the values lie above what their recent level leads one to expect, as in a trend."""
     spread: Floats
     """Of the values around what was expected."""
+    noise_level: Floats
+    noise_slope: Floats
     miss_whitening: Floats
     forecast_weights: Floats
     forecast_spread: Floats
     forecast_whitening: Floats
-    whitening: Floats
+    relations: Floats
     statistic_scale: Floats
     view_centre: Floats
     view_spread: Floats

@@ -6,7 +6,7 @@ Everything here goes by the clock and not by counting rows, so gaps and uneven s
 import numpy as np
 
 from oddflow.engine.points import Floats, Ints
-from oddflow.operators.maths.series.rows import Series, mean, quantiles, sampled
+from oddflow.operators.maths.series.rows import Series, quantiles, sampled
 from oddflow.operators.maths.simd.compiled import kernel
 
 DAY = 86_400e6
@@ -33,21 +33,29 @@ def find_season(series: Series, z: Floats, step: float) -> float:
     """
     clock, rows = series.clock, sampled(0, series.length, _TRIED_ROWS)
 
-    def error(lag: float) -> float:
+    def error(lag: float) -> tuple[float, float]:
+        """With its standard error."""
         earlier = _rows_before(clock, rows, lag, step)
         found = earlier >= 0
         if found.mean() < 0.25:
-            return np.inf
+            return np.inf, 0.0
         changes = z[:, rows[found]] - z[:, earlier[found]]
         misses = np.abs(changes - quantiles(changes, 0.5).T)  # less any trend
-        return float(mean(np.minimum(misses, quantiles(misses, 0.95).T)).sum()) + 1e-6
+        misses = np.minimum(misses, quantiles(misses, 0.95).T).sum(axis=0)
+        return float(misses.mean()) + 1e-6, float(misses.std() / np.sqrt(len(misses)))
 
-    longest = min((clock[-1] - clock[0] + step) / 2, LONGEST_SEASON * step)
+    span = clock[-1] - clock[0] + step
+    longest = min(span / 2, LONGEST_SEASON * step)
     best, least = 0.0, np.inf
     for period in (*(CALENDAR if series.is_dated else ()), _repeating_lag(clock, z, step)):
         if _SHORTEST_SEASON * step <= period <= longest and period != best:
-            own = error(period)
-            if own < _GAIN * min(least, error(period / 2)):
+            own, by_chance = error(period)
+            unlike = error(period / 2)[0]
+            if (
+                span < 8 * period and period > 8 * step
+            ):  # A random walk seems to repeat a few times.
+                unlike = min(unlike, 1.5 * error(period / 8)[0])
+            if own < _GAIN * min(least, unlike - 3 * by_chance):
                 best, least = period, own
     return best
 

@@ -13,9 +13,13 @@ from oddflow.operators.maths.series.norms import Norms
 from oddflow.operators.maths.series.rows import Series
 from oddflow.operators.maths.series.views import MOST_REMEMBERED, REACH, Views, remembered_rows
 
-HEAD = 3
-"""The lines of a track's rows that come before the values: time, clock and score."""
+HEAD = 4
+"""The lines of a track's rows that come before the values: the time, the clock and `_SCORES`."""
+_SCORES = slice(2, HEAD)
+"""With and without the windows."""
 _PIECE = MOST_REMEMBERED
+_SETTLED = REACH
+"""Up to so many rows, a track holds all that its series has had."""
 
 Visit = Callable[[Views, Ints, Ints], None]
 """Is shown views, some of the rows that were given, and those rows' places after `first`."""
@@ -40,28 +44,31 @@ class Track(NamedTuple):
         return self.offset + int(self.rows.shape[1])
 
 
-def trained(series: Series, visit: Visit | None = None) -> tuple[Track, Floats]:
-    """The track and the scores in hindsight. Each piece of a long series has norms of its own."""
+def trained(series: Series, visit: Visit | None = None) -> tuple[Track, Floats, Floats]:
+    """The track, and the scores and following thresholds in hindsight. Each piece of a long series
+    has norms of its own."""
     rows, places = _distinct(_lines(series))
-    whole, scores = _series(rows, series), np.full(rows.shape[1], np.nan)
+    whole, (scores, own) = _series(rows, series), rows[_SCORES]
     if whole.length < LEAST_ROWS:
-        return Track.empty(len(series.values))._replace(rows=rows), scores[places]
+        return Track.empty(len(series.values))._replace(rows=rows), scores[places], own[places]
 
     def score(piece: slice) -> Views | None:
         views = learn(whole.cut(piece.start, piece.stop))
-        scores[piece] = views.scores
+        rows[_SCORES, piece] = views.scores, views.own_scores
         _show(visit, views, places, piece.start, piece.stop)
         return looking_back(views) if piece.stop >= whole.length else None
 
     recent = parallel.each(score, parallel.even_spans(whole.length, _PIECE))[-1]
     assert recent
-    rows[2, -len(recent.scores) :] = recent.scores
+    found = scores[places], following_thresholds(scores, own, 0, 0, True)[places]
+    rows[_SCORES] = np.nan
+    rows[_SCORES, -len(recent.scores) :] = recent.scores, recent.own_scores
     forgotten = max(whole.length - remembered_rows(recent.norms), 0)
-    return Track(rows[:, forgotten:].copy(), forgotten, recent.norms.vector), scores[places]
+    return Track(rows[:, forgotten:].copy(), forgotten, recent.norms.vector), *found
 
 
 def carried_on(
-    track: Track, new: Series, least_threshold: float, visit: Visit | None = None
+    track: Track, new: Series, visit: Visit | None = None
 ) -> tuple[Track, Floats, Floats]:
     """The track with `new` in it, and those rows' scores and following thresholds.
 
@@ -74,27 +81,30 @@ def carried_on(
     while start < stop:
         parallel.checkpoint()
         due = max(2 * int(norms.rows), LEAST_ROWS)
-        if due <= min(start, REACH):
+        if due <= min(start, _SETTLED):
             norms = looking_back(learn(whole.cut(0, start))).norms
             continue
-        end = int(min(stop, start + _PIECE, due if due <= REACH else stop))
+        end = int(min(stop, start + _PIECE, due if due <= _SETTLED else stop))
         if norms.rows:
             back = min(start, remembered_rows(norms))
             views = Views(whole.cut(start - back, end), norms, back)
-            rows[2, start:end] = views.scores
+            rows[_SCORES, start:end] = views.scores, views.own_scores
             _show(visit, views, places, start, end)
         start = end
-    thresholds = following_thresholds(rows[2, :stop], first, track.offset, least_threshold)
+    scores, own = rows[_SCORES, :stop]
+    thresholds = following_thresholds(scores, own, first, track.offset, False)
     # Rows of the past are carried on from, without forgetting the present.
     most = remembered_rows(norms) if norms.rows else LEAST_ROWS
     forgotten = int(max(stop - most, 0))
     kept = np.hstack([rows[:, forgotten:stop], rows[:, stop:][:, -most:]])
     after = Track(kept, track.offset + forgotten, norms.vector, new.times[-1])
-    return after, rows[2, places], thresholds[places - first]
+    return after, scores[places], thresholds[places - first]
 
 
 def _lines(series: Series) -> Floats:
-    return np.vstack([series.times, series.clock, np.full(series.length, np.nan), series.values])
+    return np.vstack(
+        [series.times, series.clock, np.full((2, series.length), np.nan), series.values]
+    )
 
 
 def _series(rows: Floats, like: Series) -> Series:
@@ -121,7 +131,7 @@ def _distinct(rows: Floats) -> tuple[Floats, Ints]:
     twins = np.arange(rows.shape[1])
     if (is_tied := rows[0, 1:] == rows[0, :-1]).any():
         tied = np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))
-        cells = np.ascontiguousarray(np.delete(rows[:, tied], 2, axis=0).T)
+        cells = np.ascontiguousarray(np.delete(rows[:, tied], _SCORES, axis=0).T)
         _, firsts, kinds = np.unique(cells.view(f"V{cells[0].nbytes}")[:, 0], True, True)
         twins[tied] = tied[firsts[kinds]]
         is_first = twins == np.arange(len(twins))

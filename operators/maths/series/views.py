@@ -1,6 +1,7 @@
 """The ways in which a row of a series can be odd, and the one score that they make."""
 
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,19 +9,27 @@ import numpy as np
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.operators.maths.series import filters, seasons
 from oddflow.operators.maths.series.filters import LONGEST_WINDOW, window_means
-from oddflow.operators.maths.series.norms import VIEWS, Norms
-from oddflow.operators.maths.series.rows import Series, known
+from oddflow.operators.maths.series.norms import VIEWS, Norms, forecast_lags
+from oddflow.operators.maths.series.rows import Series, known, quantiles, sampled
 from oddflow.operators.maths.series.shapes import nearest_windows
 
-REACH = 4096
-"""The rows on either side among which a window looks for its like."""
+REACH = 12_288
+"""The rows to either side among which a window looks for its like: over a week of minutes."""
 MOST_REMEMBERED = 2**17
-FORECAST_ROWS = 8
+FORECAST_ROWS = 32
 STATISTIC_ROWS = 16
 
+ODD_MISS = 3
+"""In usual misses."""
+
+POINT_VIEWS = 3
+_WEIGHTS = np.array([[1, 1, 1, 1, 1, 1.5, 1.5]]).T
+_KNEE = 6
+_QUIETEST = 0.5
 _LARGEST_Z = 1e9
 _MARGIN = 3 * LONGEST_WINDOW
 _BLIND_RANGE = 3
+_LONG_AGO = 4
 _INFINITY_SCORE = 20.0
 _LEAST_BLANK_SHARE = 1e-4
 
@@ -33,7 +42,7 @@ class Window(NamedTuple):
     reach: int = REACH
 
 
-WINDOWS = (Window(16, 8, (4, 4)), Window(64, 16, (16, 2)), Window(256, 32, (64, 4)))
+WINDOWS = (Window(64, 16, (16, 2)), Window(256, 32, (64, 4)))
 
 
 def remembered_rows(norms: Norms) -> int:
@@ -56,11 +65,19 @@ class Views:
         return ~np.isfinite(self.series.values)
 
     @cached_property
-    def measured(self) -> Floats:
+    def standardised(self) -> Floats:
         """The values in standard units, with NaN for a blank."""
         with np.errstate(over="ignore"):
             z = (self.series.values - self.norms.centre) / self.norms.scale
         return np.ascontiguousarray(np.where(self.blanks, np.nan, z.clip(-_LARGEST_Z, _LARGEST_Z)))
+
+    @cached_property
+    def trend(self) -> Floats:
+        return self.norms.trend * ((self.series.times - self.norms.start) / self.norms.step)
+
+    @cached_property
+    def measured(self) -> Floats:
+        return self.standardised - self.trend
 
     @cached_property
     def z(self) -> Floats:
@@ -72,7 +89,7 @@ class Views:
 
     @cached_property
     def unbroken(self) -> Ints:
-        return filters.unbroken_rows(self.series.times.copy(), self.measured, float(self.norms.gap))
+        return filters.unbroken_rows(self.clock, self.measured, *self.norms.usual_steps)
 
     def fitting(self, width: int) -> int:
         """A window of at most `width` rows, of which training had a good many."""
@@ -87,63 +104,114 @@ class Views:
     @cached_property
     def usual(self) -> Floats:
         """By the season and the recent level; NaN where no row compares."""
+        return self._usual(1)
+
+    def _usual(self, stretch: int) -> Floats:
         norms = self.norms
         return seasons.expected_values(
             self.clock,
             self.z,
             max(self.first - LONGEST_WINDOW, 0),
             self.series.offset,
-            float(norms.period),
+            stretch * float(norms.period),
             float(norms.step),
-            self.level_rows,
+            stretch * self.level_rows,
             remembered_rows(norms) - _MARGIN,
             self.hindsight,
         )
 
     @cached_property
     def expected(self) -> Floats:
-        """Where no row compares, anything is expected that is not far from the row before."""
-        before = _shifted(self.z, 1)
+        """After a shift, the way back to the earlier level is as ordinary as the new one. Where no
+        row compares, so is anything that is not far from the row before."""
+        norms, before = self.norms, _shifted(self.z, 1)
+        back = known(self._usual(_LONG_AGO) - self.usual)
+        back *= (abs(back) / (norms.spread * self.loudness) - ODD_MISS).clip(0, 1)
+        usual = self.usual + norms.bias
+        expected = self.z.clip(usual + np.minimum(back, 0), usual + np.maximum(back, 0))
         blind = self.z.clip(before - _BLIND_RANGE, before + _BLIND_RANGE)
-        return np.where(np.isnan(self.usual), blind, self.usual + self.norms.bias)
+        return np.where(np.isnan(usual), blind, expected)
 
     @cached_property
     def misses(self) -> Floats:
-        return known(self.measured - self.expected) / self.norms.spread
+        return known(self.measured - self.expected) / (self.norms.spread * self.loudness)
+
+    @cached_property
+    def loudness(self) -> Floats:
+        """How the noise grows with the level, as in counts and in sales. About 1 on average."""
+        norms = self.norms
+        return np.maximum(
+            1 + norms.noise_slope * (self.seasonal + self.trend - norms.noise_level), _QUIETEST
+        )
 
     @cached_property
     def seasonal(self) -> Floats:
         return np.where(np.isnan(self.usual), _shifted(self.z, 1), self.usual)
 
     @cached_property
+    def lags(self) -> int:
+        return int(min(forecast_lags(len(self.z)), max(float(self.norms.rows) / 20, 1)))
+
+    @cached_property
     def raw_forecast_misses(self) -> Floats:
         """NaN where the row or those just before it are not there."""
         misses = filters.forecast_misses(self.z, self.seasonal, self.norms.forecast_weights)
-        is_blind = self.blanks | _shifted(self.blanks, 1) | (self.unbroken <= FORECAST_ROWS)
+        is_blind = self.blanks | _shifted(self.blanks, 1) | (self.unbroken <= self.lags)
         return np.where(is_blind | np.isnan(self.usual), np.nan, misses)
 
     @cached_property
     def forecast_misses(self) -> Floats:
-        return known(self.raw_forecast_misses) / self.norms.forecast_spread
+        return known(self.raw_forecast_misses) / (self.norms.forecast_spread * self.loudness)
+
+    @cached_property
+    def surprises(self) -> Floats:
+        """The forecast's misses without their echoes: it is less sure after an odd value."""
+        excess = np.maximum(self.forecast_misses**2 - ODD_MISS**2, 0)
+        weights = -(self.norms.forecast_weights**2)
+        weights[:, :3] = 0
+        doubt = filters.forecast_misses(excess, excess, weights) - excess
+        return self.forecast_misses / np.sqrt(1 + np.maximum(doubt, 0))
+
+    # The other columns
+
+    @cached_property
+    def relation_misses(self) -> Floats:
+        """Each value less what the other columns predict, in their usual misses, weighted by how
+        much of it they explain."""
+        return np.where(
+            self.blanks.any(axis=0), 0, filters.multiplied(self.norms.relations, self.z)
+        )
 
     # Windows
 
     @cached_property
+    def shapes(self) -> Floats:
+        """What windows are cut from: the values, or in a random walk their changes."""
+        usual = self.norms.wanders
+        if not usual.any():
+            return self.z
+        changes = (self.z - _shifted(self.z, 1)) / np.where(usual > 0, usual, 1)
+        return np.where(usual > 0, changes, self.z)
+
+    @cached_property
     def statistics(self) -> Floats:
         """The mean, the deviation and the mean step of each column's last few rows."""
-        z, width = self.z, self.fitting(STATISTIC_ROWS)
+        z, width = self.shapes, self.fitting(STATISTIC_ROWS)
         level, squares, steps = np.split(
             window_means(np.vstack([z, z * z, np.abs(z - _shifted(z, 1))]), width), 3
         )
         return np.vstack([level, np.sqrt(np.maximum(squares - level * level, 0) + 1e-4), steps])
 
     def shape_distances(self, window: Window, z: Floats) -> Floats:
-        width = self.fitting(window.width)
-        taps = min(window.taps if len(self.z) == 1 else 2, width)
-        return self._distances(window_means(z, width // taps), window._replace(taps=taps), 2)
+        part = self.part_rows(window)
+        taps = self.fitting(window.width) // part
+        return self._distances(window_means(z, part), window._replace(taps=taps), 2)
+
+    def part_rows(self, window: Window) -> int:
+        return max(self.fitting(window.width) // (window.taps if len(self.z) == 1 else 2), 1)
 
     def statistic_distances(self, statistics: Floats) -> Floats:
-        return self._distances(statistics, Window(STATISTIC_ROWS, 1, (4, 4)), 4)
+        return self._distances(statistics, Window(STATISTIC_ROWS, 1, (4, 8), REACH // 3), 4)
 
     def _distances(self, signals: Floats, window: Window, neighbours: int) -> Floats:
         width = self.fitting(window.width)
@@ -153,18 +221,21 @@ class Views:
         found = nearest_windows(
             signals, self.first, offset, width, taps, strides, reach, neighbours, self.hindsight
         )
-        found[self.unbroken < min(width + every - 1, LONGEST_WINDOW)] = np.nan
+        found[self.unbroken < width + every - 1] = np.nan
         return self.centred(found, width)
 
     def centred(self, found: Floats, width: int) -> Floats:
-        """In hindsight, what was found of a window belongs to the rows around its middle."""
+        """In hindsight, a row gets the mean of all the windows that hold it."""
         if not self.hindsight:
             return found
-        half = width // 2
-        padded = np.append(found, np.full(width, np.nan))
-        totals, counts = window_means(np.vstack([known(padded), ~np.isnan(padded)]), half)
-        ahead = slice(half + half // 2, half + half // 2 + len(found))
-        return totals[ahead] / np.where(counts[ahead] > 0, counts[ahead], np.nan)
+        is_known = ~np.isnan(found)
+        if not is_known.any():
+            return found
+        # One that cannot be measured counts as usual, or the rows at an edge would rest on a few.
+        usual = quantiles(found[None, sampled(0, len(found))], 0.5).item()
+        padded = np.append(np.where(is_known, found, usual), np.full(width - 1, usual))
+        means: Floats = window_means(padded[None], width)[0, width - 1 :]
+        return means
 
     # The score
 
@@ -175,10 +246,11 @@ class Views:
         forecast = window_means(_squares(norms.forecast_whitening, self.forecast_misses), width)
         found = [
             np.sqrt(_squares(norms.miss_whitening, self.misses)),
+            np.sqrt(_squares(norms.forecast_whitening, self.surprises)),
+            np.sqrt(_total(self.relation_misses**2)),
             self.centred(np.sqrt(forecast[0]), width),
-            np.sqrt(_squares(norms.whitening, self.z) * (len(self.z) > 1)),
             self.statistic_distances(self.statistics / norms.statistic_scale),
-            *(self.shape_distances(window, self.z) for window in WINDOWS),
+            *(self.shape_distances(window, self.shapes) for window in WINDOWS),
         ]
         return np.vstack(found)[:, self.first :]
 
@@ -186,11 +258,13 @@ class Views:
     def excess(self) -> Floats:
         """Each view's squared z-score, where that is positive, as its part of the squared score."""
         z = known(self.distances - self.norms.view_centre) / self.norms.view_spread
-        return np.maximum(z, 0) ** 2 / VIEWS
+        # A window stays odd for as long as it holds a spike, and must not outrank the next spike.
+        z[POINT_VIEWS:] = _KNEE * np.arcsinh(z[POINT_VIEWS:] / _KNEE)
+        return (_WEIGHTS * np.maximum(z, 0)) ** 2 / VIEWS
 
     @cached_property
     def standstills(self) -> Floats:
-        return filters.standstills(self.measured)[:, self.first :]
+        return filters.standstills(self.standardised)[:, self.first :]
 
     @cached_property
     def stuck(self) -> Floats:
@@ -205,9 +279,19 @@ class Views:
         return np.where(is_infinite, _INFINITY_SCORE, self.blanks[:, self.first :] * rarity) ** 2
 
     @cached_property
+    def own_scores(self) -> Floats:
+        """Without the windows."""
+        blanks = self.missing if self.blanks.any() else ()
+        return np.sqrt(_total((*self.excess[:POINT_VIEWS], *self.stuck, *blanks)))
+
+    @cached_property
     def scores(self) -> Floats:
-        parts = [self.excess, self.stuck, *([self.missing] if self.blanks.any() else [])]
-        return np.sqrt(sum(line for part in parts for line in part))
+        return np.sqrt(_total((self.own_scores**2, *self.excess[POINT_VIEWS:])))
+
+
+def _total(lines: Iterable[Floats]) -> Floats:
+    """In their order. NumPy's sum takes another for a single row, and so rounds differently."""
+    return reduce(np.add, lines)
 
 
 def _shifted(values: Floats, rows: int) -> Floats:
@@ -217,4 +301,4 @@ def _shifted(values: Floats, rows: int) -> Floats:
 
 def _squares(whitening: Floats, values: Floats) -> Floats:
     """(1, rows): squared Mahalanobis distances."""
-    return sum(line * line for line in filters.multiplied(whitening, values))[None]
+    return _total(filters.multiplied(whitening, values) ** 2)[None]

@@ -1,5 +1,6 @@
 """The automatic method of Detect Outlier (Time Series), on synthetic series."""
 
+import logging
 from datetime import datetime, timedelta
 from itertools import pairwise
 
@@ -53,8 +54,9 @@ def why(scored, row):
 
 
 def incidents(scored):
-    flags = scored["outlier"].fill_null(False).to_numpy()
-    return np.flatnonzero(np.diff(flags.astype(int), prepend=0) == 1).tolist()
+    """The rows at which they start."""
+    found = operator("group_incidents")(exa=scored).exa
+    return [scored["time"].index_of(start) for start in found["start"]]
 
 
 def hosts(rows, names="abc"):
@@ -85,6 +87,25 @@ FAULTS = {
     "blank": changed(wave(1500), 1200, np.nan),
     "infinity": changed(wave(1500), 1200, np.inf),
 }
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_scores_highest_and_is_the_one_incident(fault):
+    for scored in both_ways(timed(FAULTS[fault]), 900):
+        assert 300 <= scored["score"].arg_max() < 340
+        (start,) = incidents(scored)
+        assert 300 <= start < 315
+
+
+def test_a_broken_relation_is_found_and_told():
+    load = 50 + 10 * noise(1500)
+    heat = changed(2 * load + noise(1500, 1), 1200, 90)
+    load[1200] = 55
+    for scored in both_ways(timed(load, heat=heat), 900):
+        assert scored["score"].arg_max() == 300
+        usual = {c.column: c.usual for c in causes(scored, np.array([300]), 2)[0]}
+        assert usual == pytest.approx({"x": 45, "heat": 110}, abs=3)
+        assert "given the other columns, usually" in why(scored, 300)
 
 
 def test_a_weekday_is_held_against_its_own_kind():
@@ -134,6 +155,39 @@ QUIET = {
     "constant": lambda rows: np.full(rows, 0.1),
     "counter": lambda rows: np.arange(rows) * 3,
 }
+
+
+@pytest.mark.parametrize("kind", QUIET)
+def test_a_quiet_series_raises_neither_flags_nor_drift(kind):
+    frame = timed(QUIET[kind](20_000))
+    assert [incidents(scored) for scored in both_ways(frame, 3000)] == [[], []]
+    model = flagging(frame[:3000]).mod
+    assert not len(operator("check_drift")(exa=frame[3000:], mod=model).exa)
+
+
+def test_uneven_steps_and_gaps_shift_no_season():
+    rng = np.random.default_rng(0)
+    minutes = np.arange(6000) * 15 + rng.uniform(-4, 4, 6000)
+    frame = pl.DataFrame(
+        {
+            "time": [MONDAY + timedelta(minutes=minute) for minute in minutes],
+            "x": changed(50 + 20 * np.sin(2 * np.pi * minutes / 1440) + noise(6000), 5016, 45),
+        }
+    )
+    kept = changed(changed(rng.random(6000) > 0.2, slice(4000, 4130), False), 5016, True)
+    for scored in both_ways(frame.filter(kept), 2400):
+        assert scored["x"][scored["score"].arg_max()] == 45 and len(incidents(scored)) == 1
+
+
+@pytest.mark.parametrize("start", [datetime(2025, 2, 10), datetime(2025, 9, 8)])
+@pytest.mark.parametrize("is_zoned", [True, False])
+def test_a_clock_change_raises_nothing(start, is_zoned):
+    local = timed(noise(1500), start=start)["time"].dt.replace_time_zone("UTC")
+    local = local.dt.convert_time_zone("Europe/Berlin")
+    values = 10 + 40 * local.dt.hour().is_between(8, 17).to_numpy() + noise(1500)
+    times = local if is_zoned else local.dt.replace_time_zone(None)
+    frame = pl.DataFrame({"time": times, "x": values})
+    assert [incidents(scored) for scored in both_ways(frame, 900)] == [[], []]
 
 
 # Many series, in any order
@@ -232,9 +286,9 @@ def test_applying_looks_only_backwards_even_on_the_training_rows():
 
 
 def test_the_first_new_row_is_judged_by_the_end_of_training():
-    frame = timed(changed(wave(600) + np.arange(600), 500, 540))
+    frame = timed(changed(wave(600) + np.arange(600), 500, 543))
     scored = Scorer(flagging(frame[:500]).mod)(frame[500:])
-    assert scored["score"].arg_max() == 0
+    assert incidents(scored) == [0]
     assert causes(scored, np.array([0]), 1)[0][0].usual == pytest.approx(532.7, abs=2)
 
 
@@ -247,3 +301,13 @@ def test_a_day_that_comes_twice_counts_once(rows):
     first = once(day).frame
     assert twice(day).frame.equals(first) and twice(day).frame.equals(first)
     assert twice(later).frame.equals(once(later).frame)
+
+
+def test_a_new_series_is_reported_once_and_then_learned(caplog):
+    scorer = Scorer(flagging(hosts(200, "a")).mod)
+    new = timed(changed(wave(400), 300, 70), start=MONDAY + 200 * HOUR, host=["z"] * 400)
+    with caplog.at_level(logging.WARNING, "oddflow"):
+        first, later = scorer(new[:24]), scorer(new[24:])
+    assert sum('not seen before ("z")' in message for message in caplog.messages) == 1
+    assert first["score"].null_count() == 8 and not later["score"].has_nulls()
+    assert incidents(first) == [] and incidents(later) == [276]
