@@ -31,7 +31,7 @@ def _file_clashes(plan: Plan) -> Iterator[tuple[PlannedStep, Problem]]:
             if own and (not message or (others and own.isdisjoint(others))):
                 message, sheets[identity(file)] = None, own.union(others or ())
             twin = spellings.setdefault(normalize("NFC", str(path)).casefold(), path)
-            if twin != path and not message:
+            if str(twin) != str(path):  # as paths, they are equal on Windows
                 message = (
                     f'"{path}" and "{twin}" differ only in letter case, so on macOS and Windows '
                     "one would overwrite the other. Rename one."

@@ -155,6 +155,7 @@ def test_a_folder_is_not_replaced_while_a_pattern_reads_its_parts(process, readi
     assert "its folder would be replaced" in problem.message
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports such a path as absent")
 @pytest.mark.parametrize("name", ["x" * 300, "loop/x"], ids=["long", "loop"])
 @pytest.mark.parametrize("op", ["read", "load_model", "run_process", "read_database"])
 def test_a_path_that_cannot_be_reached_is_a_problem(process, workdir, op, name):
