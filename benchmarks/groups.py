@@ -16,6 +16,7 @@ from benchmarks.data import Options, frame_of
 from benchmarks.timing import (
     ODDFLOW,
     Cells,
+    Check,
     Job,
     agreement,
     compare,
@@ -67,16 +68,18 @@ def script(name: str, source: str) -> list[str]:
     return [sys.executable, "-m", "benchmarks.scripts", name, source, "peer.csv"]
 
 
-def beside(ours: list[list[str]], theirs: list[list[str]]) -> Cells:
-    """Each side is a command, and perhaps one to warm up with."""
-    timing, peer = timed_command(*ours), timed_command(*theirs)
-    scores = (pl.read_csv(name)["score"] for name in ("ours.csv", "peer.csv"))
-    return compare(timing, {"pandas + SciPy": peer}, agreement(*scores, "SciPy"))
+def written_alike() -> Check:
+    return agreement(pl.read_csv("ours.csv")["score"], pl.read_csv("peer.csv")["score"], "SciPy")
 
 
 def training(groups: int) -> Cells:
-    sizes = (groups, 2)
-    return beside([running(n, WRITE) for n in sizes], [script("by_group", csv(n)) for n in sizes])
+    sizes = (groups, 2)  # the second is to warm up with
+    loops = {
+        "pandas + SciPy on frames": "by_group_in_frames",
+        "pandas + SciPy on arrays": "by_group",
+    }
+    peers = {n: timed_command(*(script(loop, csv(s)) for s in sizes)) for n, loop in loops.items()}
+    return compare(timed_command(*(running(s, WRITE) for s in sizes)), peers, written_alike())
 
 
 @cache
@@ -92,8 +95,9 @@ def stored(groups: int) -> pl.DataFrame:
 
 def applying(groups: int) -> Cells:
     stored(groups).write_csv("row.csv")
-    ours = [*ODDFLOW, "apply", "groups.oddmodel", "row.csv", "-o", "ours.csv"]
-    return beside([ours], [script("by_stored_group", "row.csv")])
+    ours = timed_command([*ODDFLOW, "apply", "groups.oddmodel", "row.csv", "-o", "ours.csv"])
+    peer = timed_command(script("by_stored_group", "row.csv"))
+    return compare(ours, {"pandas + SciPy": peer}, written_alike())
 
 
 def serving(groups: int) -> Cells:

@@ -65,6 +65,20 @@ def by_group(source: str, target: str) -> None:
     pd.concat(scored).sort_index().to_csv(target, index=False)
 
 
+def by_group_in_frames(source: str, target: str) -> None:
+    """The same as it is first written: with pandas' own means, and a distribution object."""
+    import pandas as pd
+    from scipy.stats import norm
+
+    scored = []
+    for _, group in pd.read_csv(source).groupby("machine"):
+        rows = group.drop(columns="machine")
+        scores = -norm(rows.mean(), rows.std(ddof=0)).logpdf(rows).sum(axis=1)
+        cut = pd.Series(scores).quantile(0.99)
+        scored.append(group.assign(score=scores, outlier=scores > cut))
+    pd.concat(scored).sort_index().to_csv(target, index=False)
+
+
 def by_stored_group(source: str, target: str) -> None:
     """Score with the means and deviations of each machine that this benchmark pickled."""
     import pandas as pd

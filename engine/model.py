@@ -26,6 +26,8 @@ from oddflow.engine.table import Table
 from oddflow.engine.tail import end_of_tail
 
 NO_CLUSTER = -1
+Ends = Mapping[str, tuple[float, float]]
+_ANY_NUMBER = -LARGEST, LARGEST
 
 
 class Model(Record):
@@ -263,6 +265,24 @@ class AnomalyModel(Model):
     def assess(self, table: Table, ctx: Context) -> Assessment:
         return Assessment(self.score(table, ctx), self.threshold)
 
+    def assess_row(
+        self, row: Mapping[str, Any], ctx: Context, ends: Ends | None = None
+    ) -> tuple[float, float | None] | None:
+        """The score and threshold of a row of numbers that hold no surprise, by `score_numbers`.
+        None for any other row. `ends` stand in for the model's own fences."""
+        ends, raw = self._ends if ends is None else ends, {}
+        for column in self.raw_columns:
+            value, (low, high) = row.get(column.name), ends.get(column.name, _ANY_NUMBER)
+            if not (isinstance(value, float | int) and low <= value <= high):
+                return None
+            raw[column.name] = np.array([value], float)
+        scores = self.score_numbers(raw, ctx)
+        return None if scores is None else (scores.item(), self.threshold)
+
+    @cached_property
+    def _ends(self) -> Ends:
+        return self.fences.ends() if self.fences else {}
+
     def bands(self, table: Table, ctx: Context) -> Bands:
         """What was expected of each of the user's columns, if the model expects anything."""
         return {}
@@ -277,7 +297,8 @@ class AnomalyModel(Model):
 
     def with_profile(self, profile: Profile | None) -> Self:
         model = self.model_copy(update={"profile": profile})
-        vars(model).pop("fences", None)
+        for cached in ("fences", "_ends"):
+            vars(model).pop(cached, None)
         return model
 
     def surprises(self, table: Table) -> Surprises | None:

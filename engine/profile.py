@@ -52,6 +52,11 @@ class Fences(Record, kind="profile.fences"):
             usual[at] = quantiles[:, MEDIAN]
         return cls(names=names, low=low, high=high, usual=usual)
 
+    def ends(self, group: int = 0) -> dict[str, tuple[float, float]]:
+        """The low and the high fence of each column."""
+        pairs = zip(self.low[group].tolist(), self.high[group].tolist(), strict=True)
+        return dict(zip(self.names, pairs, strict=True))
+
 
 class Profile(Record, kind="profile"):
     """Of the columns that the model takes from a raw file, in that file's names and units."""
@@ -160,7 +165,7 @@ def _described(columns: list[Chunked], extremes: Floats, rows: int) -> tuple[Int
     glimpse = np.sort([column.at(places) for column in columns])
     quantiles = glimpse[:, (_SHARES * (len(places) - 1)).round().astype(np.int64)]
     quantiles[:, [0, -1]] = extremes
-    for index in (~np.isfinite(extremes).all(axis=1)).nonzero()[0]:
+    for index in np.flatnonzero(~np.isfinite(extremes).all(axis=1)):
         values = columns[index].whole[np.isfinite(columns[index].whole)]
         blanks[index], quantiles[index], known = rows - len(values), 0, Chunked([values])
         if len(values):

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,6 @@ from oddflow.engine.context import Context
 from oddflow.engine.matching import absent_columns
 from oddflow.engine.memory import Memory, State
 from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
-from oddflow.engine.points import LARGEST
 from oddflow.engine.schema import Schema
 from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
@@ -94,31 +92,15 @@ class BoundScorer:
     def plain_row(self, row: Mapping[str, Any], ctx: Context) -> dict[str, Any] | None:
         """The results of a row of ordinary numbers, in a tenth of the time that a table takes.
         None if the row or the model needs more care than that."""
-        for name, low, high in self._ordinary:
-            value = row.get(name)
-            if not (isinstance(value, float | int) and low <= value <= high):
-                return None
-        names = [name for name, _, _ in self._ordinary]
-        columns = np.array([row[name] for name in names], float)[:, None]
-        scores = self.model.score_numbers(dict(zip(names, columns, strict=True)), ctx)
-        if scores is None:
+        found = self.model.assess_row(row, ctx)
+        if found is None:
             return None
-        results: dict[str, Any] = {"score": scores.item()}
-        if self.model.threshold is not None:
-            results["outlier"] = results["score"] > self.model.threshold
-        flags = int(results["outlier"]) if "outlier" in results else None
+        score, threshold = found
+        results = {"score": score} | ({} if threshold is None else {"outlier": score > threshold})
+        flags = None if threshold is None else int(score > threshold)
         with self._counting:
             self.counts += Counts(1, 0, flags, flags)
         return results
-
-    @cached_property
-    def _ordinary(self) -> list[tuple[str, float, float]]:
-        """Each raw column, with the ends between which its values are no surprise."""
-        ends = {column.name: (-LARGEST, LARGEST) for column in self.model.raw_columns}
-        if fences := self.model.fences:
-            pairs = zip(fences.low[0].tolist(), fences.high[0].tolist(), strict=True)
-            ends |= zip(fences.names, pairs, strict=True)
-        return [(name, low, high) for name, (low, high) in ends.items()]
 
     def assess(self, table: Table, ctx: Context) -> Assessment:
         """The bare numbers. The rows are neither counted nor remembered.

@@ -1,9 +1,9 @@
 """For Each Group."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate, pairwise, starmap
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from oddflow.engine.context import Context, silent
 from oddflow.engine.detector import Scored, planned, trained
 from oddflow.engine.errors import MOST_NAMES, OddflowError, Tally, listed
 from oddflow.engine.explanation import Bands, Explanation, gathered
-from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
+from oddflow.engine.model import AnomalyModel, Assessment, Ends, ModelSpec
 from oddflow.engine.parameters import ColumnName
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.ports import Ports, Spec, Specs
@@ -215,6 +215,19 @@ class GroupedModel(AnomalyModel, kind="for_each_group"):
             scores[part.rows], thresholds[part.rows] = part.assessment()
         by_group = self.threshold is None and self.members[0].thresholds_by_group
         return Assessment(scores, thresholds if by_group else self.threshold)
+
+    def assess_row(
+        self, row: Mapping[str, Any], ctx: Context, ends: Ends | None = None
+    ) -> tuple[float, float | None] | None:
+        name = row.get(self.group_column)
+        is_as_trained = isinstance(name, str) and self.basis.columns[0].kind == "text"
+        place = self._places.get(str(name)) if is_as_trained else None
+        is_plain = not (self.basis.preparation or self.basis.columns[0].missing_values)
+        if place is None or ends is not None or not (is_plain and self.group_fences):
+            return None
+        about = ctx.about(f'group "{name}"')
+        found = self.members[place].assess_row(row, about, self.group_fences.ends(place))
+        return found if found is None or self.threshold is None else (found[0], self.threshold)
 
     def explain(self, table: Table, ctx: Context) -> Explanation:
         parts = self._parts(table, ctx)

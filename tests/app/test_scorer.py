@@ -49,6 +49,31 @@ def test_a_row_gets_the_results_that_it_gets_in_a_frame(preparing, detector):
     assert singly.counts == together.counts
 
 
+@pytest.mark.parametrize("threshold", [None, 2.5])
+def test_a_row_of_a_group_gets_the_results_that_it_gets_in_a_frame(process, threshold):
+    rows = ROWS.with_columns(pl.col("load") * pl.when(host="c").then(1000).otherwise(1))
+    file = process("""
+        inputs: {exa: exa}
+        steps:
+          each:
+            op: for_each_group
+            in: {exa: inputs.exa}
+            column: host
+            body:
+              inputs: {exa: exa}
+              steps: {detect: {op: gaussian_detector, in: {exa: inputs.exa}, epsilon: 1.0e-300}}
+              outputs: {mod: detect.mod}
+        outputs: {mod: each.mod}
+    """)
+    model = oddflow.run(file, inputs={"exa": rows})["mod"].with_threshold(threshold)
+    far_for_its_group = {"host": "a", "load": 150}
+    new = [*rows.to_dicts(), far_for_its_group, *({"host": h, "load": 50} for h in ("z", None))]
+    scorer = oddflow.Scorer(model)
+    expected = scorer(pl.DataFrame(new)).frame.select("score", "outlier").to_dicts()
+    assert [scorer(row) for row in new] == expected
+    assert scorer(far_for_its_group)["outlier"]
+
+
 def test_a_row_that_is_scaled_already_gets_a_warning(caplog):
     rows = pl.DataFrame(np.random.default_rng(1).normal(10, 1, (6, 50)), orient="col")
     scaled = operator("normalize")(exa=rows).exa
