@@ -41,13 +41,17 @@ def with_comparison(text: str, at: StepPath, wire: str, schema: Schema, rows: in
         return add("set_role", {"exa": wire}, roles=roles) + ".exa" if roles else wire
 
     detectors = [add("detect_outlier_auto", {"exa": wire})]
-    if any(column.kind in NUMERIC for column in regular):
-        filled = add("replace_missing_values", {"exa": without({"text", "date", "other"})})
-        scaled = {"exa": add("normalize", {"exa": f"{filled}.exa"}) + ".exa"}
+    has_numbers = any(column.kind in NUMERIC for column in regular)
+    unused = {"text", "date", "other"} if has_numbers else {"date", "other"}
+    filled = {"exa": add("replace_missing_values", {"exa": without(unused)}) + ".exa"}
+    if has_numbers:
+        scaled = {"exa": add("normalize", filled) + ".exa"}
         kinds = ["isolation_forest", "hbos", *["knn", "lof"] * (rows <= MOST_ROWS_FOR_NEIGHBOURS)]
         detectors += [add(f"detect_outlier_{kind}", scaled) for kind in kinds]
     else:
-        detectors.append(add("detect_outlier_hbos", {"exa": without({"date", "other"})}))
+        detectors.append(add("detect_outlier_hbos", filled))
+    if has_numbers and schema.with_role("time"):
+        detectors.append(add("detect_outlier_time_series", {"exa": wire}))
     models = {f"mod_{number}": f"{name}.mod" for number, name in enumerate(detectors, 1)}
     combined = add("combine_scores", {"exa": wire, **models})
     text = edit.set_output(text, body, "exa", f"{combined}.exa")

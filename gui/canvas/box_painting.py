@@ -92,8 +92,9 @@ class BoxPainting:
     def _paint_large_caption(self, pixels: int) -> None:
         area = QRectF(_PADDING + 2, _BAND, WIDTH - 2 * _PADDING - 2, self.look.footer.top() - _BAND)
         lines = self.box.caption
-        if len(lines) == 1:
-            lines = tuple(drawing.wrapped(lines[0], area.width(), pixels))
+        is_cut = drawing.width_of(lines[0], pixels) > area.width() and len(lines[-1].split()) > 1
+        if len(lines) == 1 or (is_cut and self.box.family != "flow"):
+            lines = tuple(drawing.wrapped(lines[-1], area.width(), pixels))
         drawing.draw_lines(self._painter, area, lines, theme.current().text, pixels)
 
     def _paint_caption(self, pixels: int) -> None:

@@ -9,8 +9,8 @@ from oddflow.gui.kit.names import short_title
 from oddflow.gui.kit.widgets import plain
 
 _ALIASES = {
-    "read": "retrieve csv excel",
-    "write": "csv excel",
+    "read": "retrieve csv excel xlsx parquet json",
+    "write": "csv excel xlsx parquet json",
     "load_model": "retrieve",
     "evaluate": "performance",
     "evaluate_clusters": "distance performance",

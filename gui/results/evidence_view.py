@@ -135,7 +135,7 @@ class Record(QWidget):
         value = max(value, measure("This row") + 2)
         near = max(value, measure(f"Row {max(self.evidence.neighbours, default=0) + 1:,}") + 4)
         spare = room - name - value - 2 * _GAP
-        fitting = int((spare - max(_LEAST_SHAPE, room / 4)) // (near + _GAP))
+        fitting = int((spare - max(_LEAST_SHAPE, room / 3)) // (near + _GAP))
         count = min(max(fitting, 1), len(self.evidence.neighbours))
         widths = [name, value, spare - count * (near + _GAP), *[near] * count]
         lefts = _MARGIN + np.cumsum([0, *(width + _GAP for width in widths)])

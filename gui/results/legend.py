@@ -14,7 +14,7 @@ from oddflow.gui.kit.widgets import tooltip
 
 _SYMBOL, _LINE, _GAP, _WIDEST_NAME = 10, 26, 5, 130
 _SYMBOLS = ("o", "t1", "s", "d", "t", "star", "+", "x")
-_DASHES = ((), (4, 2), (1.5, 1), (6, 2, 1, 2), (8, 3), (1, 4), (4, 2, 1, 2, 1, 2), (2.5, 4))
+_DASHES = ((), (4, 2), (1.5, 1), (6, 2, 1, 2), (8, 3), (3, 0.8), (4, 2, 1, 2, 1, 2), (2.5, 4))
 
 
 class Mark(NamedTuple):

@@ -129,6 +129,7 @@ class PerformanceView(QWidget):
             both = side_by_side((figures, 1), (side_by_side(*zip(panes, (2, 5), strict=False)), 1))
             both.setOrientation(Qt.Orientation.Vertical)
             self.grid.setMinimumHeight(5 * self.grid.rowHeight(0))
+            figures.setMaximumHeight((self.grid.cells.rowCount() + 3) * self.grid.rowHeight(0))
         else:
             both = side_by_side(*zip([figures, *panes], [2] * len(panes) + [5], strict=True))
         self.setLayout(stack(both))
