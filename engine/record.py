@@ -70,7 +70,7 @@ class Shape:
             raise ValueError(f"{name} holds values out of range")
 
 
-_can_cast = cache(np.can_cast)
+_can_cast: Callable[[Any, Any], bool] = cache(np.can_cast)
 
 
 def _scalar_types(annotation: Any) -> Iterator[type[np.generic]]:
@@ -127,7 +127,7 @@ class Record(BaseModel):
             value = pending.pop()
             if isinstance(value, tuple):
                 pending += value[::-1]
-            elif _is_record(type(value)):
+            elif _is_record(value):
                 if id(value) in seen:
                     continue
                 seen.add(id(value))
@@ -166,10 +166,9 @@ class Record(BaseModel):
         return hash(self.digest())
 
 
-@cache
-def _is_record(kind: type) -> bool:
+def _is_record(value: object) -> bool:
     """Pydantic's `isinstance` runs in Python, and a model of groups has a million values."""
-    return issubclass(kind, Record)
+    return Record in type(value).__mro__
 
 
 def encode(value: Any, keep_array: Callable[[Array], Any]) -> Any:
@@ -180,7 +179,7 @@ def encode(value: Any, keep_array: Callable[[Array], Any]) -> Any:
         return {"array": keep_array(value)}
     if isinstance(value, tuple | list):
         return [encode(item, keep_array) for item in value]
-    if _is_record(type(value)):
+    if _is_record(value):
         if value.kind is None:
             raise TypeError(f"{type(value).__name__} must name its kind to be stored")
         fields = {n: encode(getattr(value, n), keep_array) for n in value.__pydantic_fields__}

@@ -166,7 +166,8 @@ class Table:
             return (column.rechunk() if len(picked) * 20 > len(column) else column).gather(picked)
 
         def picks(columns: Iterable[pl.Series]) -> list[pl.Series]:
-            return parallel.each(pick, columns, worth_threads=not isinstance(picked, slice))
+            is_long = not isinstance(picked, slice) and len(picked) > _FEW_ROWS
+            return parallel.each(pick, columns, worth_threads=is_long)
 
         distinct = self._distinct_originals()
         by_id = dict(zip(distinct, picks(distinct.values()), strict=True))

@@ -63,8 +63,9 @@ _BARE = """
 
 class Postgres(Connection):
     def __init__(self, server: Server) -> None:
+        options: dict[str, Any] = {**server.options, "client_encoding": "utf8"}
         try:
-            driver = psycopg.connect(**server.options | {"client_encoding": "utf8"})
+            driver = psycopg.connect(**options)
         except psycopg.Error as error:
             said = refusal(error, *server.secrets)
             raise OddflowError(f"{said} {server.withholding}".rstrip()) from None

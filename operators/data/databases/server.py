@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 from oddflow.engine.errors import OddflowError, listed
 
@@ -34,7 +35,8 @@ class Server:
         parameter = "url" if is_from_process else "url_env"
         try:
             url = make_url(text)
-            _, options = psycopg.dialect().create_connect_args(url)
+            dialect: Any = psycopg.dialect
+            _, options = dialect().create_connect_args(url)
         except (ArgumentError, ValueError):
             url = None
         if url is None or url.get_backend_name() not in ("postgresql", "postgres"):

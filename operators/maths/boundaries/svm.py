@@ -90,7 +90,8 @@ class Machine(NamedTuple):
         of them cost little more than one sum does."""
         given = self._for_kernels()
         pairs = zip(self._scaled(rows).T.copy(), self._scaled(others).T.copy(), strict=True)
-        return np.array(parallel.each(lambda pair: _swapped_sums(*pair, *given), pairs)).T
+        sums = parallel.each(lambda pair: _swapped_sums(pair[0], pair[1], *given), pairs)
+        return np.array(sums).T
 
     def _scaled(self, matrix: Floats) -> Floats:
         with np.errstate(over="ignore"):
