@@ -33,7 +33,8 @@ _PURPOSES = {
         "distance_table benford_test",
     },
     "evaluate": {
-        "From scores to answers": "generate_outlier_flag add_reasons explain_outliers "
+        "From scores to answers": "generate_outlier_flag add_reasons add_expected_values "
+        "explain_outliers "
         "group_incidents write_report",
         "Your verdicts": "review learn_from_verdicts",
         "Measures": "evaluate evaluate_clusters check_drift correlation_matrix",

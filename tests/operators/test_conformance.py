@@ -50,6 +50,8 @@ def test_every_operator_passes_the_shared_checks(key, workdir):
     inputs = {}
     if key in NEEDS_SCORES:
         inputs = {"exa": found.exa}
+    if key == "add_expected_values":
+        inputs = {"exa": operator("detect_outlier_time_series")(exa=table).exa}
     if key == "generate_outlier_flag":
         inputs["mod"] = found.mod
     if key in NEEDS_CATEGORIES:

@@ -16,7 +16,15 @@ from oddflow.gui.state.document import Document
 from oddflow.operators.scoring.bare_threshold import BareThreshold
 
 REVIEW, LEARN, FLAG = "review", "learn_from_verdicts", "generate_outlier_flag"
-_PRESENTING = ("explain_outliers", "add_reasons", "write", "write_report", "write_database", "sort")
+_PRESENTING = (
+    "explain_outliers",
+    "add_reasons",
+    "add_expected_values",
+    "write",
+    "write_report",
+    "write_database",
+    "sort",
+)
 """Their rows are best reviewed where they come from."""
 _FOLLOWING = (*_PRESENTING, "apply_model", "store_model", "filter_examples", "group_incidents")
 """They should get the ranking that has learned. Evaluate keeps the detector's, and its label."""

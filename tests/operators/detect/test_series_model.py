@@ -112,7 +112,7 @@ def test_a_weekday_is_held_against_its_own_kind():
     sales = np.tile([50, 51, 52, 55, 60, 8, 3], 30) + noise(210) / 10
     for scored in both_ways(timed(changed(sales, 177, 3), DAY), 140):
         assert scored["score"].arg_max() == 37
-        assert why(scored, 37).startswith(("x 3 on a Wednesday, usually 52", "x 3 on a Wed"))
+        assert why(scored, 37).startswith("x 3 on a Wednesday, usually 5")
         assert causes(scored, np.array([37]), 1)[0][0].usual == pytest.approx(52, abs=0.3)
 
 
@@ -141,6 +141,16 @@ def test_the_band_holds_ordinary_values_and_follows_rows_and_units():
     assert np.abs(expected - truth).mean() < 0.7 and (high - low).mean() < 9
     assert inside.mean() > 0.98 and not inside[1200]
     assert bands(found.exa.take(np.array([1200, 3])))["x"].low.tolist() == [low[1200], low[3]]
+
+
+def test_expected_values_can_be_added_to_new_rows():
+    frame, add = timed(FAULTS["under a trend"]), operator("add_expected_values")
+    added = add(exa=Scorer(detect(frame[:900]).mod)(frame[900:])).exa.frame
+    assert added.columns[-3:] == ["x_expected", "x_low", "x_high"]
+    assert added[300, "x_expected"] == pytest.approx(650, abs=2)
+    assert added[300, "x_low"] < 650 < added[300, "x_high"] < added[300, "x"]
+    with pytest.raises(OddflowError, match="no expected values"):
+        add(exa=operator("gaussian_detector")(exa=table(frame)).exa)
 
 
 # What it leaves alone
