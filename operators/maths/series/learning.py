@@ -171,8 +171,13 @@ def _learn_units(sample: Floats, times: Floats, norms: Norms) -> None:
     scale, norms.trend[:] = spread * largest * 8, trend / spread
     norms.centre[:] = centre
     norms.scale[:] = np.where(is_constant, np.abs(centre) / 100 + (centre == 0), scale)
-    is_whole = (np.abs(known(sample - np.round(sample))) < ROUNDING).all(axis=1, keepdims=True)
-    norms.grain[:] = np.where(is_whole & (norms.scale > 1e-3), 1 / norms.scale.clip(1e-3), 0)
+    for grain in (0.01, 0.1, 1):
+        counts = known(sample).clip(-1e15, 1e15) / grain
+        is_grain = (abs(counts - counts.round()) < 1e-6).all(axis=1) & (counts.round() != 0).any(
+            axis=1
+        )
+        is_grain |= ~known(sample).any(axis=1)
+        norms.grain[is_grain] = grain / norms.scale[is_grain]
 
 
 def _steady_trend(sample: Floats, steps: Floats) -> Floats:
@@ -226,10 +231,10 @@ def _weights(sizes: Floats, share: float) -> Floats:
 def _forecast_weights(views: Views, rows: Ints) -> Floats:
     """Of a robust autoregression of each column, as `forecast_misses` takes them."""
     weights, z, seasonal = np.zeros_like(views.norms.forecast_weights), views.z, views.seasonal
-    lags = np.arange(1, views.lags + 1)
-    earlier = np.maximum(rows - lags[:, None], 0)
-    given = [np.ones((len(z), len(rows))), seasonal[:, rows], seasonal[:, earlier[0]]]
-    terms, values = np.hstack([np.stack(given, axis=1), z[:, earlier]]), z[:, rows]
+    earlier = np.maximum(rows - np.arange(1, views.lags + 1)[:, None], 0)
+    terms, values = np.ones((len(z), 3 + views.lags, len(rows))), z.take(rows, axis=1)
+    terms[:, 1], terms[:, 2] = seasonal[:, rows], seasonal[:, earlier[0]]
+    terms[:, 3:] = z.take(earlier, axis=1)
     ridge = 1e-6 * len(rows) * np.eye(terms.shape[1])
     # A wild value among the terms would flatten the fit, and leave no miss to tell it by.
     trust = tame = 1 / np.maximum(np.maximum(abs(terms).max(axis=1), abs(values)) / 10, 1) ** 4

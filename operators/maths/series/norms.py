@@ -18,7 +18,7 @@ def forecast_lags(columns: int) -> int:
 @cache
 def _layout(columns: int) -> dict[str, tuple[slice, tuple[int, ...]]]:
     other = {
-        **dict.fromkeys(("rows", "start", "step", "period"), ()),
+        **dict.fromkeys(("rows", "is_settled", "start", "step", "period"), ()),
         "usual_steps": (2,),
         **dict.fromkeys(("miss_whitening", "forecast_whitening", "relations"), (columns, columns)),
         "forecast_weights": (columns, 3 + forecast_lags(columns)),
@@ -40,6 +40,8 @@ class Norms:
 
     rows: Floats
     """How many it was learned from."""
+    is_settled: Floats
+    """1 if training had rows enough. Other norms are learned anew as their series grows."""
     start: Floats
     """The time from which the trend is counted."""
     step: Floats

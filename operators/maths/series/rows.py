@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.engine.points import Floats, Ints
+from oddflow.operators.maths.simd.compiled import kernel
 
 _MOST_SAMPLED = 2048
 _GOLDEN = (5**0.5 - 1) / 2
@@ -42,10 +43,21 @@ def sampled(start: int, stop: int, most: int = _MOST_SAMPLED) -> Ints:
 
 def quantiles(sample: Floats, *shares: float) -> Floats:
     """(shares, lines): of each line of `sample`, leaving out NaN; 0 where there is nothing else."""
-    ordered = np.sort(sample)
-    last = np.maximum(sample.shape[1] - 1 - np.isnan(ordered).sum(axis=1), 0)
-    places = (np.multiply.outer(shares, last) + 0.5).astype(np.int64)
-    return known(ordered[np.arange(len(sample)), places])
+    ordered = sample.copy("C")
+    ordered.sort()
+    return _picked(ordered, np.array(shares))
+
+
+@kernel
+def _picked(ordered: Floats, shares: Floats) -> Floats:
+    picked = np.zeros((len(shares), len(ordered)))
+    for line in range(len(ordered)):
+        last = ordered.shape[1] - 1
+        while last >= 0 and ordered[line, last] != ordered[line, last]:
+            last -= 1
+        for k in range(len(shares) if last >= 0 else 0):
+            picked[k, line] = ordered[line, int(shares[k] * last + 0.5)]
+    return picked
 
 
 def known(values: Floats) -> Floats:
@@ -55,8 +67,19 @@ def known(values: Floats) -> Floats:
 
 def mean(sample: Floats) -> Floats:
     """Of each line, leaving out NaN; 0 where there is nothing else."""
-    counts = sample.shape[1] - np.isnan(sample).sum(axis=1)
-    means: Floats = known(sample).sum(axis=1) / np.maximum(counts, 1)
+    return _means(np.ascontiguousarray(sample))
+
+
+@kernel
+def _means(sample: Floats) -> Floats:
+    """A kernel, as with thousands of short series NumPy's own overhead would set the pace."""
+    means = np.zeros(len(sample))
+    for line in range(len(sample)):
+        total, count = 0.0, 0
+        for value in sample[line]:
+            if value == value:
+                total, count = total + value, count + 1
+        means[line] = total / max(count, 1)
     return means
 
 

@@ -18,8 +18,8 @@ HEAD = 4
 _SCORES = slice(2, HEAD)
 """With and without the windows."""
 _PIECE = MOST_REMEMBERED
-_SETTLED = REACH
-"""Up to so many rows, a track holds all that its series has had."""
+SETTLED_ROWS = 256
+"""With so many in training, a series keeps its norms. Learning on would take in its faults."""
 
 Visit = Callable[[Views, Ints, Ints], None]
 """Is shown views, some of the rows that were given, and those rows' places after `first`."""
@@ -63,6 +63,7 @@ def trained(series: Series, visit: Visit | None = None) -> tuple[Track, Floats, 
     found = scores[places], following_thresholds(scores, own, 0, 0, True)[places]
     rows[_SCORES] = np.nan
     rows[_SCORES, -len(recent.scores) :] = recent.scores, recent.own_scores
+    recent.norms.is_settled[...] = whole.length >= SETTLED_ROWS
     forgotten = max(whole.length - remembered_rows(recent.norms), 0)
     return Track(rows[:, forgotten:].copy(), forgotten, recent.norms.vector), *found
 
@@ -72,19 +73,20 @@ def carried_on(
 ) -> tuple[Track, Floats, Floats]:
     """The track with `new` in it, and those rows' scores and following thresholds.
 
-    A short series is learned anew each time that its rows have doubled.
+    A series that is not settled is learned anew each time that its rows have doubled.
     """
     rows, places = _merged(track, _lines(new))
     whole = _series(rows, new._replace(offset=track.offset))
-    norms, first, stop = Norms(len(new.values), track.norms), places.min(), places.max() + 1
-    start = first = int(first)
+    norms, stop = Norms(len(new.values), track.norms), int(places.max()) + 1
+    start = first = int(places.min())
     while start < stop:
         parallel.checkpoint()
         due = max(2 * int(norms.rows), LEAST_ROWS)
-        if due <= min(start, _SETTLED):
+        due = stop if norms.is_settled or due > REACH else due  # Till then no row is forgotten.
+        if due <= start:
             norms = looking_back(learn(whole.cut(0, start))).norms
             continue
-        end = int(min(stop, start + _PIECE, due if due <= _SETTLED else stop))
+        end = int(min(stop, start + _PIECE, due))
         if norms.rows:
             back = min(start, remembered_rows(norms))
             views = Views(whole.cut(start - back, end), norms, back)

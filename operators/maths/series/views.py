@@ -1,8 +1,8 @@
 """The ways in which a row of a series can be odd, and the one score that they make."""
 
-from collections.abc import Iterable
-from functools import cached_property, reduce
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from oddflow.operators.maths.series.filters import LONGEST_WINDOW, window_means
 from oddflow.operators.maths.series.norms import VIEWS, Norms, forecast_lags
 from oddflow.operators.maths.series.rows import Series, known, quantiles, sampled
 from oddflow.operators.maths.series.shapes import nearest_windows
+
+Value = TypeVar("Value")
 
 REACH = 12_288
 """The rows to either side among which a window looks for its like: over a week of minutes."""
@@ -51,6 +53,17 @@ def remembered_rows(norms: Norms) -> int:
     return int(min(max(seasons_back, REACH) + _MARGIN, MOST_REMEMBERED))
 
 
+class _once(Generic[Value]):
+    """`cached_property` without the one lock for all instances that it has in Python 3.11."""
+
+    def __init__(self, work: Callable[[Any], Value]) -> None:
+        self._work = work
+
+    def __get__(self, instance: object, owner: object = None) -> Value:
+        value = vars(instance)[self._work.__name__] = self._work(instance)
+        return value
+
+
 class Views:
     """Of the rows from `first` on. In `hindsight` a row is compared with later rows too.
 
@@ -60,34 +73,34 @@ class Views:
     def __init__(self, series: Series, norms: Norms, first: int = 0, hindsight: bool = False):
         self.series, self.norms, self.first, self.hindsight = series, norms, first, hindsight
 
-    @cached_property
+    @_once
     def blanks(self) -> Bools:
         return ~np.isfinite(self.series.values)
 
-    @cached_property
+    @_once
     def standardised(self) -> Floats:
         """The values in standard units, with NaN for a blank."""
         with np.errstate(over="ignore"):
             z = (self.series.values - self.norms.centre) / self.norms.scale
         return np.ascontiguousarray(np.where(self.blanks, np.nan, z.clip(-_LARGEST_Z, _LARGEST_Z)))
 
-    @cached_property
+    @_once
     def trend(self) -> Floats:
         return self.norms.trend * ((self.series.times - self.norms.start) / self.norms.step)
 
-    @cached_property
+    @_once
     def measured(self) -> Floats:
         return self.standardised - self.trend
 
-    @cached_property
+    @_once
     def z(self) -> Floats:
         return filters.filled(self.measured)
 
-    @cached_property
+    @_once
     def clock(self) -> Floats:
         return self.series.clock.copy()  # Kernels are compiled for one kind of array.
 
-    @cached_property
+    @_once
     def unbroken(self) -> Ints:
         return filters.unbroken_rows(self.clock, self.measured, *self.norms.usual_steps)
 
@@ -97,11 +110,11 @@ class Views:
 
     # The value that was expected
 
-    @cached_property
+    @_once
     def level_rows(self) -> int:
         return int(min(max(float(self.norms.rows) / 10, 8), LONGEST_WINDOW))
 
-    @cached_property
+    @_once
     def usual(self) -> Floats:
         """By the season and the recent level; NaN where no row compares."""
         return self._usual(1)
@@ -120,7 +133,7 @@ class Views:
             self.hindsight,
         )
 
-    @cached_property
+    @_once
     def expected(self) -> Floats:
         """After a shift, the way back to the earlier level is as ordinary as the new one. Where no
         row compares, so is anything that is not far from the row before."""
@@ -132,11 +145,11 @@ class Views:
         blind = self.z.clip(before - _BLIND_RANGE, before + _BLIND_RANGE)
         return np.where(np.isnan(usual), blind, expected)
 
-    @cached_property
+    @_once
     def misses(self) -> Floats:
         return known(self.measured - self.expected) / (self.norms.spread * self.loudness)
 
-    @cached_property
+    @_once
     def loudness(self) -> Floats:
         """How the noise grows with the level, as in counts and in sales. About 1 on average."""
         norms = self.norms
@@ -144,26 +157,26 @@ class Views:
             1 + norms.noise_slope * (self.seasonal + self.trend - norms.noise_level), _QUIETEST
         )
 
-    @cached_property
+    @_once
     def seasonal(self) -> Floats:
         return np.where(np.isnan(self.usual), _shifted(self.z, 1), self.usual)
 
-    @cached_property
+    @_once
     def lags(self) -> int:
         return int(min(forecast_lags(len(self.z)), max(float(self.norms.rows) / 20, 1)))
 
-    @cached_property
+    @_once
     def raw_forecast_misses(self) -> Floats:
         """NaN where the row or those just before it are not there."""
         misses = filters.forecast_misses(self.z, self.seasonal, self.norms.forecast_weights)
         is_blind = self.blanks | _shifted(self.blanks, 1) | (self.unbroken <= self.lags)
         return np.where(is_blind | np.isnan(self.usual), np.nan, misses)
 
-    @cached_property
+    @_once
     def forecast_misses(self) -> Floats:
         return known(self.raw_forecast_misses) / (self.norms.forecast_spread * self.loudness)
 
-    @cached_property
+    @_once
     def surprises(self) -> Floats:
         """The forecast's misses without their echoes: it is less sure after an odd value."""
         excess = np.maximum(self.forecast_misses**2 - ODD_MISS**2, 0)
@@ -174,7 +187,7 @@ class Views:
 
     # The other columns
 
-    @cached_property
+    @_once
     def relation_misses(self) -> Floats:
         """Each value less what the other columns predict, in their usual misses, weighted by how
         much of it they explain."""
@@ -184,7 +197,7 @@ class Views:
 
     # Windows
 
-    @cached_property
+    @_once
     def shapes(self) -> Floats:
         """What windows are cut from: the values, or in a random walk their changes."""
         usual = self.norms.wanders
@@ -193,7 +206,7 @@ class Views:
         changes = (self.z - _shifted(self.z, 1)) / np.where(usual > 0, usual, 1)
         return np.where(usual > 0, changes, self.z)
 
-    @cached_property
+    @_once
     def statistics(self) -> Floats:
         """The mean, the deviation and the mean step of each column's last few rows."""
         z, width = self.shapes, self.fitting(STATISTIC_ROWS)
@@ -219,7 +232,15 @@ class Views:
         strides = every, max(min(step, int(self.norms.rows) // 1024), 1)
         offset, reach, taps = self.series.offset, window.reach, window.taps
         found = nearest_windows(
-            signals, self.first, offset, width, taps, strides, reach, neighbours, self.hindsight
+            np.ascontiguousarray(signals),
+            self.first,
+            offset,
+            width,
+            taps,
+            strides,
+            reach,
+            neighbours,
+            self.hindsight,
         )
         found[self.unbroken < width + every - 1] = np.nan
         return self.centred(found, width)
@@ -239,7 +260,7 @@ class Views:
 
     # The score
 
-    @cached_property
+    @_once
     def distances(self) -> Floats:
         """(VIEWS, rows from `first` on), each in its own units. NaN where a view sees nothing."""
         norms, width = self.norms, self.fitting(FORECAST_ROWS)
@@ -254,7 +275,7 @@ class Views:
         ]
         return np.vstack(found)[:, self.first :]
 
-    @cached_property
+    @_once
     def excess(self) -> Floats:
         """Each view's squared z-score, where that is positive, as its part of the squared score."""
         z = known(self.distances - self.norms.view_centre) / self.norms.view_spread
@@ -262,29 +283,29 @@ class Views:
         z[POINT_VIEWS:] = _KNEE * np.arcsinh(z[POINT_VIEWS:] / _KNEE)
         return (_WEIGHTS * np.maximum(z, 0)) ** 2 / VIEWS
 
-    @cached_property
+    @_once
     def standstills(self) -> Floats:
         return filters.standstills(self.standardised)[:, self.first :]
 
-    @cached_property
+    @_once
     def stuck(self) -> Floats:
         """(columns, rows): parts of the squared score."""
         return (2 * np.log2(np.maximum(self.standstills / self.norms.standstill, 1))) ** 2
 
-    @cached_property
+    @_once
     def missing(self) -> Floats:
         """Likewise. A blank is as odd as blanks are rare, and an infinity is always odd."""
         rarity = -np.log(np.maximum(self.norms.blank_share, _LEAST_BLANK_SHARE))
         is_infinite = np.isinf(self.series.values[:, self.first :])
         return np.where(is_infinite, _INFINITY_SCORE, self.blanks[:, self.first :] * rarity) ** 2
 
-    @cached_property
+    @_once
     def own_scores(self) -> Floats:
         """Without the windows."""
         blanks = self.missing if self.blanks.any() else ()
         return np.sqrt(_total((*self.excess[:POINT_VIEWS], *self.stuck, *blanks)))
 
-    @cached_property
+    @_once
     def scores(self) -> Floats:
         return np.sqrt(_total((self.own_scores**2, *self.excess[POINT_VIEWS:])))
 
