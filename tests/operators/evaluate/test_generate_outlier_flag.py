@@ -172,3 +172,11 @@ def test_the_automatic_method_flags_the_rows_that_stand_out():
 def test_the_automatic_method_needs_the_detector():
     with pytest.raises(OddflowError, match="Wire the detector's `mod`"):
         flag(method="automatic")(exa=scored(SCORES))
+
+
+@pytest.mark.parametrize("key", ["knn", "univariate", "rpca"])
+@pytest.mark.parametrize("draw", ["poisson", "exponential", "normal"])
+def test_the_automatic_method_takes_no_step_between_rounded_values_for_a_gap(key, draw):
+    values = getattr(np.random.default_rng(0), draw)(3, size=(6000, 2)).round(1).astype(float)
+    found = operator(f"detect_outlier_{key}")(exa=pl.DataFrame(values))
+    assert not flag(method="automatic")(exa=found.exa, mod=found.mod).exa["outlier"].any()
