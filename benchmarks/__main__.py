@@ -59,9 +59,6 @@ def run_apart(section: str, options: Options, env: dict[str, str]) -> bool:
     print(f"\n## {section}\n", flush=True)
     command = [sys.executable, "-m", "benchmarks", section, "--here", f"--scale={options.scale}"]
     command += [f"--data={options.data}", f"--only={options.only}"]
-    if section == "quality" and not any(options.data.glob("*.npz")):
-        print(f"Skipped: {options.data} holds no .npz files.", flush=True)
-        return False
     if section == "editor" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(env):
         if not shutil.which("xvfb-run"):
             print("Skipped: there is no display, and no xvfb-run.", flush=True)
@@ -78,7 +75,7 @@ def run_here(section: str, options: Options) -> bool:
         module.main([f"--rows={options.rows(1_000_000)}"])
     elif section == "quality":
         if methods := list(filter(options.wants, module.METHODS)):
-            module.main([str(options.data), "--only", *methods])
+            module.main([str(options.data.parent), "--only", *methods])
     else:
         print(module.__doc__)
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
