@@ -37,7 +37,7 @@ from oddflow.operators.maths.statistics.mahalanobis import Ellipsoid, Terms
 _MOST_FEATURES = 2500
 _CELL_VIEWS = ("breadth", "rarity")
 _LEAST_TAIL_SCALE = 0.5
-_CHANCE_MARGIN = 3
+_CHANCE_MARGIN = 5
 
 
 class Peers(Record, kind="detect_outlier_auto.peers"):
@@ -70,7 +70,8 @@ class AutoModel(MixedModel, kind="detect_outlier_auto"):
     """
 
     scale: Annotated[Floats, Shape("d", least=0)]
-    peers: tuple[Peers, ...]
+    peers: tuple[Peers, ...] = ()
+    """Only format 1 has them. Among whole rows, they let a group excuse itself."""
     core_mean: Annotated[Floats, Shape("f")]
     core_variances: Annotated[Floats, Shape("f", least=0)]
     core_axes: Annotated[Floats, Shape("f", "f")]
@@ -209,7 +210,6 @@ class DetectOutlierAuto(Detector, key="detect_outlier_auto", title="Detect Outli
         rng = np.random.default_rng(ctx.seed)
         drawn = rng.choice(points.n, min(points.n, SAMPLE_ROWS), replace=False)
         sample = points.matrix(drawn)
-        features = features.with_peers(points.columns, sample)
         ensemble, cell_view = Ensemble.fit(features.of(sample), rng), training.cell_view(rng)
         cells = cell_view.measures(points, training.reading.twins)
         views = _views(features, ensemble, points, cells)
@@ -219,7 +219,6 @@ class DetectOutlierAuto(Detector, key="detect_outlier_auto", title="Detect Outli
             categories=categories,
             usual=centre,
             scale=scale,
-            peers=tuple(Peers(**groups._asdict()) for groups in features.peers),
             core_mean=ensemble.core.mean,
             core_variances=ensemble.core.eigenvalues,
             core_axes=ensemble.core.eigenvectors,

@@ -64,7 +64,11 @@ class Training:
     def cell_view(self, rng: np.random.Generator) -> CellView:
         dates = [at for at, column in enumerate(self._basis.columns) if column.kind == "date"]
         categories = _by_place(self._basis, self.categories)
-        return learned(self.reading.points, dates, categories, self.reading.twins, rng)
+        transforms = (fitted.transform for fitted in self._basis.preparation)
+        written = {name for step in transforms if not step.row_wise for name in step.writes}
+        windowed = [at for at, name in enumerate(self._basis.names) if name in written]
+        _, points, twins = self.reading
+        return learned(points, dates, windowed, categories, twins, rng)
 
 
 class CellJudge:

@@ -109,11 +109,10 @@ class Narrator:
                 place = self._cells.values[check.column, row]
                 if place >= 0:
                     count = int(check.counts[int(place)])
-                    return (
-                        f"{_share(count, check.rows)} {'has' if count == 1 else 'have'} that value"
-                    )
+                    verb = "has" if count == 1 else "have"
+                    return f"{_share(count, check.rows)} {verb} that"
                 if place < 0 and check.counts.sum() == check.rows:
-                    return f"none of {counted(check.rows, 'row')} had that value"
+                    return f"none of {counted(check.rows, 'row')} had that"
         return None
 
     def _combination(self, check: Combination, row: int, usual: str) -> Comparison:
@@ -122,6 +121,10 @@ class Narrator:
             return Comparison()
         who, peers = self._peers(check.by, row)
         form, code = self._view.forms[check.column], int(counts.argmax())
+        if 2 * counts[code] <= counts.sum() and form.categorical:
+            own = counts[self._cells.codes(check.column)[row]]
+            share = _share(own, counts.sum(), self._rows)
+            return Comparison(f"{share} {who} {'has' if own == 1 else 'have'} that", peers)
         if code == len(counts) - 1:
             usual = "a blank"
         elif not form.categorical:

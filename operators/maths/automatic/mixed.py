@@ -1,20 +1,13 @@
 """Numbers, dates and categories as features of one scale, where 1 is an ordinary deviation."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from oddflow.engine import parallel
 from oddflow.engine.points import Bools, Floats, Ints
-from oddflow.operators.maths.automatic.peer_groups import (
-    LEAST_ROWS,
-    PeerGroups,
-    best_groupings,
-    group_norms,
-    grouped,
-)
+from oddflow.operators.maths.automatic.peer_groups import PeerGroups
 from oddflow.operators.maths.floats import FLAT
 from oddflow.operators.maths.statistics.spread import deviation
 
@@ -87,26 +80,6 @@ class Features:
     """By column, its values' counts and their total. It holds places in the counts, or −1."""
     peers: tuple[PeerGroups, ...] = ()
 
-    def with_peers(self, columns: Sequence[Floats], sample: Floats) -> "Features":
-        """With peer groups, chosen on a (columns, rows) sample and measured on all the rows."""
-        numbers = np.setdiff1d(np.flatnonzero(~self.dates), list(self.categories))
-        sizes = {by: int(np.sum(tally[0] >= LEAST_ROWS)) for by, tally in self.categories.items()}
-        groupings = {by: grouped(sample[by], size) for by, size in sizes.items() if size > 1}
-        if not groupings:
-            return self
-        best = best_groupings(self._standardised(sample[numbers], numbers), groupings)
-
-        def peers(by: int) -> PeerGroups:
-            groups, explained = grouped(columns[by], sizes[by]), numbers[best == by]
-
-            def norms(at: int) -> Floats:
-                [z] = self._standardised(columns[at][None], slice(at, at + 1))
-                return group_norms(z, groups, sizes[by])
-
-            return PeerGroups(by, explained, *np.stack(parallel.each(norms, explained), axis=1))
-
-        return replace(self, peers=tuple(peers(by) for by in groupings if by in best))
-
     @cached_property
     def sources(self) -> Ints:
         """The column behind each feature."""
@@ -141,11 +114,11 @@ class Features:
             z[groups.columns] = centres + spreads * z[groups.columns]
         return np.array([summed, self.centre[:, None] + self.scale[:, None] * z])
 
-    def _standardised(self, block: Floats, columns: Ints | slice = slice(None)) -> Floats:
+    def _standardised(self, block: Floats) -> Floats:
         """Against the whole table, with NaN for gaps."""
         scale = np.where(self.dates, np.maximum(self.scale, _YEAR_DAYS), self.scale)
-        z = _deviations(block, self.centre[columns, None], scale[columns, None])
-        z[~np.isfinite(block) | (self.scale[columns, None] == 0)] = np.nan
+        z = _deviations(block, self.centre[:, None], scale[:, None])
+        z[~np.isfinite(block) | (self.scale[:, None] == 0)] = np.nan
         return z
 
     @cached_property

@@ -7,15 +7,22 @@ import numpy as np
 
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.record import Shape
-from oddflow.operators.maths.cells.checks import Check
+from oddflow.operators.maths.cells.checks import Check, Family
 from oddflow.operators.maths.cells.columns import Cells
-from oddflow.operators.maths.cells.groups import By, grouped, nameless, tallied
+from oddflow.operators.maths.cells.groups import (
+    By,
+    grouped,
+    nameless,
+    ranged_axes,
+    tallied,
+    with_next_ranges,
+)
 from oddflow.operators.maths.cells.tails import NEVER, Tail, rare_odds
 
 MOST_PAIRS = 2**20
 
 _RARITY_WEIGHT = 0.5
-_LEAST_SCALE = 0.3
+_LEAST_SCALE = 0.7
 
 
 class Common(Check, kind="detect_outlier_cells.common"):
@@ -24,6 +31,10 @@ class Common(Check, kind="detect_outlier_cells.common"):
     rows: int
     """Those with a value, which may be among the rare ones that `counts` leaves out."""
     counts: Annotated[Ints, Shape("categories", least=0)]
+
+    @property
+    def family(self) -> Family:
+        return Family.RARITY
 
     def odds(self, cells: Cells) -> Floats:
         if cells.forms[self.column].bins:
@@ -36,14 +47,22 @@ class Common(Check, kind="detect_outlier_cells.common"):
     @cached_property
     def _odds(self) -> Floats:
         """For each value, then for one never seen, then for a blank."""
-        masses = rarer_rows(np.append(self.counts, 0)[None])[0] + self.rows - self.counts.sum()
-        return np.append(rare_odds(masses, self.rows, _RARITY_WEIGHT), 1)
+        counts = np.append(self.counts, 0)
+        masses = rarer_rows(counts[None])[0] + self.rows - self.counts.sum()
+        ordered = np.sort(np.append(self.counts, self.rows))
+        commoner = ordered[np.searchsorted(ordered[:-1], np.maximum(counts, 1), "right")]
+        plain = np.maximum(self.rows / masses, 1)
+        # At the end of a tail that thins out by degrees, a rare value breaks no rule.
+        cliff = commoner / np.maximum(counts, NEVER)
+        return np.append(np.minimum(rare_odds(masses, self.rows, _RARITY_WEIGHT), plain * cliff), 1)
 
 
 class Combination(Check, kind="detect_outlier_cells.combination"):
-    """A value is odd if it is much rarer among its peers than in the whole table.
+    """A value is odd if it is rare among its peers, and much rarer there than in the whole table.
 
-    The miss is √(t/p) − 1, where the shares p of the peers and t of all rows have values as rare.
+    The miss is min(1/√p, t/p) − 1, where the shares p of the peers and t of all rows have values
+    as rare. Its tail is learned over all groups, so a dependency that holds everywhere else makes
+    one exception odder.
     """
 
     by: By
@@ -51,6 +70,8 @@ class Combination(Check, kind="detect_outlier_cells.combination"):
     """How many codes each of `by` has, and then the column itself."""
     ranged: tuple[int, ...]
     """The places in `by` of the columns whose codes are ranges of numbers."""
+    numeric: bool
+    """The codes are numbers, whose rare ones are just the end of a tail."""
     pairs: Annotated[Ints, Shape("pairs", least=0)]
     """The places in that shape that occur."""
     counts: Annotated[Ints, Shape("pairs", least=1)]
@@ -60,20 +81,26 @@ class Combination(Check, kind="detect_outlier_cells.combination"):
     def of(cls, cells: Cells, column: int, by: By) -> Self:
         groups, (codes, levels) = grouped(cells, by), outcomes(cells, column)
         shape = (*(cells.forms[at].levels for at in by), levels)
-        ranged = tuple(axis for axis, at in enumerate(by) if not cells.forms[at].categorical)
+        ranged = ranged_axes(cells.forms, by)
         keys = groups.places * levels + codes
         named = ~np.isin(groups.places, nameless(cells.forms, by))
         pairs, counts = tallied(keys[named], groups.number * levels)
-        tail = Tail.of(
-            _lenient_misses(_dense(shape, pairs, counts), ranged).take(keys), _LEAST_SCALE
-        )
+        numeric = cells.forms[column].nature == "number" and levels > 4
+        misses = _lenient_misses(_dense(shape, pairs, counts), ranged, numeric).take(keys)
         return cls(
-            column=column, by=by, shape=shape, ranged=ranged, pairs=pairs, counts=counts, tail=tail
+            column=column,
+            by=by,
+            shape=shape,
+            ranged=ranged,
+            numeric=numeric,
+            pairs=pairs,
+            counts=counts,
+            tail=Tail.of(misses, _LEAST_SCALE),
         )
 
     @property
-    def has_peers(self) -> bool:
-        return True
+    def family(self) -> Family:
+        return Family.PEERS
 
     @cached_property
     def table(self) -> Ints:
@@ -101,7 +128,9 @@ class Combination(Check, kind="detect_outlier_cells.combination"):
 
     @cached_property
     def _odds(self) -> Floats:
-        return self.tail.odds(_lenient_misses(self.table.reshape(self.shape), self.ranged))
+        return self.tail.odds(
+            _lenient_misses(self.table.reshape(self.shape), self.ranged, self.numeric)
+        )
 
 
 def outcomes(cells: Cells, column: int) -> tuple[Ints, int]:
@@ -134,19 +163,21 @@ def _dense(shape: tuple[int, ...], pairs: Ints, counts: Ints) -> Ints:
     return table
 
 
-def _lenient_misses(table: Ints, ranged: tuple[int, ...]) -> Floats:
-    """A row at the edge of its range may belong with the next, so the ranges beside it count."""
-    wider = table.copy()
-    for axis in ranged:
-        ranges = np.moveaxis(wider, axis, 0)[:-2]
-        own = ranges.copy()
-        ranges[1:] += own[:-1]
-        ranges[:-1] += own[1:]
-    return np.minimum(_misses(table), _misses(wider)).ravel()
+def _lenient_misses(table: Ints, ranged: tuple[int, ...], numeric: bool) -> Floats:
+    wider = with_next_ranges(table, ranged, np.add)
+    return np.minimum(_misses(table, numeric), _misses(wider, numeric)).ravel()
 
 
-def _misses(table: Ints) -> Floats:
+def _misses(table: Ints, numeric: bool) -> Floats:
     table = table.reshape(-1, table.shape[-1])
-    whole = rarer_rows(table.sum(axis=0, keepdims=True)) / max(table.sum(), 1)
-    ratios = whole * table.sum(axis=1, keepdims=True) / rarer_rows(table)
-    return np.sqrt(np.maximum(ratios, 1)) - 1
+    sizes, totals = table.sum(axis=1, keepdims=True), table.sum(axis=0, keepdims=True)
+    among_peers = sizes / rarer_rows(table)
+    against_whole = among_peers * rarer_rows(totals) / max(totals.sum(), 1)
+    # A value that few rows have is rare in any group, which tells only if the group is of one mind.
+    modes = table.max(axis=1, keepdims=True)
+    evidence = modes / np.maximum(sizes - modes, 1) + 1
+    if not numeric:
+        evidence = np.maximum(evidence, totals / np.maximum(table, 1))
+    odds = np.minimum(np.minimum(among_peers, against_whole**2), evidence)
+    misses: Floats = np.sqrt(np.maximum(odds, 1)) - 1
+    return misses

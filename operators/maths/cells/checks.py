@@ -1,7 +1,7 @@
 """What every check of a cell gives."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from enum import IntEnum
 
 import numpy as np
 
@@ -10,18 +10,23 @@ from oddflow.engine.record import Record
 from oddflow.operators.maths.cells.columns import Cells
 
 
+class Family(IntEnum):
+    RULE = 0
+    """It holds outright for nearly every row, where other checks are missed by more or less."""
+    RARITY = 1
+    SIZE = 2
+    PEERS = 3
+    """Only these look at other columns."""
+
+
 class Check(Record):
     """One thing that the cells of a column are held to."""
-
-    is_rule: ClassVar[bool] = False
-    """It holds outright for nearly every row, where other checks are missed by more or less."""
 
     column: int
 
     @property
-    def has_peers(self) -> bool:
-        """Whether it looks at other columns."""
-        return False
+    @abstractmethod
+    def family(self) -> Family: ...
 
     @abstractmethod
     def odds(self, cells: Cells) -> Floats:

@@ -18,6 +18,7 @@ _EDGE = 2**0.5 - 1  # of the way between two values, where no round number lies
 _SKEW_SHARES = np.array([0.05, 0.5, 0.95])
 _SKEW_TOLERANCE = 0.1
 _KNEES = 4.0 ** np.arange(-4, 3)
+_MIRRORED_SHARES = 0.015, 0.15
 _REPEATING_SHARE = 0.9
 _ROUNDING = 1e-13  # of a value: what a few sums may lose
 _FURTHEST = 1e50
@@ -117,6 +118,8 @@ class Form(Record, kind="detect_outlier_cells.form"):
     """How many categories have a code of their own."""
     scale: Scale | None = None
     bins: Bins | None = None
+    mirrored: bool = False
+    """Its few negative values are as large as its positive ones, as refunds are."""
 
     @property
     def other(self) -> int:
@@ -171,10 +174,26 @@ class Cells:
             self._even[column] = scale.forward(self.values[column])
         return self._even[column]
 
+    def sizes(self, column: int) -> Floats:
+        """`even`, but without the sign in a mirrored column."""
+        form = self.forms[column]
+        if form.scale and form.mirrored:
+            return form.scale.forward(np.abs(self.values[column]))
+        return self.even(column)
+
     def codes(self, column: int) -> Ints:
         if column not in self._codes:
             self._codes[column] = self.forms[column].codes(self.values[column])
         return self._codes[column]
+
+
+def is_mirrored(values: Floats) -> bool:
+    negative, positive = -values[values < 0], values[values > 0]
+    fewest, most = _MIRRORED_SHARES
+    if not max(fewest * len(values), 2) < len(negative) < most * len(positive):
+        return False
+    low, high = np.quantile(positive, [0.15, 0.85], method="nearest")
+    return bool(low < np.quantile(negative, 0.5, method="nearest") < high)
 
 
 def _changes(ordered: Floats) -> Ints:

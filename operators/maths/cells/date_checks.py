@@ -5,12 +5,13 @@ from typing import Self
 import numpy as np
 
 from oddflow.engine.points import Floats
-from oddflow.operators.maths.cells.checks import Check
+from oddflow.operators.maths.cells.checks import Check, Family
 from oddflow.operators.maths.cells.columns import Cells, Scale
 from oddflow.operators.maths.cells.tails import Tail, rare_odds
 
 _YEAR_DAYS = 365.25
 _ORDINARY_DATES = 5  # spreads, of at least a year, either side of the median
+_QUICKEST = 3  # spreads: to be quicker still is no odder, short of coming first
 _LEAST_SCALE = 0.5
 
 
@@ -28,6 +29,10 @@ class Recent(Check, kind="detect_outlier_cells.recent"):
         spread = max(np.quantile(np.abs(days - centre), 0.68), _YEAR_DAYS)
         tail = Tail.of(_remoteness(days, centre, spread), 0.25)
         return cls(column=column, centre=centre, spread=spread, tail=tail)
+
+    @property
+    def family(self) -> Family:
+        return Family.SIZE
 
     def odds(self, cells: Cells) -> Floats:
         return self.tail.odds(_remoteness(cells.values[self.column], self.centre, self.spread))
@@ -60,14 +65,13 @@ class Lag(Check, kind="detect_outlier_cells.lag"):
         )
 
     @property
-    def has_peers(self) -> bool:
-        return True
+    def family(self) -> Family:
+        return Family.PEERS
 
     def odds(self, cells: Cells) -> Floats:
         lags = cells.values[self.column] - cells.values[self.since]
-        return self.tail.odds(self.scale.forward(lags)) + (lags < 0) * rare_odds(
-            self.earlier, self.rows
-        )
+        misses = np.maximum(self.scale.forward(lags), -_QUICKEST)
+        return self.tail.odds(misses) + (lags < 0) * rare_odds(self.earlier, self.rows)
 
     def expected(self, cells: Cells) -> Floats:
         expected: Floats = cells.values[self.since] + self.scale.backward(np.zeros(1))

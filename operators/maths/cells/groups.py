@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddflow.engine.points import Floats, Ints
 from oddflow.operators.maths.cells.columns import Cells, Form
@@ -42,6 +43,23 @@ def nameless(forms: Sequence[Form], by: By) -> Ints:
     codes = np.indices(levels(forms, by)).reshape(len(by), -1 if by else 1)
     others = np.array([forms[column].other for column in by])
     return np.flatnonzero((codes == others[:, None]).any(axis=0))
+
+
+def ranged_axes(forms: Sequence[Form], by: By) -> tuple[int, ...]:
+    """The places in `by` of the columns whose codes are ranges of numbers."""
+    return tuple(axis for axis, column in enumerate(by) if not forms[column].categorical)
+
+
+def with_next_ranges(table: NDArray[Any], axes: Sequence[int], join: np.ufunc) -> NDArray[Any]:
+    """Each group's entry, joined with those of the ranges beside it. A row at the edge of its
+    range may belong with the next."""
+    joined = table.copy()
+    for axis in axes:
+        ranges = np.moveaxis(joined, axis, 0)[:-2]
+        own = ranges.copy()
+        join(ranges[1:], own[:-1], out=ranges[1:])
+        join(ranges[:-1], own[1:], out=ranges[:-1])
+    return joined
 
 
 def best_groupings(

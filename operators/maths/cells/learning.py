@@ -9,8 +9,8 @@ from oddflow.engine import parallel
 from oddflow.engine.categories import Categories
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.operators.maths.cells.category_checks import MOST_PAIRS, Combination, Common, outcomes
-from oddflow.operators.maths.cells.checks import Check
-from oddflow.operators.maths.cells.columns import MOST_CODES, Bins, Cells, Form, Scale
+from oddflow.operators.maths.cells.checks import Check, Family
+from oddflow.operators.maths.cells.columns import MOST_CODES, Bins, Cells, Form, Scale, is_mirrored
 from oddflow.operators.maths.cells.date_checks import Lag, Recent
 from oddflow.operators.maths.cells.groups import (
     LEAST_ROWS,
@@ -19,15 +19,21 @@ from oddflow.operators.maths.cells.groups import (
     gain_for_codes,
     gain_for_numbers,
     grouped,
+    norms,
 )
 from oddflow.operators.maths.cells.number_checks import Near, peers
-from oddflow.operators.maths.cells.relations import Law, Regressions, Relation
+from oddflow.operators.maths.cells.relations import NUMBER, Law, Regressions, Relation
 from oddflow.operators.maths.cells.rules import Filled, Positive, Spelling, Whole, fractional
 from oddflow.operators.maths.cells.view import CellView
+from oddflow.operators.maths.floats import FLAT
 
 SAMPLE_ROWS = 16_384
 
 _WORTHWHILE = 0.85
+_BROKEN = 10  # times an ordinary miss
+_MOSTLY = 0.8
+_EXACT = 0.01
+_MOST_SOLVED = 2
 _COMBINATIONS = 3
 _MOST_CANDIDATES = 16
 _ASSOCIATION_ROWS = 2048
@@ -37,11 +43,15 @@ _LEAST_ROWS_TO_RELATE = 20
 def learned(
     points: Points,
     dates: Sequence[int],
+    windowed: Sequence[int],
     categories: Mapping[int, Categories],
     twins: Mapping[int, Ints],
     rng: np.random.Generator,
 ) -> CellView:
-    """Rules are counted on all rows. Peers and relations are learned from a sample."""
+    """Rules are counted on all rows. Peers and relations are learned from a sample.
+
+    A blank says nothing in a `windowed` column, which has one while its window fills.
+    """
     rows = rng.choice(points.n, min(points.n, SAMPLE_ROWS), replace=False)
     sample = points.matrix(rows)
     forms = tuple(form_of(sample[at], at in dates, categories.get(at)) for at in range(points.d))
@@ -49,8 +59,15 @@ def learned(
     checks = list(checks_on_all_rows(points, forms, categories, twins))
     for own in parallel.each(Learner(cells).checks, range(points.d)):
         checks += own
+    checks = [
+        c for c in checks if c.column not in windowed or not isinstance(c, Filled | Combination)
+    ]
     view = CellView(
-        forms=forms, checks=tuple(checks), rows=points.n, sampled=len(rows), weights=np.ones(2)
+        forms=forms,
+        checks=tuple(checks),
+        rows=points.n,
+        sampled=len(rows),
+        weights=np.ones(len(Family)),
     )
     return view.calibrated(cells)
 
@@ -64,7 +81,8 @@ def form_of(values: Floats, is_date: bool, categories: Categories | None) -> For
         return Form(nature="empty")
     if is_date:
         return Form(nature="date")
-    return Form(nature="number", scale=Scale.of(known), bins=Bins.of(known))
+    scale = Scale.of(np.abs(known)) if (mirrored := is_mirrored(known)) else Scale.of(known)
+    return Form(nature="number", scale=scale, bins=Bins.of(known), mirrored=mirrored)
 
 
 def checks_on_all_rows(
@@ -93,7 +111,7 @@ def checks_on_all_rows(
             yield Common(column=column, rows=filled, counts=counts)
             yield Spelling(column=column, rows=filled, misspelt=misspelt, counts=counts)
         elif form.bins:
-            if form.categorical:
+            if form.categorical and not _is_count(form):
                 counts = np.bincount(form.codes(values), minlength=form.levels)[: form.other]
                 yield Common(column=column, rows=filled, counts=counts)
             if (
@@ -106,6 +124,14 @@ def checks_on_all_rows(
                 fractions = round(fractional(values).sum())
                 if fractions**2 < filled:
                     yield Whole(column=column, rows=filled, fractions=fractions)
+
+
+def _is_count(form: Form) -> bool:
+    """Whether its values follow each other in steps, so that a rare one is just the next."""
+    assert form.bins and form.scale
+    return form.other > 2 and bool(
+        np.ptp(form.bins.lows / 2) < form.scale.step / 2 * (form.other - 0.5)
+    )
 
 
 class Learner:
@@ -121,6 +147,9 @@ class Learner:
         laws = (Regressions.of(cells, law, self._varying) for law in get_args(Law))
         self._regressions = [regressions for regressions in laws if regressions]
         self._associations = self._associated()
+        self._relations = parallel.each(
+            lambda column: self._best(column, self._fitted(column)), range(len(cells.forms))
+        )
 
     def checks(self, column: int) -> list[Check]:
         cells, form = self._cells, self._cells.forms[column]
@@ -132,14 +161,11 @@ class Learner:
         if np.isfinite(cells.values[column]).sum() < _LEAST_ROWS_TO_RELATE:
             return checks
         candidates = self._candidates(column)
-        if form.nature == "number" and form.other > 2:
+        if self._is_measured(column):
             related = self._related(column, candidates)
             # A relation follows a number past the ends of its ranges, where peers would not.
-            terms = {at for near in related if near.relation for at in near.relation.columns}
-            others = [
-                at for at in candidates if at not in terms or cells.forms[at].nature == "text"
-            ]
-            best = best_groupings(cells, others, gain_for_numbers(cells.even(column)), 1)
+            others = [at for at in candidates if not related or cells.forms[at].categorical]
+            best = best_groupings(cells, others, gain_for_numbers(cells.sizes(column)), 1)
             checks += [*(Near.of(cells, column, by) for _, by in best), *related]
         codes, levels = outcomes(cells, column)
         if np.ptp(codes):
@@ -148,23 +174,45 @@ class Learner:
             checks += [Combination.of(cells, column, by) for by in small]
         return checks
 
+    def _is_measured(self, column: int) -> bool:
+        form = self._cells.forms[column]
+        return form.nature == "number" and form.other > 2
+
+    def _fitted(self, column: int) -> list[Relation]:
+        """Under each law, the relation that predicts this column."""
+        if not self._is_measured(column):
+            return []
+        found = (regressions.relation(column) for regressions in self._regressions)
+        return [relation for relation in found if relation]
+
+    def _best(self, column: int, relations: Sequence[Relation]) -> tuple[Relation | None, float]:
+        """And the spread that it leaves. A later one must be clearly better than an earlier."""
+        if not relations:
+            return None, np.inf
+        cells, even = self._cells, self._cells.even(column)
+        best, least = None, _spread(even)
+        for relation in relations:
+            if (left := _spread(even - relation.predicted(cells, column))) < _WORTHWHILE * least:
+                best, least = relation, left
+        return best, least
+
     def _related(self, column: int, candidates: list[int]) -> list[Near]:
         cells, even = self._cells, self._cells.even(column)
-
-        def spread(misses: Floats) -> float:
-            sizes = np.sort(np.abs(misses[~np.isnan(misses)]))
-            return (
-                float(sizes[: int(0.95 * len(sizes))].mean()) if len(sizes) > LEAST_ROWS else np.inf
-            )
-
-        least = _WORTHWHILE * spread(even)
-        best: Relation | None = None
-        for regressions in self._regressions:
-            relation = regressions.relation(column)
-            if relation and (left := spread(even - relation.predicted(cells, column))) < least:
-                best, least = relation, _WORTHWHILE * left
+        # A small part of a sum is hard to predict, but follows from the sum's own relation.
+        own, _ = self._relations[column]
+        solved = [
+            relation.solved_for(column, other)
+            for other, (relation, left) in enumerate(self._relations)
+            if relation and left < _EXACT and column in relation.columns
+        ]
+        best, left = self._best(column, [*([own] if own else []), *solved[:_MOST_SOLVED]])
         if best is None:
             return []
+        for at in np.unique(best.columns[best.codes != NUMBER]):
+            groups = grouped(cells, (at,))
+            if left > _WORTHWHILE * _spread(even - norms(even, groups)[0][groups.places]):
+                return []  # The category says as much alone, and makes a plainer reason.
+        best = self._scoped(best, column)
         predicted = best.predicted(cells, column)
         gain = gain_for_numbers(even - predicted)
         alike: Groups = peers(cells, (), Bins.of(predicted[np.isfinite(predicted)]), predicted)
@@ -172,6 +220,20 @@ class Learner:
             by for gained, by in best_groupings(cells, candidates, gain, 1) if gained > gain(alike)
         ]
         return [Near.of(cells, column, by, best) for by in [(), *others[:1]]]
+
+    def _scoped(self, relation: Relation, column: int) -> Relation:
+        """Limited to a category's usual value, if it is the other values that break it: the amount
+        billed is the amount spent, but only in the home currency."""
+        cells = self._cells
+        misses = np.abs(cells.even(column) - relation.predicted(cells, column))
+        broken = misses > _BROKEN * np.nanquantile(misses, 0.75) + FLAT
+        for at in self._varying:
+            if cells.forms[at].nature == "text":
+                others = (cells.codes(at) != 0) & ~np.isnan(misses)
+                excused = np.sum(broken & others)
+                if excused >= max(LEAST_ROWS, _MOSTLY * others.sum(), broken.sum() / 2):
+                    return relation.model_copy(update={"scope": at})
+        return relation
 
     def _lag(self, column: int) -> list[Check]:
         """Since the earlier date that it keeps closest to, if it keeps to any."""
@@ -211,3 +273,9 @@ class Learner:
         many = np.array([form.common > 3 for form in cells.forms])
         associations: Floats = (np.abs(codes @ codes.T) + 0.3 * many).round(6)
         return associations
+
+
+def _spread(misses: Floats) -> float:
+    """Their mean size, but for the furthest 5%."""
+    sizes = np.sort(np.abs(misses[~np.isnan(misses)]))
+    return float(sizes[: int(0.95 * len(sizes))].mean()) if len(sizes) > LEAST_ROWS else np.inf

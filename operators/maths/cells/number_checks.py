@@ -1,18 +1,30 @@
 """The checks of a number: how far it lies from what was expected."""
 
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
 
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.record import Shape
-from oddflow.operators.maths.cells.checks import Check
+from oddflow.operators.maths.cells.checks import Check, Family
 from oddflow.operators.maths.cells.columns import Bins, Cells
-from oddflow.operators.maths.cells.groups import LEAST_ROWS, By, Groups, grouped, nameless, norms
+from oddflow.operators.maths.cells.groups import (
+    LEAST_ROWS,
+    By,
+    Groups,
+    grouped,
+    levels,
+    nameless,
+    norms,
+    ranged_axes,
+    with_next_ranges,
+)
 from oddflow.operators.maths.cells.relations import Relation
 from oddflow.operators.maths.cells.tails import Tail
 from oddflow.operators.maths.floats import SMALLEST
 
+_DOUBT = 2
 _LEAST_SCALE = 0.5  # of a tail, in spreads
 
 
@@ -25,7 +37,8 @@ class Near(Check, kind="detect_outlier_cells.near"):
     relation: Relation | None
     by: By
     predictions: Bins | None
-    centres: Annotated[Floats, Shape("groups")]
+    centres: Annotated[Floats, Shape(3, "groups")]
+    """Each group's median, then the lowest and the highest among it and the ranges beside it."""
     spreads: Annotated[Floats, Shape("groups", least=SMALLEST)]
     sizes: Annotated[Ints, Shape("groups", least=0)]
     """0 for a group that is too small to judge by."""
@@ -33,7 +46,8 @@ class Near(Check, kind="detect_outlier_cells.near"):
 
     @classmethod
     def of(cls, cells: Cells, column: int, by: By = (), relation: Relation | None = None) -> Self:
-        scale, even = cells.forms[column].scale, cells.even(column)
+        scale = cells.forms[column].scale
+        even = cells.even(column) if relation else cells.sizes(column)
         assert scale is not None
         predicted = relation.predicted(cells, column) if relation else np.zeros(cells.rows)
         bins = Bins.of(predicted[np.isfinite(predicted)]) if relation and not by else None
@@ -42,9 +56,16 @@ class Near(Check, kind="detect_outlier_cells.near"):
         # Rounding to the column's grid is a miss that any row may have.
         steps = scale.steps(norms(even, groups)[0] if relation else centres)
         spreads = np.hypot(spreads, steps)
+        if by and not relation:  # A few rows may all be alike by chance.
+            spreads = np.hypot(spreads, _DOUBT / np.maximum(sizes, 1))
         sizes[nameless(cells.forms, by)] = 0
         sizes[sizes < min(LEAST_ROWS, sizes.max())] = 0
-        misses = (even - predicted - centres[groups.places]) / spreads[groups.places]
+        known = np.where(sizes, centres, np.nan).reshape(levels(cells.forms, by) or -1)
+        axes = ranged_axes(cells.forms, by)
+        ends = (with_next_ranges(known, axes, join).ravel() for join in (np.fmin, np.fmax))
+        centres = np.nan_to_num([centres, *ends])
+        residuals = even - predicted
+        misses = (residuals - residuals.clip(*centres[1:, groups.places])) / spreads[groups.places]
         judged = ~np.isnan(misses) & (sizes[groups.places] > 0)
         return cls(
             column=column,
@@ -58,25 +79,35 @@ class Near(Check, kind="detect_outlier_cells.near"):
         )
 
     @property
-    def has_peers(self) -> bool:
-        return bool(self.by or self.relation)
+    def family(self) -> Family:
+        return Family.PEERS if self.by or self.relation else Family.SIZE
 
     def odds(self, cells: Cells) -> Floats:
-        centres, places = self._norms(cells)
-        return self.tail.odds((cells.even(self.column) - centres) / self.spreads.take(places))
+        predicted, places = self._placed(cells)
+        residuals = (cells.even if self.relation else cells.sizes)(self.column) - predicted
+        lows, highs, spreads = self._norms
+        nearest = lows.take(places)
+        if self.by and ranged_axes(cells.forms, self.by):
+            nearest = np.maximum(nearest, np.minimum(residuals, highs.take(places)))
+        return self.tail.odds((residuals - nearest) / spreads.take(places))
 
     def expected(self, cells: Cells) -> Floats:
-        scale = cells.forms[self.column].scale
+        scale, (predicted, places) = cells.forms[self.column].scale, self._placed(cells)
         assert scale is not None
-        return scale.backward(np.broadcast_to(self._norms(cells)[0], cells.rows))
+        even = predicted + np.where(self.sizes, self.centres[0], np.nan).take(places)
+        return scale.backward(np.broadcast_to(even, cells.rows))
 
-    def _norms(self, cells: Cells) -> tuple[Floats, Ints]:
-        """Each row's expected place on the even scale, or NaN, and its group."""
+    @cached_property
+    def _norms(self) -> Floats:
+        """The lowest and the highest centre, and the spread; NaN for a group that is too small."""
+        return np.where(self.sizes, [*self.centres[1:], self.spreads], np.nan)
+
+    def _placed(self, cells: Cells) -> tuple[Floats, Ints]:
+        """What the relation predicts on the even scale, and each row's group."""
         if not self.relation and not self.by:
-            return self.centres, np.zeros(1, np.int64)
+            return np.zeros(1), np.zeros(1, np.int64)
         predicted = self.relation.predicted(cells, self.column) if self.relation else np.zeros(1)
-        places = peers(cells, self.by, self.predictions, predicted).places
-        return predicted + np.where(self.sizes, self.centres, np.nan).take(places), places
+        return predicted, peers(cells, self.by, self.predictions, predicted).places
 
 
 def peers(cells: Cells, by: By, bins: Bins | None, predicted: Floats) -> Groups:

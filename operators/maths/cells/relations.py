@@ -33,10 +33,14 @@ class Relation(Record, kind="detect_outlier_cells.relation"):
     codes: Annotated[Ints, Shape("terms")]
     weights: Annotated[Floats, Shape("terms")]
     intercept: float
+    scope: int | None = None
+    """A text column. The relation holds only where that has its commonest value."""
 
     def predicted(self, cells: Cells, column: int) -> Floats:
-        """On the even scale of `column`. NaN where a term is blank."""
+        """On the even scale of `column`. NaN where a term is blank, and outside the scope."""
         result = np.full(cells.rows, self.intercept)
+        if self.scope is not None:
+            result[cells.codes(self.scope) != 0] = np.nan
         scale = cells.forms[column].scale
         assert scale is not None
         with np.errstate(all="ignore"):
@@ -46,6 +50,18 @@ class Relation(Record, kind="detect_outlier_cells.relation"):
             if self.law == "trend":
                 return result
             return scale.forward(np.exp(result) if self.law == "product" else result)
+
+    def solved_for(self, term: int, column: int) -> Self:
+        """This relation for `column`, as one for the number `term` in it."""
+        is_term = self.columns == term
+        weight = self.weights[is_term][0]
+        return type(self)(
+            law=self.law,
+            columns=np.where(is_term, column, self.columns),
+            codes=self.codes,
+            weights=np.where(is_term, 1, -self.weights) / weight,
+            intercept=-self.intercept / weight,
+        )
 
 
 class Regressions:

@@ -1,22 +1,26 @@
 """The checks that hold outright for nearly every row: filled, whole, positive, spelt right."""
 
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.record import Shape
-from oddflow.operators.maths.cells.checks import Check
+from oddflow.operators.maths.cells.checks import Check, Family
 from oddflow.operators.maths.cells.columns import Cells
 from oddflow.operators.maths.cells.tails import rare_odds
 
 _CLEAR_FRACTION = 0.01
 
 
-class Filled(Check, kind="detect_outlier_cells.filled"):
-    """A blank is as odd as blanks are rare in its column, and so is an infinity."""
+class Rule(Check):
+    @property
+    def family(self) -> Family:
+        return Family.RULE
 
-    is_rule: ClassVar[bool] = True
+
+class Filled(Rule, kind="detect_outlier_cells.filled"):
+    """A blank is as odd as blanks are rare in its column, and so is an infinity."""
 
     rows: int
     blanks: int
@@ -37,10 +41,8 @@ class Filled(Check, kind="detect_outlier_cells.filled"):
         return odds
 
 
-class Whole(Check, kind="detect_outlier_cells.whole"):
+class Whole(Rule, kind="detect_outlier_cells.whole"):
     """A fraction is odd among whole numbers."""
-
-    is_rule: ClassVar[bool] = True
 
     rows: int
     fractions: int
@@ -58,10 +60,8 @@ def fractional(values: Floats) -> Floats:
         return np.fmax(np.minimum(np.abs(values - np.rint(values)) / _CLEAR_FRACTION, 1), 0) ** 4
 
 
-class Positive(Check, kind="detect_outlier_cells.positive"):
+class Positive(Rule, kind="detect_outlier_cells.positive"):
     """A zero or a negative number is odd among positive ones, unless they run down to it."""
-
-    is_rule: ClassVar[bool] = True
 
     rows: int
     positives: int
@@ -100,10 +100,9 @@ class Positive(Check, kind="detect_outlier_cells.positive"):
         return odds
 
 
-class Spelling(Check, kind="detect_outlier_cells.spelling"):
-    """A near miss of a far commoner category is odd, unless the column is full of them."""
-
-    is_rule: ClassVar[bool] = True
+class Spelling(Rule, kind="detect_outlier_cells.spelling"):
+    """A near miss of a far commoner category is odd, unless the column is full of them, or of
+    values that occur once."""
 
     rows: int
     misspelt: int
@@ -113,8 +112,9 @@ class Spelling(Check, kind="detect_outlier_cells.spelling"):
         twins, odds = cells.twins[self.column], np.ones(cells.rows)
         wrong = np.flatnonzero(twins >= 0)
         places = cells.values[self.column, wrong].astype(np.int64)
+        strays = max(self.misspelt, int(np.sum(self.counts == 1)), 1)
         own = np.where(places < 0, 1, self.counts[places])
-        odds[wrong] = self.rows / max(self.misspelt, 1) * (self.counts[twins[wrong]] / own) ** 2
+        odds[wrong] = self.rows / strays * (self.counts[twins[wrong]] / own) ** 2
         return odds
 
     def expected(self, cells: Cells) -> Floats:

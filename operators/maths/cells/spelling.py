@@ -13,6 +13,7 @@ from oddflow.engine.points import Floats, Ints
 
 _MOST_KNOWN = 1000
 _TIMES_COMMONER = 8
+_CLOSE_SHARE = 0.05
 _LONGEST = 60
 _NOT_DIGITS = "[^0-9]+"
 
@@ -34,6 +35,10 @@ class Speller:
         for place, value in enumerate(self._known):
             for key in _shortened(value):
                 self._places.setdefault(key, place)
+        # Where common values are near misses of each other, as codes are, so may rare ones be.
+        self._are_codes = False
+        close = sum(self._twin(value) != place for place, value in enumerate(self._known))
+        self._are_codes = close > _CLOSE_SHARE * len(self._known)
 
     def twins(self, texts: pl.Series, places: Floats) -> Ints:
         """For each cell, at its place among the categories, the place of its twin or −1."""
@@ -63,7 +68,8 @@ class Speller:
 
     def _twin(self, value: str) -> int:
         places = {self._places[key] for key in _shortened(value) if key in self._places}
-        return min((at for at in places if _one_slip(value, self._known[at])), default=-1)
+        near = (at for at in places if _one_slip(value, self._known[at], self._are_codes))
+        return min(near, default=-1)
 
 
 def _plain(value: str) -> str:
@@ -79,10 +85,12 @@ def _shortened(value: str) -> Iterator[str]:
         yield from (value[:at] + value[at + 1 :] for at, c in enumerate(value) if c.isalpha())
 
 
-def _one_slip(value: str, known: str) -> bool:
-    """In a short code, another letter makes another code: DE is no misspelling of DK."""
+def _one_slip(value: str, known: str, is_code: bool) -> bool:
+    """In a code, another letter makes another code: DE is no misspelling of DK, nor H0T of H0R."""
     if value == known:
         return True
+    if len(value) == len(known) and (is_code or any(map(str.isdigit, known))):
+        return False
     if len(value) != len(known):
         return len(value) > len(known) or len(known) > 3
     start = next(at for at, letter in enumerate(value) if letter != known[at])

@@ -15,9 +15,12 @@ NEVER = 0.5
 
 _KNOTS = 96  # on each side
 _POWER = 4
+_UNCERTAIN_ROWS = 40  # A scale read from so few is doubled.
 _LEAST_SCALE_SHARE = 0.15
-_PLAINLY_ODD = 6
-_DAMPING = 3
+_PLAINLY_ODD = np.log(200)  # more growth than any ordinary tail gives
+_STEEPNESS = 3
+_TAIL_SHARE = 0.02
+_PLAIN_TAIL = 16  # rows
 _SHOULDER = 5  # times as many rows as are in the tail
 _FURTHEST = 1e60  # its fourth power can still be summed
 
@@ -35,10 +38,10 @@ def rare_odds(count: ArrayLike, rows: int, weight: float = 1) -> Floats:
 class Tail(Record, kind="detect_outlier_cells.tail"):
     """The odds against a signed miss, from the misses of n training rows.
 
-    They are n/k, where k rows missed as far on that side. Past the √n-th furthest miss they grow
-    further by (1 + excess/4β)⁴, a generalised Pareto tail whose scale β is read from the misses
-    just short of that point. So a column whose misses have a long tail is given more room, and a
-    miss that many rows share is not rare however large it is.
+    They are n/k, where k rows missed as far on that side. The furthest √n, or 2% if that is more,
+    are the tail. There the odds grow further by (1 + excess/4β)⁴, a generalised Pareto tail whose
+    scale β is read from the misses just short of it. So a column whose misses have a long tail is
+    given more room, and a miss that many rows share is not rare however large it is.
     """
 
     rows: int
@@ -52,7 +55,7 @@ class Tail(Record, kind="detect_outlier_cells.tail"):
     def of(cls, misses: Floats, least_scale: float) -> Self:
         n = len(misses)
         ordered = np.sort(np.append(misses, 0).clip(-_FURTHEST, _FURTHEST))
-        tail = min(int(np.sqrt(n)), n // 4)
+        tail = min(int(max(np.sqrt(n), _TAIL_SHARE * n)), n // 4)
         shoulder = min(_SHOULDER * tail, n // 2)
         sides = np.maximum([-ordered, ordered[::-1]], 0)
         starts = sides[:, tail]
@@ -60,6 +63,9 @@ class Tail(Record, kind="detect_outlier_cells.tail"):
         scales = np.maximum(
             scales, np.maximum(_LEAST_SCALE_SHARE * starts, max(least_scale, FLAT**2))
         )
+        # The more rows a tail has, the further out chance alone puts the last of them.
+        starts = starts + scales * np.log(max(tail / _PLAIN_TAIL, 1))
+        scales *= 1 + _UNCERTAIN_ROWS / (n + 1)
         places = _KNOTS - _KNOTS / (1 + sides / (starts + scales)[:, None])
         counts = np.array([_reaching(side[side > 0]) for side in places])
         counts[:, :2] = n  # A miss that rounding could make is none.
@@ -87,7 +93,8 @@ class Tail(Record, kind="detect_outlier_cells.tail"):
         excess = np.maximum((size - 1) * (starts + scales) - starts, 0)
         growth = _POWER * np.log1p(excess / (_POWER * scales))
         beyond = np.maximum(growth - _PLAINLY_ODD, 0)
-        growth += _DAMPING * np.log1p(beyond / _DAMPING) - beyond
+        # Steep at first, so that like errors do not hide each other, and then levelling off.
+        growth += _STEEPNESS**2 * np.log1p(beyond / _STEEPNESS) - beyond
         below, above = np.exp(growth) / size**_POWER / self.shares
         heights = np.append(below[:0:-1], above)
         return heights, np.append(np.diff(heights), 0)

@@ -1,6 +1,7 @@
 """The view of cells: a row is as odd as its least likely cells."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -10,22 +11,28 @@ from oddflow.engine import parallel
 from oddflow.engine.points import Floats, Ints, Points
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.tail import FALSE_ALARM_CHANCE
-from oddflow.operators.maths.cells.checks import Check
+from oddflow.operators.maths.cells.checks import Check, Family
 from oddflow.operators.maths.cells.columns import Cells, Form
+from oddflow.operators.maths.cells.tails import Tail
 from oddflow.operators.maths.statistics.combining import total
 
+_WEIGHTS = {Family.RULE: 2, Family.RARITY: 1, Family.SIZE: 1, Family.PEERS: 0.5}
+"""Rules hardly ever fail by chance, and peers may be ill chosen."""
 _SUSPECTS = 4
+_ORDINARY_ODDS = 20
 _REPAIRS = 3
 _WITNESS_SHARE = 0.2
 _RARE_ENOUGH = 300
+_BREADTH_WEIGHT = 0.25
+_LEAST_BREADTH_SCALE = 3
 
 
 class Measures(NamedTuple):
     """Three ways to make a row's score from its cells' odds."""
 
     odds: Floats
-    """Their sum, as in the harmonic mean of p-values (Wilson 2019). No number of ordinary cells
-    can average a wrong one away."""
+    """The highest, so that no number of ordinary cells can average a wrong one away; or those
+    against the row's breadth, if they are higher still."""
     breadth: Floats
     """The sum of their logarithms (Fisher's method): high where many cells are a little odd."""
     rarity: Floats
@@ -49,8 +56,10 @@ class CellView(Record, kind="detect_outlier_cells.view"):
     """Those of the training table."""
     sampled: int
     """Those that peers and relations were learned from."""
-    weights: Annotated[Floats, Shape(2, least=0)]
-    """Of the odds of the checks that are no rules, and of those that are."""
+    weights: Annotated[Floats, Shape(len(Family), least=0)]
+    """Of the odds of each family's checks."""
+    breadth: Tail | None = None
+    """Of the training rows' `Measures.breadth`, once calibrated."""
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
@@ -67,13 +76,15 @@ class CellView(Record, kind="detect_outlier_cells.view"):
 
     def calibrated(self, cells: Cells) -> Self:
         """With weights that make up for the number of checks, so that odds keep their meaning."""
-        sums = np.zeros((2, cells.rows))
+        highest = np.ones((len(Family), cells.rows))
         for check in self.checks:
             parallel.checkpoint()
-            sums[int(check.is_rule)] += check.odds(cells)
-        median, high = np.quantile(sums, [0.5, 0.9], axis=1)
-        usual = np.maximum(np.maximum(median, high / 5), 1)
-        return self.model_copy(update={"weights": np.array([2, 1]) / usual})
+            np.maximum(highest[check.family], check.odds(cells), out=highest[check.family])
+        # One check alone passes 10 in a tenth of the rows, and m independent ones pass 10·m.
+        tries = np.maximum(np.quantile(highest, 0.9, axis=1) / 10, 1)
+        weights = np.array([_WEIGHTS[family] for family in Family]) / tries
+        breadth = Tail.of(self._measures(cells)[1], _LEAST_BREADTH_SCALE)
+        return self.model_copy(update={"weights": weights, "breadth": breadth})
 
     def measures(self, points: Points, twins: Mapping[int, Ints]) -> Measures:
         blocks = self.map_blocks(self._measures, points, twins)
@@ -88,15 +99,16 @@ class CellView(Record, kind="detect_outlier_cells.view"):
         first = self._judged(cells)
         now, blame, rows = first.blame, np.zeros_like(first.blame), np.arange(cells.rows)
         for _ in range(min(_REPAIRS, len(self.forms))):
-            # Of two that contradict each other, the later column is taken to be the wrong one.
-            suspects = np.sort(np.argsort(-now, axis=0, kind="stable")[:_SUSPECTS], axis=0)[::-1]
+            suspects = np.argsort(-now, axis=0, kind="stable")[:_SUSPECTS]
+            suspects = np.take_along_axis(suspects, np.argsort(self._trust[suspects], axis=0), 0)
             repairs = self._repairs(cells, usual)
             left = [self._surprise(cells.with_values(at, repairs[at, rows])) for at in suspects]
             culprits = suspects[np.argmax(left <= np.min(left, axis=0) + 0.5, axis=0), rows]
             cells = cells.with_values(culprits, repairs[culprits, rows])
             # A repair may upset other cells, which is no fault of theirs.
             after = np.minimum(self._judged(cells).blame, now)
-            taken = np.maximum(now[culprits, rows], (now - after).max(axis=0))
+            own = now[culprits, rows]
+            taken = (now - after).max(axis=0).clip(own, 2 * own)
             blame[culprits, rows] = np.maximum(blame[culprits, rows], taken)
             now = after
         return first._replace(blame=np.max([blame, now, _WITNESS_SHARE * first.blame], axis=0))
@@ -115,19 +127,31 @@ class CellView(Record, kind="detect_outlier_cells.view"):
         for check in self.checks:
             parallel.checkpoint()
             own = check.odds(cells)
-            odds += own * self.weights[int(check.is_rule)]
-            best = (highest if check.has_peers else alone)[check.column]
+            np.maximum(odds, own * self.weights[check.family], out=odds)
+            best = (highest if check.family == Family.PEERS else alone)[check.column]
             np.maximum(best, own, out=best)
         breadth = total(np.log(np.maximum(highest, alone, out=highest)))
+        if self.breadth:
+            np.maximum(odds, self.breadth.odds(breadth) * _BREADTH_WEIGHT, out=odds)
         return np.array([odds, breadth, -total(np.log(1 / alone + 1 / _RARE_ENOUGH))])
+
+    @cached_property
+    def _trust(self) -> Ints:
+        """Of two cells that contradict each other, a number is taken to be wrong sooner than a
+        category, and otherwise the later one, which more often follows from the earlier."""
+        is_text = np.array([form.nature == "text" for form in self.forms])
+        return len(is_text) * is_text - np.arange(len(is_text))
 
     def _weighted(self, cells: Cells) -> Iterator[tuple[Check, Floats]]:
         for check in self.checks:
             parallel.checkpoint()
-            yield check, check.odds(cells) * self.weights[int(check.is_rule)]
+            yield check, check.odds(cells) * self.weights[check.family]
 
     def _surprise(self, cells: Cells) -> Floats:
-        return sum((np.log1p(odds) for _, odds in self._weighted(cells)), np.zeros(cells.rows))
+        return sum(
+            (np.log1p(odds / _ORDINARY_ODDS) for _, odds in self._weighted(cells)),
+            np.zeros(cells.rows),
+        )
 
     def _repairs(self, cells: Cells, usual: Floats) -> Floats:
         """For each cell, what the check with peers that it fails worst expects."""
@@ -136,7 +160,7 @@ class CellView(Record, kind="detect_outlier_cells.view"):
             np.zeros(cells.values.shape),
         )
         for check, odds in self._weighted(cells):
-            if check.has_peers:
+            if check.family == Family.PEERS:
                 at, expected = check.column, check.expected(cells)
                 odder = (odds >= highest[at]) & ~np.isnan(expected)
                 highest[at, odder], repairs[at, odder] = odds[odder], expected[odder]
@@ -148,9 +172,11 @@ class CellView(Record, kind="detect_outlier_cells.view"):
         places, expected = np.full(sums.shape, -1), np.full(sums.shape, np.nan)
         for place, (check, odds) in enumerate(self._weighted(cells)):
             at = check.column
-            sums[at] += odds
+            sums[at] += np.maximum(odds - self.weights[check.family], 0)
             # A rule that holds has nothing to say.
-            odder = odds > np.maximum(highest[at], 2 * self.weights[1] * check.is_rule)
+            odder = odds > np.maximum(
+                highest[at], 2 * self.weights[check.family] * (check.family == Family.RULE)
+            )
             if odder.any():
                 highest[at, odder], places[at, odder] = odds[odder], place
                 expected[at, odder] = check.expected(cells)[odder]

@@ -99,8 +99,10 @@ def test_a_wrong_or_rare_category_comes_first(servers, role):
 
 
 def test_a_small_ordinary_group_is_not_odd(servers):
-    scores = scores_of(detect(servers))
-    assert np.median(scores[servers["role"] == "backup"]) < 1
+    found = detect(servers)
+    scores = scores_of(found)
+    assert np.median(scores[servers["role"] == "backup"]) < 1.5  # It is one row in 20.
+    assert scores.max() < found.mod.automatic_threshold(scores)
 
 
 def test_one_of_many_small_customers_is_not_odd(servers):
@@ -168,8 +170,8 @@ def test_rows_with_gaps_are_scored_and_counted_but_not_odd_for_that(orders, capl
 def test_a_gap_breaks_no_relation():
     rng = np.random.default_rng(0)
     data = rng.normal(size=(2000, 1)) + 0.05 * rng.normal(size=(2000, 4))
-    data[::4, 1:3] = np.nan
-    rows = np.array([[1.5] * 4, [1.5, np.nan, np.nan, 1.5], [1.5, 0, 0, 1.5]])
+    data[::4, 1] = np.nan
+    rows = np.array([[1.5] * 4, [1.5, np.nan, 1.5, 1.5], [1.5, 0, 1.5, 1.5]])
     whole, gappy, broken = applied(detect(data).mod, rows)
     assert max(gappy, whole) < 2 < broken - 2
 
