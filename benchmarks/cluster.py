@@ -53,7 +53,7 @@ def scoring(detector: str, count: int) -> Cells:
         shutil.rmtree("scored")
         return found
 
-    warm_up = applying(detector, min(count, 500_000), "parquet", "warm/")  # a part for each worker
+    warm_up = applying(detector, 1000, "parquet", "warm/")
     return measure(applying(detector, count, "parquet", "scored/"), warm_up, scores)
 
 

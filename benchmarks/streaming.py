@@ -21,6 +21,7 @@ from benchmarks.timing import ODDFLOW, Cells, Job, agreement, compare, timed_com
 from oddflow import operator
 
 PART_ROWS = 250_000
+LEAST_PARTS = 8  # so that a small table, too, warms up every worker
 TRAINING_ROWS = 20_000
 
 
@@ -32,8 +33,9 @@ def jobs(options: Options) -> Iterator[Job]:
 @cache
 def parts(count: int, form: str) -> str:
     (folder := Path(f"{form}-{count}")).mkdir()
-    for number, start in enumerate(range(0, count, PART_ROWS)):
-        frame = frame_of(mixture(min(PART_ROWS, count - start), seed=number + 1)[0])
+    size = min(PART_ROWS, -(-count // LEAST_PARTS))
+    for number, start in enumerate(range(0, count, size)):
+        frame = frame_of(mixture(min(size, count - start), seed=number + 1)[0])
         getattr(frame, f"write_{form}")(folder / f"{number:04}.{form}")
     return folder.name
 

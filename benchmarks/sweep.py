@@ -32,6 +32,7 @@ COMPOSITES = {
     "subprocess": _JUDGED,
     "loop_parameters": "grid: {d.multivariate: [false, true]}, " + _JUDGED,
     "for_each_group": "column: odd, " + _BODY + "}, outputs: {mod: d.mod}}",
+    "cross_validation": _BODY + "}, outputs: {mod: d.mod}}",
     "run_process": "path: inner.yaml",
 }
 # A model that keeps its training rows, so that its file grows with them.
@@ -60,8 +61,6 @@ def variants(key: str) -> dict[str, dict[str, Any]]:
 
 
 def apart(key: str, parameters: dict[str, Any], sizes: list[int]) -> Cells:
-    if key == "distance_table":
-        raise Skipped("it lists every pair, and so takes at most 5,000 rows")
     # A fork server is small, and a child's peak memory starts at its parent's.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         seconds, peaks = pool.submit(measure, key, parameters, sizes).result()
@@ -79,7 +78,10 @@ def measure(key: str, parameters: dict[str, Any], sizes: list[int]) -> tuple[lis
         call = prepared(key, parameters, count)
         if not seconds:
             call()
-        seconds.append(median(partial(once, call), enough_seconds=0.2).seconds)
+        try:
+            seconds.append(median(partial(once, call), enough_seconds=0.2).seconds)
+        except oddflow.OddflowError as refusal:
+            raise Skipped(f"at {count:,} rows it says: {refusal}") from None
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
     return seconds, peaks
 
@@ -98,6 +100,12 @@ def prepared(key: str, parameters: dict[str, Any], count: int) -> Callable[[], A
     def table() -> Table:
         return Table(frame, {"serial": "id", "odd": "label"})
 
+    if key == "loop_files":
+        operator("write", path="files/rows.parquet")(exa=table())
+        body = "{steps: {r: {op: read, path: $file}}, outputs: {exa: r.exa}}"
+        loop = f"{{op: loop_files, path: files, body: {body}}}"
+        Path("outer.yaml").write_text(f"oddflow: 1\nsteps: {{s: {loop}}}")
+        return partial(oddflow.run, "outer.yaml")
     if key in COMPOSITES:
         start = "oddflow: 1\ninputs: {exa: exa}\nsteps:\n  s: {in: {exa: inputs.exa}, op: "
         Path("inner.yaml").write_text(start + "gaussian_detector}\noutputs: {exa: s.exa}")
