@@ -1,5 +1,6 @@
 """A table as points, and the few thousand of them worth drawing. This runs off the GUI thread."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -157,8 +158,16 @@ def _groups(values: pl.Series) -> tuple[Ints, dict[int, str]]:
     """The commonest values, in their own order, and one group for the rest."""
     counts = values.drop_nulls().alias("value").value_counts()
     commonest = counts.sort("count", "value", descending=[True, False])["value"][:_GROUPS].sort()
+    if not commonest.dtype.is_numeric():  # cluster_2 before cluster_10
+        commonest = commonest.gather(
+            sorted(range(len(commonest)), key=lambda at: _padded(commonest[at]))
+        )
     groups = np.full(len(values), len(commonest))
     for group, value in enumerate(commonest):
         groups[values.eq_missing(value).to_numpy()] = group
     names = dict(enumerate(map(verbatim, commonest)))
     return groups, names | ({len(names): "other"} if (groups == len(names)).any() else {})
+
+
+def _padded(value: object) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), verbatim(value))

@@ -158,7 +158,7 @@ def test_the_projection_sets_a_far_row_apart_and_the_filter_fades_the_rest(bench
 def test_the_legend_names_every_cluster(make_bench):
     bench = make_bench("  many: {op: k_means, in: {exa: scaled.exa}, k: 12}\n")
     legend = bench.chart("Scatter", "many").legend
-    assert len(set(legend.entries)) == 12
+    assert list(legend.entries) == [f"cluster_{number}" for number in range(12)]
     assert all(legend.rect().toRectF().contains(area) for area in legend.areas())
 
 
