@@ -80,6 +80,10 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
         layout = _layout(table, groups, time, ctx)
         scores, thresholds = np.full((2, len(table)), np.nan)
         columns = table.points(basis.names).columns
+        if not any(np.isfinite(column).any() for column in columns):
+            raise OddflowError(
+                f"there are no values in {listed(basis.names)}. Check the steps before this."
+            )
         each = [layout.series(number, columns) for number in range(len(layout.keys))]
         tracks = []
         for rows, found in zip(layout.rows, parallel.anywhere(trained, each), strict=True):
@@ -205,7 +209,8 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
             name: wording.reason(shown[name], accounts.Account(*found[:, at]), clock)
             for at, name in enumerate(self.basis.names)
         }
-        return with_own_values(self.basis.trace_back(reasons), shown)
+        told = with_own_values(self.basis.trace_back(reasons), shown).items()
+        return {name: own._replace(value=wording.blanks_emptied(own.value)) for name, own in told}
 
     def bands(self, table: Table, ctx: Context) -> Bands:
         table, layout = self._prepared(table, ctx)

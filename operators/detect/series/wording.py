@@ -25,7 +25,7 @@ def reason(values: pl.Series, account: Account, clock: Floats | None) -> Reason:
         .when(against == Against.LAST_VALUES.value)
         .then(pl.lit("after the values just before it")),
         comparison=pl.when(against == Against.STANDSTILLS.value)
-        .then(pl.format("it has not moved for {}{} rows", at_least, rows))
+        .then(pl.format("it stays the same for {}{} rows", at_least, rows))
         .when(against == Against.WINDOWS.value)
         .then(pl.format("its course over {} rows is unusual for this series", rows)),
     )
@@ -36,6 +36,10 @@ def reason(values: pl.Series, account: Account, clock: Floats | None) -> Reason:
         comparison=words["comparison"],
         occasion=words["occasion"],
     )
+
+
+def blanks_emptied(values: pl.Series) -> pl.Series:
+    return values.fill_nan(None) if values.dtype.is_float() else values
 
 
 def _phase(is_dated: bool) -> pl.Expr:

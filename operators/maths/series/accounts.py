@@ -64,12 +64,14 @@ def account(views: Views, rows: Ints) -> Account:
     given_misses = z - own_miss * norms.spread * loudness
     given_levels = z - relation / np.maximum(np.diag(norms.relations), 1e-12)[:, None]
     forecast = z - known(views.raw_forecast_misses[:, at])
+    earlier = views.forecast_misses[:, np.maximum(at - 1, 0)]
+    is_sudden = (abs(surprises) > ODD_MISS) & (abs(surprises - earlier) > ODD_MISS)
     accounts = [  # The plainest one that is true comes first.
         (stuck > terms / 2, Against.STANDSTILLS, expected),
         (views.blanks[:, at] | (abs(misses) > ODD_MISS), Against.SEASON, expected),
         (abs(relation) > ODD_MISS, Against.OTHER_COLUMNS, given_levels),
         (miss_size > ODD_MISS, Against.OTHER_COLUMNS, given_misses),
-        (abs(surprises) > ODD_MISS, Against.LAST_VALUES, forecast),
+        (is_sudden, Against.LAST_VALUES, forecast),
         (in_windows.sum(axis=0) > np.maximum(terms / 2, 1), Against.WINDOWS, expected),
     ]
     holds, kinds, usuals = zip(*accounts, strict=True)

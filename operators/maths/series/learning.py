@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddflow.engine.points import Floats, Ints
-from oddflow.operators.maths.series.filters import LONGEST_WINDOW, ROUNDING
+from oddflow.operators.maths.series.filters import LONGEST_WINDOW, ROUNDING, standstills
 from oddflow.operators.maths.series.norms import Norms
 from oddflow.operators.maths.series.rows import (
     Series,
@@ -43,9 +43,14 @@ def learn(series: Series) -> Views:
     norms.rows[...] = series.length
     _learn_steps(series.times, norms)
     _learn_units(np.where(views.blanks, np.nan, series.values)[:, rows], series.times[rows], norms)
-    norms.blank_share[:, 0] = views.blanks.mean(axis=1)
+    if views.blanks.any():
+        shares, runs = (
+            views.blanks.mean(axis=1),
+            np.diff(views.blanks, prepend=False) & views.blanks,
+        )
+        norms.blank_share[:, 0] = np.where(shares > 0.5, shares, runs.mean(axis=1))
     norms.period[...] = find_season(series, views.z, float(norms.step))
-    norms.standstill[:, 0] = _usual_standstills(views.standstills)
+    norms.standstill[:, 0] = _usual_standstills(standstills(views.standardised))
     norms.wanders[:, 0] = 0 if norms.period else _wandering(views, rows)
     norms.relations[...] = _relations(views.z[:, rows])
     norms.statistic_scale[:, 0] = _held_deviation(views.statistics[:, rows]) + 0.02
@@ -76,7 +81,7 @@ def _calibrate(views: Views) -> None:
     norms.forecast_whitening[...] = _whitening(views.forecast_misses[:, rows])
     distances = views.distances[:, rows - views.first]
     low, middle, high = quantiles(distances, 0.1, 0.5, 0.9)
-    spread = (high - low) / _DECILES + 0.3 * _held_deviation(distances)
+    spread = (high - low) / _DECILES + 0.3 * _held_deviation(_without_oddest(distances))
     spread = np.maximum(spread, np.maximum(_least_spreads(views), middle / 20))
     norms.view_centre[:, 0] = middle
     norms.view_spread[:, 0] = spread * (1 + _FEW_ROWS / ((~np.isnan(distances)).sum(axis=1) + 1e-9))
@@ -145,6 +150,11 @@ def _held(sample: Floats) -> Floats:
     return sample.clip(low - margin, high + margin)
 
 
+def _without_oddest(sizes: Floats) -> Floats:
+    """The largest gives way to the next. In a short series it alone would hide itself."""
+    return np.minimum(sizes, quantiles(sizes, 1 - 1 / sizes.shape[1]).T)
+
+
 def _held_deviation(sample: Floats) -> Floats:
     return deviation(_held(sample))
 
@@ -203,7 +213,7 @@ def _usual_standstills(runs: Floats) -> Floats:
 
 def _spread(misses: Floats, grain: Floats) -> Floats:
     """The root mean square, with the largest hundredth held in."""
-    sizes = np.abs(_held(misses))
+    sizes = _without_oddest(np.abs(_held(misses)))
     held = np.minimum(sizes, quantiles(sizes, 0.99).T)
     return (
         np.sqrt(mean(held**2)[:, None] + (0.6 * grain) ** 2 + 0.01 * mean(sizes**2)[:, None]) + 1e-3
@@ -230,17 +240,20 @@ def _weights(sizes: Floats, share: float) -> Floats:
 
 def _forecast_weights(views: Views, rows: Ints) -> Floats:
     """Of a robust autoregression of each column, as `forecast_misses` takes them."""
-    weights, z, seasonal = np.zeros_like(views.norms.forecast_weights), views.z, views.seasonal
+    weights, (z, seasonal) = np.zeros_like(views.norms.forecast_weights), views.forecast_inputs
     earlier = np.maximum(rows - np.arange(1, views.lags + 1)[:, None], 0)
     terms, values = np.ones((len(z), 3 + views.lags, len(rows))), z.take(rows, axis=1)
     terms[:, 1], terms[:, 2] = seasonal[:, rows], seasonal[:, earlier[0]]
     terms[:, 3:] = z.take(earlier, axis=1)
     ridge = 1e-6 * len(rows) * np.eye(terms.shape[1])
+    # A trend may bend at any time, so there the weights add up to 1 and fall back on no level.
+    pull = 1e4 * len(rows) * (views.norms.trend != 0)[..., None] * (np.arange(len(ridge)) > 0)
+    ridge = ridge + pull * (np.arange(len(ridge)) > 0)[:, None]
     # A wild value among the terms would flatten the fit, and leave no miss to tell it by.
     trust = tame = 1 / np.maximum(np.maximum(abs(terms).max(axis=1), abs(values)) / 10, 1) ** 4
     for _ in range(2):
         trusted = terms * trust[:, None]
-        solved = np.linalg.solve(trusted @ terms.mT + ridge, trusted @ values[..., None])
+        solved = np.linalg.solve(trusted @ terms.mT + ridge, trusted @ values[..., None] + pull.mT)
         trust = tame * _weights(np.abs(values - (solved.mT @ terms)[:, 0]), 0.9)
     weights[:, : terms.shape[1]] = solved[..., 0]
     return weights

@@ -57,6 +57,7 @@ class Norms:
     grain: Floats
     """The step between two possible values, such as 1 for counts."""
     blank_share: Floats
+    """Of the rows. A run of blanks counts once, unless most of the column is blank."""
     wanders: Floats
     """For a column that has no level to come back to, its usual change; otherwise 0."""
     standstill: Floats

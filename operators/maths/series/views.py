@@ -29,11 +29,12 @@ _WEIGHTS = np.array([[1, 1, 1, 1, 1, 1.5, 1.5]]).T
 _KNEE = 6
 _QUIETEST = 0.5
 _LARGEST_Z = 1e9
-_MARGIN = 3 * LONGEST_WINDOW
+_MARGIN = 4 * LONGEST_WINDOW
 _BLIND_RANGE = 3
 _LONG_AGO = 4
+_SLOW_ROWS = 2048
 _INFINITY_SCORE = 20.0
-_LEAST_BLANK_SHARE = 1e-4
+_LEAST_BLANK_SHARE, _COMMON_BLANK_SHARE = 1e-4, 0.05
 
 
 class Window(NamedTuple):
@@ -166,9 +167,16 @@ class Views:
         return int(min(forecast_lags(len(self.z)), max(float(self.norms.rows) / 20, 1)))
 
     @_once
+    def forecast_inputs(self) -> tuple[Floats, Floats]:
+        """The values and the seasonal ones, less a slow level. A forecast falls back on that, so it
+        gets used to a shift in the end."""
+        level = window_means(np.pad(self.z, ((0, 0), (1, 0))), _SLOW_ROWS)[:, :-1]
+        return self.z - level, self.seasonal - level
+
+    @_once
     def raw_forecast_misses(self) -> Floats:
         """NaN where the row or those just before it are not there."""
-        misses = filters.forecast_misses(self.z, self.seasonal, self.norms.forecast_weights)
+        misses = filters.forecast_misses(*self.forecast_inputs, self.norms.forecast_weights)
         is_blind = self.blanks | _shifted(self.blanks, 1) | (self.unbroken <= self.lags)
         return np.where(is_blind | np.isnan(self.usual), np.nan, misses)
 
@@ -199,12 +207,15 @@ class Views:
 
     @_once
     def shapes(self) -> Floats:
-        """What windows are cut from: the values, or in a random walk their changes."""
-        usual = self.norms.wanders
-        if not usual.any():
-            return self.z
-        changes = (self.z - _shifted(self.z, 1)) / np.where(usual > 0, usual, 1)
-        return np.where(usual > 0, changes, self.z)
+        """What windows are cut from. A level is only odd where the series has a usual one: so a
+        trend, which may bend, loses its recent level, and a random walk gives its changes."""
+        shapes, trend, change = self.z, self.norms.trend, self.norms.wanders
+        if trend.any():
+            shapes = shapes - (trend != 0) * window_means(shapes, self.fitting(LONGEST_WINDOW))
+        if change.any():
+            changes = (self.z - _shifted(self.z, 1)) / np.where(change > 0, change, 1)
+            shapes = np.where(change > 0, changes, shapes)
+        return shapes
 
     @_once
     def statistics(self) -> Floats:
@@ -285,7 +296,12 @@ class Views:
 
     @_once
     def standstills(self) -> Floats:
-        return filters.standstills(self.standardised)[:, self.first :]
+        """The rows in a row that have each row's value: so far, or in hindsight all of them."""
+        runs = filters.standstills(self.standardised)
+        if self.hindsight:
+            to_come = filters.standstills(self.standardised[:, ::-1].copy())[:, ::-1] - 1
+            runs = np.minimum(runs + to_come * (runs > 1), LONGEST_WINDOW)
+        return runs[:, self.first :]
 
     @_once
     def stuck(self) -> Floats:
@@ -295,7 +311,8 @@ class Views:
     @_once
     def missing(self) -> Floats:
         """Likewise. A blank is as odd as blanks are rare, and an infinity is always odd."""
-        rarity = -np.log(np.maximum(self.norms.blank_share, _LEAST_BLANK_SHARE))
+        share = np.maximum(self.norms.blank_share, _LEAST_BLANK_SHARE)
+        rarity = np.maximum(2 * np.log(_COMMON_BLANK_SHARE / share), 1)
         is_infinite = np.isinf(self.series.values[:, self.first :])
         return np.where(is_infinite, _INFINITY_SCORE, self.blanks[:, self.first :] * rarity) ** 2
 

@@ -129,7 +129,32 @@ def test_daily_and_weekly_seasons_hold_together():
 
 def test_a_stuck_value_is_told_as_such():
     scored = detect(timed(FAULTS["stuck"])).exa
-    assert why(scored, 1229) == "x 50.1, where it has not moved for 30 rows"
+    assert why(scored, 1229) == "x 50.1, where it stays the same for 30 rows"
+
+
+def test_a_blank_is_told_as_such_and_a_run_of_them_does_not_excuse_itself():
+    for scored in both_ways(timed(changed(wave(1500), slice(1200, 1290), np.nan)), 900):
+        assert scored["outlier"][300:340].all()
+        assert why(scored, 300).startswith("x missing at 00:00, usually ")
+
+
+def test_a_spike_does_not_hide_itself_in_a_short_series():
+    assert incidents(flagging(timed(changed(10 + noise(14), 9, 30))).exa) == [9]
+
+
+def test_a_wild_value_hides_no_other():
+    for scored in both_ways(timed(changed(FAULTS["dip"], 100, -1e12)), 900):
+        assert incidents(scored) == [306]
+
+
+@pytest.mark.parametrize(
+    "change", [12 * (np.arange(6000) >= 2000), np.minimum(np.arange(6000), 2000) / 20]
+)
+def test_after_a_lasting_change_a_spike_is_found_again(change):
+    values = wave(6000) + change + 15 * (np.arange(6000) == 5500)
+    starts = incidents(Scorer(flagging(timed(values)[:1500]).mod)(timed(values)[1500:]))
+    assert starts[-1] == 4000 and all(500 <= start < 700 for start in starts[:-1])
+    assert len(starts) <= 2
 
 
 def test_the_band_holds_ordinary_values_and_follows_rows_and_units():
@@ -250,6 +275,7 @@ def test_rows_without_a_time_and_series_too_short_get_no_score():
         (table(hosts(5)), 'the longest has 5. Check that "host" should have the role'),
         (Table(hosts(50), {"time": "time", "host": "time"}), "all have the role `time`"),
         (Table(hosts(50), {"time": "ignore", "host": "time"}), "must hold dates or numbers"),
+        (Table(np.full((10, 1), np.nan)), "there are no values"),
         (Table(np.zeros((10, 501))), "at most 500 columns"),
     ],
 )
