@@ -123,7 +123,9 @@ class DetectOutlierTimeSeries(
             places = places if rows.complete is None else places[rows.complete[own]]
             complete, most = complete + len(places), max(most, len(places))
             if len(places) >= needed:
-                found = self._series_scores(points.take(own[places]), 1.0 * places, reference)
+                found = self._series_scores(
+                    points.take(own[places]), places.astype(float), reference
+                )
                 scores[own[places[-len(found) :]]] = found
         if most < needed:
             raise OddflowError(

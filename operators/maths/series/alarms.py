@@ -10,7 +10,7 @@ LEAST_THRESHOLD = 3.6
 """Normal noise stays below this for some hundred thousand rows."""
 
 _BLOCK, _BLOCKS = 32, 64
-_ABOVE_USUAL, _ABOVE_LASTING = 3.3, 1.4
+_ABOVE_USUAL, _ABOVE_LASTING = 3.3, 1.3
 _NEAR_ROWS = 16
 _NEAR_PEAK, _ABOVE_ODD = 0.8, 1.2
 _FEW_ROWS = 24

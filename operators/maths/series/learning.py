@@ -94,13 +94,11 @@ def _least_spreads(views: Views) -> list[float]:
     unit = np.where(norms.wanders > 0, norms.wanders, 1)
     grain = float((norms.grain / unit).mean()) + 1e-3
     scales = norms.statistic_scale.reshape(-1, *norms.grain.shape).min(axis=0)
-    jitter = (
-        float((norms.forecast_spread / unit / scales).mean()) / views.fitting(STATISTIC_ROWS) ** 0.5
-    )
+    noise = float((norms.forecast_spread / unit / scales).mean())
     return [
         *[_HALF_NORMAL] * POINT_VIEWS,
         _HALF_NORMAL / views.fitting(FORECAST_ROWS) ** 0.5,
-        2 / 3 * grain + jitter / 4,
+        2 / 3 * grain + noise / 4 / views.fitting(STATISTIC_ROWS) ** 0.5,
         *(grain / 3 / views.part_rows(window) for window in WINDOWS),
     ]
 
@@ -119,15 +117,9 @@ def _learn_loudness(levels: Floats, sizes: Floats, norms: Norms) -> None:
     """A line through the mean misses at the lowest and the highest third of the levels."""
     low, high = quantiles(levels, 1 / 3, 2 / 3)[:, :, None]
     sizes = np.minimum(sizes, quantiles(sizes, 0.95).T) + norms.grain / 4 + 1e-3
-    level, size = (
-        np.array(
-            [
-                mean(np.where(third, values, np.nan))
-                for third in (levels <= low + ROUNDING, levels >= high - ROUNDING)
-            ]
-        )
-        for values in (levels, sizes)
-    )
+    thirds = levels <= low + ROUNDING, levels >= high - ROUNDING
+    level = np.array([mean(np.where(third, levels, np.nan)) for third in thirds])
+    size = np.array([mean(np.where(third, sizes, np.nan)) for third in thirds])
     by_chance = 2 * np.sqrt(6 / levels.shape[1])
     growth = np.maximum((size[1] - size[0]) / (size.mean(axis=0) + 1e-9) - by_chance, 0)
     norms.noise_level[:, 0] = level.mean(axis=0)
@@ -135,15 +127,17 @@ def _learn_loudness(levels: Floats, sizes: Floats, norms: Norms) -> None:
 
 
 def _relations(sample: Floats) -> Floats:
+    """The matrix of `Views.relation_misses`."""
     whitening = _whitening(sample)
     precision = whitening.T @ whitening
     own = np.diag(precision)
     explained = 1 - 1 / (own * np.diag(np.linalg.inv(precision)))
-    return precision * (explained / np.sqrt(own))[:, None]
+    relations: Floats = precision * (explained / np.sqrt(own))[:, None]
+    return relations
 
 
 def _held(sample: Floats) -> Floats:
-    """With wild values pulled in, to a few times the width of all but the outermost ones."""
+    """With wild values pulled in, to a multiple of the width of all but the outermost ones."""
     share = min(max(0.005, 2 / sample.shape[1]), 0.25)
     low, high = quantiles(sample, share, 1 - share)[:, :, None]
     margin = np.where(high - low > ROUNDING * 1e-3 * abs(high), _WILD * (high - low), np.inf)
@@ -235,7 +229,8 @@ def _whitening(sample: Floats) -> Floats:
 
 def _weights(sizes: Floats, share: float) -> Floats:
     """1 up to a quantile of each line, and falling with the square beyond it."""
-    return 1 / np.maximum(1, sizes / (quantiles(sizes, share).T + 1e-9)) ** 2
+    weights: Floats = 1 / np.maximum(1, sizes / (quantiles(sizes, share).T + 1e-9)) ** 2
+    return weights
 
 
 def _forecast_weights(views: Views, rows: Ints) -> Floats:
@@ -254,6 +249,9 @@ def _forecast_weights(views: Views, rows: Ints) -> Floats:
     for _ in range(2):
         trusted = terms * trust[:, None]
         solved = np.linalg.solve(trusted @ terms.mT + ridge, trusted @ values[..., None] + pull.mT)
-        trust = tame * _weights(np.abs(values - (solved.mT @ terms)[:, 0]), 0.9)
+        misses = np.abs(values - (solved.mT @ terms)[:, 0])
+        trust = tame * _weights(misses, 0.9)
+        # The noisier the column, the less of a large weight is to be believed.
+        ridge = ridge + 10 * mean(trust * misses**2)[:, None, None] * np.eye(terms.shape[1])
     weights[:, : terms.shape[1]] = solved[..., 0]
     return weights

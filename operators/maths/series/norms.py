@@ -68,13 +68,16 @@ class Norms:
     """Of the values around what was expected."""
     noise_level: Floats
     noise_slope: Floats
+    """The share by which the noise grows for each unit above `noise_level`."""
     miss_whitening: Floats
+    """Takes the correlation out of the columns' misses."""
     forecast_weights: Floats
     forecast_spread: Floats
     forecast_whitening: Floats
     relations: Floats
     statistic_scale: Floats
     view_centre: Floats
+    """With `view_spread`, it turns each view's distances into z-scores."""
     view_spread: Floats
 
     def __init__(self, columns: int, vector: Floats | None = None) -> None:

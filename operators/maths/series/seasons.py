@@ -51,11 +51,9 @@ def find_season(series: Series, z: Floats, step: float) -> float:
         if _SHORTEST_SEASON * step <= period <= longest and period != best:
             own, by_chance = error(period)
             unlike = error(period / 2)[0]
-            if (
-                span < 8 * period and period > 8 * step
-            ):  # A random walk seems to repeat a few times.
-                unlike = min(unlike, 1.5 * error(period / 8)[0])
-            if own < _GAIN * min(least, unlike - 3 * by_chance):
+            if 8 * step < period > span / 8:  # Even a random walk seems to repeat a few times.
+                unlike = min(unlike, error(period / 8)[0] * (1.5 if period in CALENDAR else 1))
+            if own < _GAIN * min(least, unlike - 4 * by_chance):
                 best, least = period, own
     return best
 

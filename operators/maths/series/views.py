@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.operators.maths.series import filters, seasons
@@ -50,7 +51,7 @@ WINDOWS = (Window(64, 16, (16, 2)), Window(256, 32, (64, 4)))
 
 def remembered_rows(norms: Norms) -> int:
     """No score depends on a row further back than this."""
-    seasons_back = (seasons.PEERS + 0.1) * norms.period / norms.step
+    seasons_back = (seasons.PEERS + 0.1) * float(norms.period / norms.step)
     return int(min(max(seasons_back, REACH) + _MARGIN, MOST_REMEMBERED))
 
 
@@ -191,7 +192,8 @@ class Views:
         weights = -(self.norms.forecast_weights**2)
         weights[:, :3] = 0
         doubt = filters.forecast_misses(excess, excess, weights) - excess
-        return self.forecast_misses / np.sqrt(1 + np.maximum(doubt, 0))
+        surprises: Floats = self.forecast_misses / np.sqrt(1 + np.maximum(doubt, 0))
+        return surprises
 
     # The other columns
 
@@ -240,6 +242,7 @@ class Views:
     def _distances(self, signals: Floats, window: Window, neighbours: int) -> Floats:
         width = self.fitting(window.width)
         every, step = (max(stride * width // window.width, 1) for stride in window.strides)
+        every = every if self.hindsight else max(every // 2, 1)  # so that no alarm comes late
         strides = every, max(min(step, int(self.norms.rows) // 1024), 1)
         offset, reach, taps = self.series.offset, window.reach, window.taps
         found = nearest_windows(
@@ -292,7 +295,8 @@ class Views:
         z = known(self.distances - self.norms.view_centre) / self.norms.view_spread
         # A window stays odd for as long as it holds a spike, and must not outrank the next spike.
         z[POINT_VIEWS:] = _KNEE * np.arcsinh(z[POINT_VIEWS:] / _KNEE)
-        return (_WEIGHTS * np.maximum(z, 0)) ** 2 / VIEWS
+        excess: Floats = (_WEIGHTS * np.maximum(z, 0)) ** 2 / VIEWS
+        return excess
 
     @_once
     def standstills(self) -> Floats:
@@ -306,7 +310,8 @@ class Views:
     @_once
     def stuck(self) -> Floats:
         """(columns, rows): parts of the squared score."""
-        return (2 * np.log2(np.maximum(self.standstills / self.norms.standstill, 1))) ** 2
+        doublings: Floats = np.log2(np.maximum(self.standstills / self.norms.standstill, 1))
+        return (2 * doublings) ** 2
 
     @_once
     def missing(self) -> Floats:
@@ -332,7 +337,7 @@ def _total(lines: Iterable[Floats]) -> Floats:
     return reduce(np.add, lines)
 
 
-def _shifted(values: Floats, rows: int) -> Floats:
+def _shifted(values: NDArray[Any], rows: int) -> NDArray[Any]:
     """Each row gets the values of an earlier one, and the first rows keep their own."""
     return np.hstack([values[:, :rows], values[:, :-rows]])
 
