@@ -17,7 +17,7 @@ from oddflow.engine.scorer import BoundScorer, Counts
 from oddflow.engine.storage.model_file import load_model
 from oddflow.engine.table import Table
 from oddflow.operators.files.cells.dates import to_dates
-from oddflow.operators.scoring.history import History
+from oddflow.operators.models.history import History
 
 
 class Scorer:

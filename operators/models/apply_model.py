@@ -11,7 +11,7 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import UNKNOWN, Schema
 from oddflow.engine.scorer import BoundScorer, Counts, check_columns
 from oddflow.engine.table import Table
-from oddflow.operators.scoring.history import History
+from oddflow.operators.models.history import History
 
 
 class ApplyModel(Operator, key="apply_model", family="models"):
