@@ -19,6 +19,7 @@ from oddflow.operators.detect.clustering_models import HostedModel, Members
 from oddflow.operators.maths.ranking.axes import Axis
 from oddflow.operators.scoring.reasons import Cause
 from oddflow.operators.scoring.scores import read_flags, read_scores, without_gaps, worst_rows
+from oddflow.operators.scoring.verdicts.identity import RESULT_NAME
 from oddflow.operators.scoring.wording import readable, verbatim
 
 BINS = 36
@@ -85,6 +86,7 @@ class Evidence(NamedTuple):
             usual = _described(hosted, f" of {verbatim(hosts[row])}")
         near = _nearest(table, row, ordinary, by_column)
         columns = [c for c in table.schema if c.role not in ("score", "outlier")]
+        columns = [c for c in columns if c.role == "regular" or not RESULT_NAME.fullmatch(c.name)]
         ranks = {name: rank for rank, name in enumerate(by_column)}
         columns.sort(key=lambda column: ranks.get(column.name, len(ranks)))
         # A detector may blame a column that it derived, such as the hour of a time.

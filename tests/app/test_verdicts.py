@@ -34,6 +34,7 @@ def test_yesterdays_output_with_a_column_filled_in_teaches_today_and_tomorrow(cl
     for file in ("today.csv", "tomorrow.csv"):
         flags = pl.read_csv(file)["outlier"]
         assert flags[FAULTS].all() and not flags[HARMLESS].any()
+        assert flags[24:].mean() < 0.005
 
 
 def test_verdicts_show_in_the_list_and_the_report_and_outlast_another_round(cli):

@@ -8,6 +8,10 @@ Laplace's approximation (Rasmussen and Williams 2006, chapter 3). The similarity
 - closeness over all columns, for what holds only in combination.
 
 The first two are sums over columns, and so collapse into one short table a column.
+
+Reviewed rows come from the top of the ranking, and say nothing of how rare real ones are among the
+rest. So a spread of ordinary, unreviewed rows is *presumed* normal, as in learning from positive
+and unlabelled data. They enter through the tables alone, and so add nothing to the cost of scoring.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,13 +30,17 @@ from oddflow.operators.maths.learning.scales import Cells, Scale, Singles
 
 MOST_EXAMPLES = 1000
 
-_PRIOR_SLOPE, _PRIOR_LEVEL = 0.6, -2.2
+_PRIOR_SLOPE, _PRIOR_LEVEL = 1, -3.5
 # How far each part may move the log-odds, as a variance.
-_LEVEL, _VIEWS, _RANK_TREND, _SIZE_TREND, _BUMPS, _CLOSENESS = 1, 1, 6, 2, 12, 5
+_LEVEL, _VIEW_LEVEL, _VIEW_CONTRAST = 1, 0.5, 4
+_RANK_TREND, _SIZE_TREND, _CODES, _BUMPS, _CLOSENESS = 8, 2, 4, 24, 8
 _BUMP_WIDTH = 1 / 8
-_TAILS, _TAIL_START = 1, 1.5
+_TAILS, _TAIL_START, _TAIL_END = 6, 1, 3
+_VERDICT_WEIGHT = 2
+"""A verdict is surer than a presumption."""
 _RAREST = 0.02
-_ALIKE = 0.7
+_LIKE_REAL, _LIKE_FALSE = 0.9, 0.7
+"""A milder case of a false alarm is one too, but a milder case of a fault may be no fault."""
 _NEWTON_STEPS = 30
 _DRAWS = 3
 _TASK_ROWS = 32 * kernels.TILE
@@ -69,9 +77,11 @@ class Space(Record, kind="learn_from_verdicts.space"):
     def prior(self, rows: Evidence) -> Floats:
         return _PRIOR_LEVEL + _PRIOR_SLOPE * self.oddness(rows)
 
-    def similarities(self, rows: Evidence) -> Floats:
-        """(rows, rows)."""
-        similar = _LEVEL + _CLOSENESS * closeness(rows.cells, rows.cells, self.reach)
+    def similarities(self, rows: Evidence, examples: Cells) -> Floats:
+        """(rows, rows). Only the first of them, the `examples`, are close to any other."""
+        close, count = np.eye(rows.views.sizes.shape[1]), examples.sizes.shape[1]
+        close[:count, :count] = closeness(examples, examples, self.reach)
+        similar = _LEVEL + _CLOSENESS * close
         for scale, positions, table in self._tables(rows):
             parallel.checkpoint()
             similar += scale.at(positions, table)
@@ -85,9 +95,14 @@ class Space(Record, kind="learn_from_verdicts.space"):
         """For each column and view, the (slots, rows) similarities of its slots to the rows."""
         for scale, positions in zip(self.columns, rows.cells.positions, strict=True):
             yield scale, positions, _column_table(scale, positions, len(self.columns))
-        for scale, positions in zip(self.views, rows.views.positions, strict=True):
-            trend = _trend(scale, positions, scale.normal_scores)
-            yield scale, positions, _VIEWS * trend / len(self.views)
+        views = list(zip(self.views, rows.views.positions, strict=True))
+        oddness = np.array([scale.at(positions, scale.normal_scores) for scale, positions in views])
+        # How views differ on a row says more of its kind than how high they are together.
+        parts = (_VIEW_LEVEL * oddness + _VIEW_CONTRAST * (oddness - oddness.mean(axis=0))) / len(
+            views
+        )
+        for (scale, positions), part in zip(views, parts, strict=True):
+            yield scale, positions, np.outer(scale.normal_scores, part)
 
     @cached_property
     def starts(self) -> Ints:
@@ -120,7 +135,7 @@ class Classifier(Record, kind="learn_from_verdicts.classifier"):
 
     @classmethod
     def fit(
-        cls, space: Space, rows: Evidence, real: Bools, rng: np.random.Generator
+        cls, space: Space, rows: Evidence, real: Bools, presumed: Evidence, rng: np.random.Generator
     ) -> tuple[Self, Ints]:
         """Also gives the rows that became its examples.
 
@@ -130,24 +145,32 @@ class Classifier(Record, kind="learn_from_verdicts.classifier"):
         need = 1 / np.where(real, real.sum(), (~real).sum())
         for turns_left in reversed(range(_DRAWS if len(real) > MOST_EXAMPLES else 1)):
             chosen, counts = _drawn(need, rng)
-            fitted = cls._of(space, rows.take(chosen), real[chosen], counts)
+            fitted = cls._of(space, rows.take(chosen), real[chosen], counts, presumed)
             if turns_left:
                 misses = np.abs(real - expit(fitted.log_odds(rows)))
                 need = need / need.sum() + 2 * misses / misses.sum()
         return fitted, chosen
 
     @classmethod
-    def _of(cls, space: Space, rows: Evidence, real: Bools, counts: Floats) -> Self:
-        similar, prior = space.similarities(rows), space.prior(rows)
+    def _of(
+        cls, space: Space, examples: Evidence, real: Bools, counts: Floats, presumed: Evidence
+    ) -> Self:
+        rows, own = examples.beside(presumed), slice(len(real))
+        padding = 0, presumed.views.sizes.shape[1]
+        real, counts = (
+            np.pad(real, padding),
+            np.pad(_VERDICT_WEIGHT * counts, padding, constant_values=1),
+        )
+        similar, prior = space.similarities(rows, examples.cells), space.prior(rows)
         weights = _posterior_mode(similar, prior, real, counts)
         return cls(
             space=space,
             level=_LEVEL * weights.sum(),
             effects=space.effects(rows, weights),
-            positions=rows.cells.positions,
-            sizes=rows.cells.sizes,
-            weights=weights,
-            left_out=_left_out(similar, prior, weights, counts),
+            positions=examples.cells.positions,
+            sizes=examples.cells.sizes,
+            weights=weights[own],
+            left_out=_left_out(similar, prior, weights, counts)[own],
         )
 
     def log_odds(self, rows: Evidence) -> Floats:
@@ -176,7 +199,8 @@ class Classifier(Record, kind="learn_from_verdicts.classifier"):
         def nearest(span: slice) -> Ints:
             alike = likeness(cells.take(np.arange(span.start, span.stop)), self.examples)
             best = alike.argmax(axis=0)
-            signs = np.where(self.weights[best] > 0, 1, -1) * (alike.max(axis=0) >= _ALIKE)
+            most = alike.max(axis=0)
+            signs = np.where(self.weights[best] > 0, most >= _LIKE_REAL, -1 * (most >= _LIKE_FALSE))
             numbers: Ints = (best + 1) * signs
             return numbers
 
@@ -231,16 +255,14 @@ def _column_table(scale: Scale, positions: Singles, columns: int) -> Floats:
     table += _SIZE_TREND * _trend(scale, positions, sizes)
     table /= columns
     for side in (-1, 1):
-        tail = np.maximum(side * scale.normal_scores - _TAIL_START, 0)
+        tail = np.clip(side * sizes - _TAIL_START, 0, _TAIL_END)
         table += _TAILS * _trend(scale, positions, tail)
 
     bumps = np.exp(-np.abs(scale.ranks[:, None] - scale.at(positions, scale.ranks)) / _BUMP_WIDTH)
     same_code = (slots - codes)[:, None] == positions
     bumps = np.where(is_knot[:, None] & is_number, bumps, same_code & ~is_number)
     table += _BUMPS / columns * bumps * _trend(scale, positions, _rarity(scale))
-    table += (
-        (_RANK_TREND + _SIZE_TREND) / columns * (same_code & ~is_number) * scale.sizes[:, None] ** 2
-    )
+    table += _CODES / columns * (same_code & ~is_number) * scale.sizes[:, None] ** 2
     return table
 
 

@@ -17,8 +17,10 @@ from oddflow.operators.maths.learning.scales import Singles
 _HIGHEST_FLOOR = 4
 _EDGE = float(np.arcsinh(1))
 _COLUMN_PITCH = 2000  # wider than any asinh, so all columns share one sorted array
+_MILDER = 0.5
+"""The way to a dismissed value that is further out counts for less."""
 _GRAIN = 0.01
-_ODD_ENOUGH = 1.0
+ODD_ENOUGH = 1.0
 """The normal score, in the detector's ranking, below which the floor falls away."""
 
 
@@ -72,9 +74,11 @@ def floors(outside: Outside, dismissed: Floats, oddness: Floats) -> Floats:
     """The least log-odds. `oddness` is each row's normal score in the detector's ranking."""
     marks = np.concatenate([[-np.inf], dismissed, [np.inf]])
     above = marks.searchsorted(outside.keys)
-    nearest = np.minimum(marks[above] - outside.keys, outside.keys - marks[above - 1])
+    up, down = marks[above] - outside.keys, outside.keys - marks[above - 1]
+    is_high = outside.keys % _COLUMN_PITCH < _COLUMN_PITCH / 2
+    nearest = np.where(is_high, np.minimum(up * _MILDER, down), np.minimum(up, down * _MILDER))
     gaps = np.maximum(np.minimum(outside.gaps, nearest), 1e-9)
-    doubt = np.maximum(_ODD_ENOUGH - oddness[outside.rows], 0)
+    doubt = np.maximum(ODD_ENOUGH - oddness[outside.rows], 0)
     least = np.full(len(oddness), -np.inf)
     np.maximum.at(least, outside.rows, _HIGHEST_FLOOR * (1 - 1 / gaps - doubt))
     return least

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
 from oddflow.engine import parallel
 from oddflow.engine.basis import Basis
@@ -17,8 +18,9 @@ from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.learning.classifier import Classifier, Evidence, space_of
-from oddflow.operators.maths.learning.novelty import Ordinary, dismissed_keys
+from oddflow.operators.maths.learning.novelty import ODD_ENOUGH, Ordinary, dismissed_keys
 from oddflow.operators.maths.learning.scales import Scale, cells_of
+from oddflow.operators.maths.ranking.thresholds import cut_for_count
 from oddflow.operators.scoring.scores import read_scores, worst_rows
 from oddflow.operators.scoring.verdicts.model import (
     Inputs,
@@ -33,9 +35,11 @@ _MOST_CATEGORIES = 2000
 _SAMPLE_ROWS = 32_768
 _TOP_ROWS = 200
 _ORDINARY_SHARE = 0.95
-_MOST_ALARMS = 500
+_PRESUMED_ROWS, _PRESUMED_ROWS_OF_SERIES = 64, 256
+_JUDGED_ROWS = 500
 _MISSED_SHARE = 0.03
-_MARGIN = 1e-6
+_HIGHEST_CUT = 2
+"""Below the floor of a wild row, so that it is flagged however sure the verdicts are."""
 
 
 class Examples(NamedTuple):
@@ -72,6 +76,8 @@ class Learner:
         self._inputs = Inputs(basis=basis, categories=categories)
 
         numbers, views = self._inputs.numbers(table, ctx), view_scores(detector, table, self.scores)
+        self._fingerprints = fingerprints(numbers, len(table))
+        numbers = self._inputs.departures(numbers, table, detector.bands(table, ctx))
         rng = np.random.default_rng(ctx.seed)
         sample = rng.choice(len(table), min(len(table), _SAMPLE_ROWS), replace=False)
         counts = {known.name: len(known.values) for known in categories}
@@ -83,7 +89,7 @@ class Learner:
         top_cells = cells_of(columns, [column[top] for column in numbers], len(top))
         self._space = space_of(columns, parallel.each(Scale.of, views), top_cells)
         self._rows = evidence_of(self._space, numbers, views)
-        self._fingerprints = fingerprints(numbers, len(table))
+        self._is_odd = self.scores > np.quantile(self.scores[self._scored], _ORDINARY_SHARE)
         self._ordinary = self._ordinary_range()
         self._outside = self._ordinary.outside(self._rows)
 
@@ -115,7 +121,10 @@ class Learner:
     def learn(self, examples: Examples) -> tuple[LearnedModel, Floats]:
         """The model, with no threshold yet, and its scores for the table."""
         rng = np.random.default_rng(self._seed)
-        classifier, chosen = Classifier.fit(self._space, examples.evidence, examples.real, rng)
+        presumed = self._rows.take(self._presumed_normal(examples))
+        classifier, chosen = Classifier.fit(
+            self._space, examples.evidence, examples.real, presumed, rng
+        )
         false_alarms = examples.evidence.take(np.flatnonzero(~examples.real))
         model = LearnedModel(
             detector=self.detector,
@@ -130,23 +139,44 @@ class Learner:
         return model, np.where(self._scored, model.log_odds(self._rows, self._outside), np.nan)
 
     def with_threshold(self, model: LearnedModel, scores: Floats) -> LearnedModel:
-        """Flags the rows that score as the confirmed ones do, and as many more as the detector
-        has alarms that are like no false one. Those that are stay below.
-
-        Even odds would not do: reviewed rows are no fair sample, so the odds of the rest run high.
-        """
+        """Flags the rows that score as the confirmed ones do. It goes lower for as long as that
+        gains more than it costs, to take in odd rows that are like a confirmed one, and the
+        detector's alarms that are like no false one. The dismissed kinds stay below."""
         classifier = model.classifier
-        confirmed = classifier.left_out[classifier.weights > 0]
-        sure = max(np.quantile(confirmed, _MISSED_SHARE), 0) if len(confirmed) else 0
-        alarms = np.flatnonzero(self._alarms & (scores <= sure))
-        drawn = alarms[:: len(alarms) // _MOST_ALARMS + 1]
-        dismissed = classifier.kinds(self._rows.cells.take(drawn)) < 0
-        cut = sure
-        if standing := round(len(alarms) * np.mean(~dismissed)) if len(drawn) else 0:
-            lower = _in_widest_gap(scores[scores <= sure], standing)
-            cut = max(lower, scores[drawn[dismissed]].max(initial=-np.inf) + _MARGIN)
+        foreseen = classifier.left_out[(classifier.weights > 0) & (classifier.left_out > 0)]
+        cut = min(np.quantile(foreseen, _MISSED_SHARE), _HIGHEST_CUT) if len(foreseen) else 0
+        step = int(self._alarms.sum()) * 2 // _JUDGED_ROWS + 1
+        rows = worst_rows(np.where(scores > cut, np.nan, scores), _JUDGED_ROWS * step)[::step]
+        evidence = self._rows.take(rows)
+        kinds, may_be_real = (
+            classifier.kinds(evidence.cells),
+            self._space.oddness(evidence) > ODD_ENOUGH,
+        )
+        stands = may_be_real & (kinds > 0) | self._alarms[rows] & (kinds == 0)
+        first_dismissed = np.append(self._is_odd[rows] & (kinds < 0), True).argmax()
+        gains = np.where(stands, 1, -1)[:first_dismissed]
+        if count := int(np.append(0, gains.cumsum()).argmax()):
+            cut = cut_for_count(scores[rows], count)
         threshold = float(cut) if self.detector.thresholds_by_group else None
         return model.model_copy(update={"cut": float(cut), "threshold": threshold})
+
+    def _presumed_normal(self, examples: Examples) -> Ints:
+        """Ordinary rows from all along the ranking, fewer as such rows are dismissed. A series
+        takes more, as the verdict on an incident also confirms its quiet rows."""
+        if not examples.real.any():  # nothing to hold in check
+            return np.arange(0)
+        is_ordinary = self._space.oddness(examples.evidence) < ndtri(_ORDINARY_SHARE)
+        wanted = _PRESUMED_ROWS if self.detector.is_steady else _PRESUMED_ROWS_OF_SERIES
+        count = max(wanted - int((is_ordinary & ~examples.real).sum()), 0)
+        ranked = self._ordinary_rows
+        rows = np.unique(ranked[np.linspace(0, len(ranked) - 1, count).astype(np.int64)])
+        unreviewed: Ints = rows[~np.isin(self._fingerprints[rows], examples.fingerprints)]
+        return unreviewed
+
+    @cached_property
+    def _ordinary_rows(self) -> Ints:
+        """By score."""
+        return worst_rows(np.where(self._is_odd, np.nan, self.scores), len(self.scores))
 
     @cached_property
     def _alarms(self) -> Bools:
@@ -160,7 +190,7 @@ class Learner:
         return np.greater(self.scores, np.inf if thresholds is None else thresholds)
 
     def _ordinary_range(self) -> Ordinary:
-        usual = self.scores <= np.quantile(self.scores[self._scored], _ORDINARY_SHARE)
+        usual = self._scored & ~self._is_odd
         cells, scales = self._rows.cells, self._space.columns
         # A model that looks back expects its columns to leave their range.
         watched = [at for at, s in enumerate(scales) if s.codes == 1 and self.detector.is_steady]
@@ -175,14 +205,6 @@ def learned_columns(schema: Schema) -> list[str]:
         for column in schema
         if column.role in ("regular", "group") and column.kind in ("number", "boolean", "text")
     ]
-
-
-def _in_widest_gap(scores: Floats, count: int) -> float:
-    """Below the top `count` scores, or up to half as many again, so that a kind is not split."""
-    top = scores[worst_rows(scores, count + count // 2 + 2)]
-    top = np.append(top, top[-1] - _MARGIN)[min(count, len(top)) - 1 :]
-    widest = np.argmax(-np.diff(top))
-    return float(top[widest : widest + 2].mean())
 
 
 def _names(table: Table, rows: Ints, otherwise: pl.Series) -> pl.Series:

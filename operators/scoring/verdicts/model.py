@@ -38,6 +38,16 @@ class Inputs(Record, kind="learn_from_verdicts.inputs"):
             for name in self.basis.names
         ]
 
+    def departures(self, numbers: list[Floats], table: Table, bands: Bands) -> list[Floats]:
+        """`numbers`, but measured from what was expected wherever the detector has `bands`. In a
+        series, a kind of alarm is a kind of departure, whatever the level at the time."""
+        columns, shown = dict(zip(self.basis.names, numbers, strict=True)), table.shown()
+        for name in columns.keys() & bands.keys() & set(shown.columns):
+            expected, low, high = bands[name]
+            with np.errstate(all="ignore"):
+                columns[name] = (shown[name].cast(float).to_numpy() - expected) / (high - low)
+        return list(columns.values())
+
 
 class LearnedModel(AnomalyModel, kind="learn_from_verdicts"):
     """Its score is the log-odds that a row is real."""
@@ -93,7 +103,7 @@ class LearnedModel(AnomalyModel, kind="learn_from_verdicts"):
 
     def score(self, table: Table, ctx: Context) -> Floats:
         scores = self.detector.score(table, ctx)
-        rows = self._evidence(table, scores)
+        rows = self._evidence(table, scores, ctx)
         log_odds = self.log_odds(rows, self.ordinary.outside(rows))
         return np.where(np.isnan(scores), np.nan, log_odds)
 
@@ -114,7 +124,7 @@ class LearnedModel(AnomalyModel, kind="learn_from_verdicts"):
         if self.row_wise:
             table, rows = table.take(rows), np.arange(len(rows))
         reasons = self.detector.explain_rows(table, rows, ctx)
-        evidence = self._evidence(table, self.detector.score(table, ctx)).take(rows)
+        evidence = self._evidence(table, self.detector.score(table, ctx), ctx).take(rows)
         classifier, none = self.classifier, np.zeros(len(rows))
         prior = classifier.space.prior(evidence)
         lift = np.maximum(classifier.log_odds(evidence) - prior, 0)
@@ -139,9 +149,12 @@ class LearnedModel(AnomalyModel, kind="learn_from_verdicts"):
         words = words.scatter(np.flatnonzero(is_itself), "you confirmed these values")
         return words.scatter(np.flatnonzero(kinds <= 0), None)
 
-    def _evidence(self, table: Table, scores: Floats) -> Evidence:
+    def _evidence(self, table: Table, scores: Floats, ctx: Context) -> Evidence:
         views = view_scores(self.detector, table, scores)
-        return evidence_of(self.classifier.space, self.inputs.numbers(table, silent()), views)
+        numbers, bands = self.inputs.numbers(table, silent()), self.detector.bands(table, ctx)
+        return evidence_of(
+            self.classifier.space, self.inputs.departures(numbers, table, bands), views
+        )
 
 
 def view_scores(detector: AnomalyModel, table: Table, scores: Floats) -> list[Floats]:

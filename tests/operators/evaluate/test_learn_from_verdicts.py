@@ -15,9 +15,9 @@ DETECTORS = ["detect_outlier_auto", "detect_outlier_knn", "gaussian_detector"]
 HARMLESS, FAULTS, OTHER = slice(0, 30), slice(30, 60), slice(60, 65)
 
 
-def day(seed, columns=6):
+def day(seed):
     """Harmless spikes in the first column, milder faults in the next two, and a few others."""
-    values = np.random.default_rng(seed).normal(size=(2000, columns))
+    values = np.random.default_rng(seed).normal(size=(2000, 6))
     values[HARMLESS, 0] += 12
     values[FAULTS, 1:3] += [3.5, -3.5]
     values[OTHER, 3] -= 9
@@ -58,11 +58,10 @@ def test_with_no_verdicts_the_detector_passes_through():
     assert result.exa["score"].equals(found.exa["score"])
 
 
-@pytest.mark.parametrize("columns", [6])
 @pytest.mark.parametrize("detector", DETECTORS)
-def test_tomorrow_drops_a_dismissed_kind_and_catches_a_confirmed_one(detector, columns):
-    result = learned(day(0, columns), detector, real=range(30, 36), false=range(6))
-    flags = applied(flagging(result), day(1, columns))["outlier"]
+def test_tomorrow_drops_a_dismissed_kind_and_catches_a_confirmed_one(detector):
+    result = learned(day(0), detector, real=range(30, 36), false=range(6))
+    flags = applied(flagging(result), day(1))["outlier"]
     assert flags[HARMLESS].sum() == 0
     assert flags[FAULTS].sum() >= 22
     assert flags[65:].mean() < 0.01
@@ -97,6 +96,31 @@ def test_something_new_and_wild_surfaces_however_much_was_dismissed(detector, di
     scored = applied(model, tomorrow)
     assert set(scored["score"].arg_sort(descending=True)[:3]) == {100, 101, 102}
     assert (scored["score"][100:103] > model.threshold).all()
+
+
+def test_a_wild_row_is_flagged_however_sure_the_confirmed_kind_is():
+    result = learned(day(0), real=range(30, 60), false=range(30))
+    today = day(0)
+    today[100, 4] = 30
+    assert applied(result.mod, today)["score"][100] > flagging(result).threshold
+
+
+def test_one_confirmed_row_brings_up_its_kind_and_few_others():
+    flags = applied(flagging(learned(day(0), real=[60], false=[0])), day(1))["outlier"]
+    assert flags[OTHER].all()
+    assert flags[65:].mean() < 0.01
+
+
+def test_verdicts_on_whole_incidents_do_not_flag_that_time_of_every_day():
+    hours, rng = np.arange(3000), np.random.default_rng(0)
+    wave, level = 10 * np.sin(hours * np.pi / 12) + rng.normal(size=3000), rng.normal(size=3000)
+    spikes, dips = (np.abs(hours % 480 - at) for at in (200, 402))
+    frame = pl.DataFrame({"wave": wave + 25 * (spikes < 2), "level": level - 12 * (dips < 2)})
+    real, false = (np.flatnonzero(near[:1000] < 5) for near in (dips, spikes))
+    model = flagging(learned(frame[:2000], "detect_outlier_time_series", real=real, false=false))
+    flags = applied(model, frame[2000:])["outlier"].to_numpy()
+    assert flags[dips[2000:] < 2].all()
+    assert flags[dips[2000:] > 12].mean() < 0.01
 
 
 def test_a_dismissed_category_stays_dismissed():
