@@ -27,7 +27,7 @@ class Attendance(NamedTuple):
 
     @property
     def silent(self) -> list[str]:
-        """None if most series are absent, as the file is then meant to hold just a few."""
+        """Empty if most series are absent, as the file is then meant to hold just a few."""
         if not self.latest or 2 * len(self.patience.keys() & self.latest) < len(self.patience):
             return []
         end = max(self.latest.values())

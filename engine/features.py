@@ -14,7 +14,7 @@ ADD_NORMALIZE = InsertBefore("Add Normalize", "normalize")
 _WILD_SCALE_RATIO = 100
 
 
-def check_numeric(ctx: Context, exa: Schema, port: str = "exa") -> None:
+def check_numeric(ctx: Context, exa: Schema) -> None:
     """For `plan`: the regular columns must be numbers, and should be measurements."""
     regular = exa.with_role("regular")
     if exa.complete and not regular:
@@ -26,12 +26,12 @@ def check_numeric(ctx: Context, exa: Schema, port: str = "exa") -> None:
             roles: list[UserRole] = ["ignore", "id"] if may_be_id else [role or "ignore"]
             if column.kind == "date" and not exa.with_role("time"):
                 roles.append("time")
-            _refuse(ctx, column, roles, port)
+            _refuse(ctx, column, roles)
         elif role:
             ctx.hint(
                 f'column "{column.name}" looks like {"an id" if role == "id" else "a label"} but '
                 "enters the calculation. Give it that role.",
-                give_role(column.name, role, port),
+                give_role(column.name, role),
             )
 
 
@@ -77,16 +77,13 @@ def usual_values(points: Points) -> Floats:
     return points.glimpse[:, points.glimpse.shape[1] // 2]
 
 
-def _refuse(ctx: Context, column: Column, roles: list[UserRole], port: str) -> None:
+def _refuse(ctx: Context, column: Column, roles: list[UserRole]) -> None:
     name = column.name
-    fixes = [
-        *(give_role(name, role, port) for role in roles),
-        drop_column(name, port),
-    ]
+    fixes = [*(give_role(name, role) for role in roles), drop_column(name)]
     what, way_out = "not a number", "Give it a role or drop it."
     if column.kind == "text":
         what, way_out = "text", "Give it a role, drop it, or add Nominal to Numerical."
-        fixes.append(InsertBefore("Add Nominal to Numerical", "nominal_to_numerical", {}, port))
+        fixes.append(InsertBefore("Add Nominal to Numerical", "nominal_to_numerical"))
     elif column.kind == "date":
         what = "a date"
         way_out = "Give it a role, drop it, or derive numbers from it with Generate Attributes."
@@ -98,5 +95,5 @@ def give_role(name: str, role: UserRole, port: str = "exa") -> Fix:
     return InsertBefore(label, "set_role", {"roles": {name: role}}, port)
 
 
-def drop_column(name: str, port: str = "exa") -> Fix:
-    return InsertBefore(f"Drop {name}", "select_attributes", {"drop": [name]}, port)
+def drop_column(name: str) -> Fix:
+    return InsertBefore(f"Drop {name}", "select_attributes", {"drop": [name]})

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 from oddflow.engine.checking.plan import Plan, Scope
 from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
+from oddflow.engine.model import ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.ports import PORT_TYPES, Port, Ports, Spec, Specs, Value, type_of
 from oddflow.engine.process.document import Process
@@ -79,6 +80,13 @@ class Composite(Operator, family="flow"):
     @property
     def body_outputs(self) -> Specs:
         return {name: self.body.spec(source) for name, source in self.body.outputs.items()}
+
+    def body_detector(self) -> ModelSpec:
+        """For a step whose body trains one."""
+        model = self.body_outputs.get("mod")
+        if not isinstance(model, ModelSpec) or not self.ports.outputs["mod"].accepts(model.type):
+            raise OddflowError("the body must have a detector's model as its output `mod`.")
+        return model
 
     def refuse_writers(self, ctx: Context) -> None:
         """For loops, in which each round would overwrite the last."""

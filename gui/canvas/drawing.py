@@ -37,8 +37,8 @@ def font(pixels: int, bold: bool = False) -> QFont:
     return made
 
 
-def width_of(text: str, pixels: int, bold: bool = False) -> float:
-    return QFontMetricsF(font(pixels, bold)).horizontalAdvance(text)
+def width_of(text: str, pixels: int) -> float:
+    return QFontMetricsF(font(pixels)).horizontalAdvance(text)
 
 
 def draw_line(

@@ -16,6 +16,8 @@ from PySide6.QtWidgets import (
 from shiboken6 import Shiboken
 
 ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+ZOOMS = {Qt.Key.Key_Plus: 0.5, Qt.Key.Key_Equal: 0.5, Qt.Key.Key_Minus: 2}
+"""What each key multiplies the span of a chart by."""
 ARROWS = {
     Qt.Key.Key_Left: QPointF(-1, 0),
     Qt.Key.Key_Right: QPointF(1, 0),

@@ -11,7 +11,7 @@ from oddflow.engine.context import Context, silent
 from oddflow.engine.detector import planned
 from oddflow.engine.errors import OddflowError, StepFailed, counted
 from oddflow.engine.labels import Labels, OutlierLabel, label_column, read_labels
-from oddflow.engine.model import AnomalyModel, ModelSpec
+from oddflow.engine.model import AnomalyModel
 from oddflow.engine.parameters import Seed, When
 from oddflow.engine.points import Ints
 from oddflow.engine.ports import Ports, Specs
@@ -62,9 +62,7 @@ class CrossValidation(Composite, key="cross_validation"):
             ctx.error("the body takes the training rows: give it `inputs: {exa: exa}`.")
         if self.train_on == "normal":
             label_column(exa)
-        model = self.body_outputs.get("mod")
-        if not isinstance(model, ModelSpec) or not self.ports.outputs["mod"].accepts(model.type):
-            raise OddflowError("the body must have a detector's model as its output `mod`.")
+        model = self.body_detector()
         scored = planned(exa, model.type, *model.adds)["exa"] if model.adds else UNKNOWN
         return {"exa": scored, "mod": model}
 

@@ -54,10 +54,7 @@ class ForEachGroup(Composite, key="for_each_group", title="For Each Group"):
         self.refuse_writers(ctx)
         if dict(self.body.process.inputs) != {"exa": "exa"}:
             ctx.error("the body takes one group's rows: give it `inputs: {exa: exa}`.")
-        source = self.body.outputs.get("mod")
-        member = self.body.spec(source) if source else None
-        if not isinstance(member, ModelSpec) or not self.ports.outputs["mod"].accepts(member.type):
-            raise OddflowError("the body must have a detector's model as its output `mod`.")
+        member = self.body_detector()
         if member.adds is None:
             return {}
         spec = ModelSpec(GroupedModel, member.adds, member.needs)

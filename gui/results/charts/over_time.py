@@ -9,6 +9,7 @@ from PySide6.QtGui import QKeyEvent, QResizeEvent
 from oddflow.engine.points import Bools, Ints
 from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
+from oddflow.gui.kit.keyboard import ZOOMS
 from oddflow.gui.kit.theme import faded
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.charts.choice import Choice
@@ -21,7 +22,6 @@ from oddflow.operators.scoring.chronicle import Chronicle, Span, is_over_time
 
 _MOST_OFFERED = 300
 _MOST_MARKED = 50
-_ZOOMS = {Qt.Key.Key_Plus: 0.5, Qt.Key.Key_Equal: 0.5, Qt.Key.Key_Minus: 2}
 _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 _HELP = (
     "Click to find a row, or drag across a stretch to zoom in and list its rows.\n"
@@ -104,8 +104,8 @@ class OverTime(LinkedView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key, lanes = Qt.Key(event.key()), self.lanes
-        if key in _ZOOMS:
-            lanes.zoom(_ZOOMS[key], lanes.marked[0] if lanes.marked else sum(lanes.span) / 2)
+        if key in ZOOMS:
+            lanes.zoom(ZOOMS[key], lanes.marked[0] if lanes.marked else sum(lanes.span) / 2)
         elif key in _STEPS and self.chronicle:
             peaks = self.chronicle.incident_peaks(self.series)[:: _STEPS[key]]
             here = lanes.marked[0] if lanes.marked else -np.inf * _STEPS[key]

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QSizePolicy
 from oddflow.engine.points import Bools, Ints
 from oddflow.engine.schema import NUMERIC
 from oddflow.gui.kit import theme
-from oddflow.gui.kit.keyboard import ARROWS, ENTER
+from oddflow.gui.kit.keyboard import ARROWS, ENTER, ZOOMS
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.charts.choice import Choice, choices_bar
 from oddflow.gui.results.charts.cloud import EVERYTHING, SHADES, Along, Cloud, Window, telling_pair
@@ -26,7 +26,6 @@ _ON_TOP = 40
 _SETTLE_MILLISECONDS = 120
 _PROJECTION = {"All columns, 1": 0, "All columns, 2": 1}
 _BOX = "In the box"
-_ZOOMS = {Qt.Key.Key_Plus: 0.5, Qt.Key.Key_Equal: 0.5, Qt.Key.Key_Minus: 2}
 _HELP = (
     "Click a point to find its row, or drag a box round several.\n"
     "Scroll to zoom, drag with the right button to pan, and double-click to see all.\n"
@@ -136,8 +135,8 @@ class Scatter(LinkedView):
             way = ARROWS[key].x(), -ARROWS[key].y()
             if (row := cloud.next_point(rows, self._ringed(), way)) is not None:
                 self._pick(row)
-        elif key in _ZOOMS:
-            self._zoom_about_ring(_ZOOMS[key])
+        elif key in ZOOMS:
+            self._zoom_about_ring(ZOOMS[key])
         elif key in ENTER:
             self._box(self.plot.view.viewRange())
         elif key in (Qt.Key.Key_F, Qt.Key.Key_Escape):
