@@ -8,7 +8,7 @@ import polars as pl
 
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.parameters import Columns
-from oddflow.engine.points import Ints
+from oddflow.engine.points import Floats, Ints
 from oddflow.engine.schema import NUMERIC, Column, Kind, Schema
 from oddflow.engine.table import Table
 
@@ -76,6 +76,16 @@ def gaps_emptied(values: pl.Series) -> pl.Series:
     if not values.dtype.is_float() or (finite := values.is_finite()).all():
         return values
     return pl.select(pl.when(finite).then(values)).to_series()
+
+
+def time_as_numbers(values: pl.Series) -> Floats:
+    """Numbers as they are, and times as microseconds: since 1970, since midnight, or of a
+    duration. What is missing or infinite is NaN."""
+    if values.dtype in (pl.Date, pl.Datetime):
+        values = values.dt.epoch("us")
+    elif values.dtype.is_temporal():
+        values = values.cast(pl.Duration("us")).to_physical()
+    return gaps_emptied(values.cast(pl.Float64)).to_numpy()
 
 
 def key_frame(table: Table, names: Iterable[str]) -> pl.DataFrame:

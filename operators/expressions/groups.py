@@ -12,6 +12,9 @@ from oddflow.engine.record import Record, Shape
 from oddflow.operators.columns import as_text, gaps_emptied
 
 _TOTALS = (pl.Expr.count, pl.Expr.sum)
+_GAP, _JOINT = "\0", "\x1f"
+AS_SHOWN = {_GAP: "(blank)", _JOINT: ", "}
+"""The marks in `group_names`, as a reader is shown them."""
 
 
 class GroupStatistic(Record, kind="generate_attributes.statistic"):
@@ -48,5 +51,5 @@ class GroupStatistic(Record, kind="generate_attributes.statistic"):
 
 def group_names(keys: Sequence[pl.Series], rows: int) -> pl.Series:
     """One text for each row's group. 7 and 7.0 are one group, and a gap is a group too."""
-    parts = [as_text(key).fill_null("\0") for key in keys] or [pl.repeat("", rows, eager=True)]
-    return pl.select(pl.concat_str(parts, separator="\x1f")).to_series()
+    parts = [as_text(key).fill_null(_GAP) for key in keys] or [pl.repeat("", rows, eager=True)]
+    return pl.select(pl.concat_str(parts, separator=_JOINT)).to_series()

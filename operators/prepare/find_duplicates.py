@@ -10,17 +10,16 @@ from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError, Tally
 from oddflow.engine.operator import Operator
 from oddflow.engine.parameters import Columns
-from oddflow.engine.points import Floats
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.columns import (
     ShownColumns,
     as_text,
-    gaps_emptied,
     holding,
     key_frame,
     meant,
+    time_as_numbers,
 )
 from oddflow.operators.maths.neighbours.repeats import latest_alike
 from oddflow.operators.prepare.marking import Marking, with_marks
@@ -117,7 +116,7 @@ class DuplicateSearch(Marking, kind="find_duplicates"):
         rows = table.select(self.reads).frame.with_columns(known_as.alias(label))
         if (kept := ctx.memory.recall("recent")) is not None:
             rows = pl.concat([kept, rows], how="vertical_relaxed")
-        times = pl.Series(_numbers(rows[self.time]), nan_to_null=True)
+        times = pl.Series(time_as_numbers(rows[self.time]), nan_to_null=True)
         # The median, so that one mistyped year does not push out all the others.
         if isinstance(now := times.tail(len(table)).median(), float):
             recent = rows.filter(times >= now - self._span(table))
@@ -126,7 +125,7 @@ class DuplicateSearch(Marking, kind="find_duplicates"):
         return Table(rows), rows[label]
 
     def _span(self, table: Table) -> float:
-        """`window`, in the units that `_numbers` gives."""
+        """`window`, in the units that `time_as_numbers` gives."""
         return self.window * (_DAY if self.time and table[self.time].dtype.is_temporal() else 1)
 
     def _near(self, table: Table) -> pl.Series:
@@ -135,7 +134,7 @@ class DuplicateSearch(Marking, kind="find_duplicates"):
         if not (self.amount or self.time):
             return earlier
         amounts, times = (
-            _numbers(table[name]) if name else np.zeros(len(table))
+            time_as_numbers(table[name]) if name else np.zeros(len(table))
             for name in (self.amount, self.time)
         )
         rows = np.flatnonzero(~np.isnan(amounts + times))
@@ -152,10 +151,3 @@ def _first_alike(table: Table, names: list[str]) -> pl.Series:
     frame = pl.DataFrame([*keys, pl.int_range(len(table), eager=True).alias("row")])
     first = pl.col("row").min().over(keys.columns) if names else pl.col("row") * 0
     return frame.select(first).to_series()
-
-
-def _numbers(values: pl.Series) -> Floats:
-    if values.dtype.is_temporal():
-        is_span = values.dtype in (pl.Time, pl.Duration)
-        values = values.cast(pl.Duration("us") if is_span else pl.Datetime("us")).to_physical()
-    return gaps_emptied(values.cast(pl.Float64)).to_numpy()

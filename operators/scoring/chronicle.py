@@ -12,7 +12,7 @@ from oddflow.engine.table import Table
 from oddflow.operators.expressions.windows import Timeline, series_columns
 from oddflow.operators.maths.ranking.axes import Axis
 from oddflow.operators.scoring.bands import Band, bands
-from oddflow.operators.scoring.incidents import Incidents, find_incidents
+from oddflow.operators.scoring.incidents import Incidents, find_incidents, series_names
 from oddflow.operators.scoring.scores import read_flags, read_scores, without_gaps
 from oddflow.operators.scoring.time_axis import TimeAxis
 from oddflow.operators.scoring.wording import verbatim
@@ -115,8 +115,8 @@ class Chronicle:
 
     def name(self, series: int) -> str:
         """Empty if there are no groups."""
-        row, groups = int(self.order[self.bounds[series]]), self.table.schema.with_role("group")
-        return ", ".join(verbatim(self.table[group.name][row]) or "(blank)" for group in groups)
+        groups, first = series_columns(self.table.schema)[0], self.order[self.bounds[[series]]]
+        return verbatim(series_names(self.table.frame, groups, first)[0])
 
     def rows(self, series: int, span: Span | None = None, margin: int = 0) -> Ints:
         """Oldest first. `margin` adds rows from beyond each end of `span`."""

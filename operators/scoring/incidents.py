@@ -11,6 +11,7 @@ from oddflow.engine.labels import Labels
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.table import Table
 from oddflow.operators.columns import as_text, key_frame
+from oddflow.operators.expressions.groups import AS_SHOWN, group_names
 from oddflow.operators.expressions.windows import Timeline, series_columns
 from oddflow.operators.scoring.reasons import causes, has_reasons, in_words
 from oddflow.operators.scoring.scores import read_flags, read_scores
@@ -102,7 +103,7 @@ def incident_table(flagged: Table, incidents: Incidents) -> pl.DataFrame:
     def when(rows: Ints) -> pl.Series:
         if len(times) == 1:
             return table[times[0]].gather(rows)
-        return _joined(table.frame, times, rows, " ") if times else pl.Series(rows + 1)
+        return _joined(table.frame, times, rows) if times else pl.Series(rows + 1)
 
     nothing = pl.Series(dtype=pl.String).clear(len(incidents.peak))
     reasons = nothing
@@ -128,7 +129,9 @@ def lists_incidents(columns: Collection[str]) -> bool:
 
 
 def series_names(frame: pl.DataFrame, groups: Sequence[str], rows: Ints) -> pl.Series:
-    return _joined(frame, groups, rows, ", ")
+    """Such as "web, disk 2", for each of `rows`. Empty if there are no groups."""
+    keys = [frame[name].gather(rows) for name in groups]
+    return group_names(keys, len(rows)).str.replace_many(AS_SHOWN)
 
 
 class Catches(NamedTuple):
@@ -185,6 +188,6 @@ def _by_time(table: Table, rows: Ints) -> Ints:
     return order.to_series().cast(pl.Int64).to_numpy()
 
 
-def _joined(frame: pl.DataFrame, names: Sequence[str], rows: Ints, separator: str) -> pl.Series:
+def _joined(frame: pl.DataFrame, names: Sequence[str], rows: Ints) -> pl.Series:
     parts = [as_text(frame[name].gather(rows)) for name in names]
-    return pl.select(pl.concat_str(parts, separator=separator, ignore_nulls=True)).to_series()
+    return pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series()

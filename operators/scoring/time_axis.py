@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.engine.points import Floats
+from oddflow.operators.columns import time_as_numbers
 from oddflow.operators.maths.ranking.axes import Axis
 from oddflow.operators.scoring.wording import readable
 
@@ -26,13 +27,16 @@ class TimeAxis(NamedTuple):
     is_dated: bool = False
     """If so, the numbers are seconds since 1970."""
     zone: str | None = None
+    has_days: bool = True
+    """False for times of day, which stand on the first day of 1970."""
 
     @classmethod
     def of(cls, times: pl.Series) -> tuple["TimeAxis", Floats]:
-        if times.dtype not in (pl.Date, pl.Datetime):
-            return cls(), times.to_physical().cast(pl.Float64).to_numpy()
-        seconds = times.dt.epoch("us").cast(pl.Float64) / 1e6
-        return cls(True, getattr(times.dtype, "time_zone", None)), seconds.to_numpy()
+        numbers = time_as_numbers(times)
+        if not times.dtype.is_temporal():
+            return cls(), numbers
+        zone = getattr(times.dtype, "time_zone", None)
+        return cls(True, zone, times.dtype != pl.Time), numbers / 1e6
 
     def ticks(self, start: float, end: float, most: int) -> list[tuple[float, str]]:
         """Times from `start` to `end`, each with its label."""
@@ -46,8 +50,8 @@ class TimeAxis(NamedTuple):
         )
         evenly = self._moments(np.linspace(start, end, 4 * most))
         moments = evenly.dt.truncate(step).unique(maintain_order=True)
-        labels = moments.dt.to_string(form)
-        if form.startswith("%H"):
+        labels = moments.dt.to_string(form if self.has_days or "%H" in form else "%H:%M")
+        if self.has_days and "%H" in form:
             is_midnight = moments == moments.dt.truncate("1d")
             labels = moments.dt.to_string("%-d %b").zip_with(is_midnight, labels)
         places = (moments.dt.epoch("us") / 1e6).to_list()
@@ -58,6 +62,7 @@ class TimeAxis(NamedTuple):
         if not self.is_dated:
             return f"{readable(start, 6)} to {readable(end, 6)}"
         form = "%-d %b %Y" + " %H:%M" * (end - start < 3 * _DAY)
+        form = form if self.has_days else "%H:%M"
         return " to ".join(self._moments(np.array([start, end])).dt.to_string(form))
 
     def _moments(self, seconds: Floats) -> pl.Series:

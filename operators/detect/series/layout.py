@@ -4,18 +4,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from oddflow.engine.context import Context
 from oddflow.engine.errors import Tally, listed
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.schema import CONTENTS, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.columns import as_text
+from oddflow.operators.columns import time_as_numbers
+from oddflow.operators.expressions.groups import AS_SHOWN, group_names
 from oddflow.operators.expressions.windows import Timeline
 from oddflow.operators.maths.series.rows import Series
-
-_SEPARATOR = "\x1f"
 
 
 def check_time(ctx: Context, exa: Schema) -> None:
@@ -34,7 +32,7 @@ def check_time(ctx: Context, exa: Schema) -> None:
 
 
 def series_name(key: str) -> str:
-    return " / ".join(part or "(blank)" for part in key.split(_SEPARATOR))
+    return key.translate(str.maketrans(AS_SHOWN))
 
 
 @dataclass(frozen=True)
@@ -55,17 +53,18 @@ class Layout:
         rows, numbers = timeline.rows.to_numpy().astype(np.int64), timeline.series.to_numpy()
         times = clock = None
         if time:
-            times, clock = _as_numbers(table[time])
+            times = clock = time_as_numbers(table[time])
+            if getattr(table[time].dtype, "time_zone", None):
+                clock = time_as_numbers(table[time].dt.replace_time_zone(None))
             if not (is_timed := np.isfinite(times[rows])).all():
                 rows, numbers = rows[is_timed], numbers[is_timed]
             wording = '{count} with no "{subject}": kept with an empty score.'
             ctx.count("gaps", Tally(len(table) - len(rows), wording, time))
         starts = np.flatnonzero(np.diff(numbers.astype(np.int64), prepend=-1))
-        parts = [as_text(table[name].gather(rows[starts])).fill_null("") for name in groups]
-        keys = [_SEPARATOR.join(own) for own in zip(*parts, strict=True)] if groups else [""]
+        keys = group_names([table[name].gather(rows[starts]) for name in groups], len(starts))
         is_dated = bool(time and table[time].dtype.is_temporal())
         each = np.split(rows, starts[1:]) if len(rows) else []
-        return cls(keys[: len(each)], each, times, clock, is_dated)
+        return cls(keys.to_list(), each, times, clock, is_dated)
 
     def series(self, number: int, columns: list[Floats], earlier: int = 0) -> Series:
         """Without a time, its rows follow `earlier` ones in even steps."""
@@ -75,16 +74,3 @@ class Layout:
             counted = np.arange(float(earlier), earlier + len(rows))
             return Series(counted, counted, values, False)
         return Series(self.times[rows], self.clock[rows], values, self.is_dated)
-
-
-def _as_numbers(times: pl.Series) -> tuple[Floats, Floats]:
-    def numbers(values: pl.Series) -> Floats:
-        if values.dtype in (pl.Date, pl.Datetime):
-            values = values.dt.epoch("us")
-        elif values.dtype.is_temporal():
-            values = values.cast(pl.Duration("ns")).dt.total_microseconds()
-        return values.cast(pl.Float64).to_numpy()
-
-    found = numbers(times)
-    is_zoned = getattr(times.dtype, "time_zone", None)
-    return found, numbers(times.dt.replace_time_zone(None)) if is_zoned else found

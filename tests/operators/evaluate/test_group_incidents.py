@@ -101,3 +101,10 @@ def test_the_reason_is_that_of_the_peak():
 def test_rows_without_flags_are_refused():
     with pytest.raises(OddflowError, match="no flags"):
         incidents(pl.DataFrame({"score": [1.0]}))
+
+
+def test_series_with_a_blank_in_different_columns_have_different_names():
+    frame = marks("xxx", site=["a", None, None], rack=[None, "a", None])
+    table = Table(frame, {"site": "group", "rack": "group", "outlier": "outlier"})
+    names = operator("group_incidents")(exa=table).exa["series"].to_list()
+    assert names == ["a, (blank)", "(blank), a", "(blank), (blank)"]

@@ -193,3 +193,11 @@ def test_a_long_stream_counts_every_breach_and_its_amount(process):
     """
     oddflow.run(process(text))
     assert '135,000.00 Rule "small" broken in 15,000 rows' in Page().text
+
+
+def test_times_of_day_are_drawn_as_hours_and_minutes():
+    times = pl.time_range(interval="10m", eager=True)
+    frame = pl.DataFrame({"at": times, "load": np.random.default_rng(0).normal(size=len(times))})
+    page = report({"exa": operator("detect_outlier_hbos")(exa=Table(frame, {"at": "time"})).exa})
+    assert "00:00 to 23:50" in page.text
+    assert "03:00 06:00 09:00" in page.text
