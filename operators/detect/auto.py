@@ -240,9 +240,14 @@ def _views(
     features: Features, ensemble: Ensemble, points: Points, cells: Measures | None
 ) -> Floats:
     """The (views, rows) scores of whole rows, each on its own scale."""
-    blocks = map_tasks(lambda block, _: ensemble.views(features.of(block)), points)
-    views = np.hstack([np.empty((len(ensemble.names), 0)), *blocks])
-    return np.vstack([views, cells.breadth, cells.rarity]) if cells else views
+    own = len(ensemble.names)
+    views = np.empty((own + len(_CELL_VIEWS) * bool(cells), points.n))
+    map_tasks(
+        lambda block, rows: np.copyto(views[:own, rows], ensemble.views(features.of(block))), points
+    )
+    if cells:
+        views[own], views[own + 1] = cells.breadth, cells.rarity
+    return views
 
 
 def _combined(scale: CommonScale, views: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Between a table and the view of cells, for the two detectors that have that view."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -94,11 +94,9 @@ class CellJudge:
         return self._view.measures(reading.points, reading.twins)
 
     def verdicts(self, reading: Reading) -> Verdicts:
-        def account(cells: Cells) -> Floats:
-            return np.array(self._view.verdicts(cells, self._usual))
-
-        blocks = self._view.map_blocks(account, reading.points, reading.twins)
-        blame, checks, expected = np.dstack([np.empty((3, reading.points.d, 0)), *blocks])
+        _, points, twins = reading
+        judge = partial(self._view.verdicts, usual=self._usual)
+        blame, checks, expected = self._view.applied(judge, (3, points.d), points, twins)
         return Verdicts(blame, checks.astype(np.int64), expected)
 
     def explanation(self, reading: Reading, verdicts: Verdicts) -> Explanation:

@@ -1,5 +1,6 @@
 """Saying what a cell was compared with, in the user's names and units."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -59,7 +60,7 @@ class Narrator:
                 comparison = self._comparison(check, row, contrasted(value, usual)[1])
                 chosen[row] = places.setdefault(comparison, len(places))
             clauses = pl.Series([each.clause for each in places], dtype=pl.String)
-            peers = pl.Series([[c._asdict() for c in each.peers] for each in places], dtype=PEERS)
+            peers = _as_series([each.peers for each in places])
             explanation[name] = reason._replace(
                 comparison=clauses.gather(chosen), peers=peers.gather(chosen)
             )
@@ -184,6 +185,12 @@ class Narrator:
         if code == form.other - 1:
             return f"{name} from {readable(low)}", Condition(name, low=low)
         return f"{name} {readable(low)} to {readable(high)}", Condition(name, low=low, high=high)
+
+
+def _as_series(peers: Sequence[tuple[Condition, ...]]) -> pl.Series:
+    """By way of JSON, which Polars reads many times as fast as nested Python values."""
+    texts = [json.dumps([condition._asdict() for condition in own]) for own in peers]
+    return pl.Series(texts).str.json_decode(PEERS)
 
 
 def _share(count: int, rows: int, noun: str = "row") -> str:

@@ -17,7 +17,7 @@ from functools import cached_property
 import numpy as np
 
 from oddflow.engine import parallel
-from oddflow.engine.points import Bools, Floats, Ints, Points
+from oddflow.engine.points import Bools, Floats, Ints, Points, Result
 from oddflow.operators.maths.automatic.mixture import Mixture
 from oddflow.operators.maths.statistics.combining import shares, total
 from oddflow.operators.maths.statistics.histograms import Histograms
@@ -41,12 +41,12 @@ _MOST_CONCENTRATED = 256  # features: a round's cost grows with their cube
 _RIDGE = 0.01
 _REACH_SHARE = 0.99
 _LEAST_REACH = 2.5  # a Gaussian's
-_DRAWS = 12
+_DRAWS = 8
 _DRAW_ROWS = 16
 _KINDS, _RANKED_KINDS = 8, 4
 _MIXTURE_AXES = 40
 _FILLING_STEPS = 8
-_TASK_ROWS = 1024
+_TASK_ROWS = 2048
 _FURTHEST_LEARNED = 1e3
 _FURTHEST_GUIDE = 10  # a wilder value is an error, and no guide to what a gap should hold
 
@@ -158,7 +158,7 @@ class Ensemble:
         return offsets
 
 
-def map_tasks(work: Callable[[Floats, slice], Floats], points: Points) -> list[Floats]:
+def map_tasks(work: Callable[[Floats, slice], Result], points: Points) -> list[Result]:
     """`work(block, rows)` on blocks so short that their distances to one draw stay in cache."""
     spans = parallel.spans(points.n, min(_TASK_ROWS, points.block_rows))
     return parallel.each(lambda rows: work(points.matrix(rows), rows), spans)

@@ -95,9 +95,10 @@ class Features:
             z[groups.columns] = _deviations(z[groups.columns], centres, spreads)
         z[self.dates] = np.maximum(np.abs(z[self.dates]) - _ORDINARY_DATES, 0)
         for column, rarity in self._rarities.items():
-            z[column] = rarity[np.nan_to_num(block[column]).astype(np.int64)]
+            z[column] = rarity[np.fmax(block[column], -1).astype(np.int64)]
         features = np.vstack([z, *(block[at] == c[:, None] for at, c in self._common.items())])
-        features[gaps[self.sources]] = np.nan
+        if gaps.any():
+            features[gaps[self.sources]] = np.nan
         return features
 
     def by_column(self, block: Floats, parts: Floats, expected: Floats) -> Floats:

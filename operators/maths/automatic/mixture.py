@@ -1,13 +1,14 @@
 """Two views of rows that fall into several kinds: heavy-tailed mixtures of their features, and of
 the features' normal scores. Blocks are (features, rows), without gaps."""
 
+from functools import cached_property
 from statistics import NormalDist
 from typing import Annotated, Self
 
 import numpy as np
 
 from oddflow.engine import parallel
-from oddflow.engine.points import Floats
+from oddflow.engine.points import Bools, Floats
 from oddflow.engine.record import Record, Shape
 from oddflow.operators.maths.statistics.mahalanobis import tiled
 from oddflow.operators.maths.statistics.rpca import closest_rows
@@ -41,7 +42,23 @@ class NormalScores(Record, kind="detect_outlier_auto.normal_scores"):
         return cls(knots=knots, scores=np.vectorize(NormalDist().inv_cdf)(shares))
 
     def applied(self, block: Floats) -> Floats:
-        return np.array(list(map(np.interp, block, self.knots, self.scores)))
+        # Most features of a table with text have two values, which a line serves at less cost.
+        two, slopes = self._lines
+        scores = np.empty_like(block)
+        lows, highs = self.knots[two, :1], self.knots[two, -1:]
+        scores[two] = (block[two].clip(lows, highs) - lows) * slopes + self.scores[two, :1]
+        for at in np.flatnonzero(~two):
+            scores[at] = np.interp(block[at], self.knots[at], self.scores[at])
+        return scores
+
+    @cached_property
+    def _lines(self) -> tuple[Bools, Floats]:
+        """Which features have two values, and the slope between their scores."""
+        two = np.count_nonzero(np.diff(self.knots), axis=1) == 1
+        rises, runs = (
+            np.ptp(part[two], axis=1, keepdims=True) for part in (self.scores, self.knots)
+        )
+        return two, rises / runs
 
 
 class Mixture(Record, kind="detect_outlier_auto.mixture"):

@@ -1,9 +1,11 @@
 """The checks of a category: on its own, and among its peers."""
 
 from functools import cached_property
+from math import prod
 from typing import Annotated, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.record import Shape
@@ -76,6 +78,12 @@ class Combination(Check, kind="detect_outlier_cells.combination"):
     """The places in that shape that occur."""
     counts: Annotated[Ints, Shape("pairs", least=1)]
     tail: Tail
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if prod(self.shape) > MOST_PAIRS:
+            raise ValueError("a combination is too large")
+        return self
 
     @classmethod
     def of(cls, cells: Cells, column: int, by: By) -> Self:

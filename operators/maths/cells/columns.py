@@ -225,8 +225,8 @@ def _knee(ordered: Floats) -> float | None:
     if marks[0] == marks[1]:  # Mostly one value, such as 0: the shape is that of the others.
         others = ordered[ordered >= marks[1]][np.sum(ordered == marks[1]) - 1 :]
         marks = others[(_SKEW_SHARES * len(others)).astype(int)]
-    knees = np.maximum(sizes[len(sizes) // 2] * _KNEES, max(-marks[0], SMALLEST))
     with np.errstate(all="ignore"):
+        knees = (sizes[len(sizes) // 2] * _KNEES).clip(max(-marks[0], SMALLEST), LARGEST)
         low, middle, high = np.column_stack([np.arcsinh(marks[:, None] / knees), marks])
         skews = np.nan_to_num(np.abs(high + low - 2 * middle) / (high - low), nan=1)
     if skews[-1] <= skews.min() + _SKEW_TOLERANCE + len(ordered) ** -0.5:

@@ -120,7 +120,7 @@ def checks_on_all_rows(
                 and np.sum(values > form.scale.step / 100) > 5
             ):
                 yield Positive.of(column, values[np.isfinite(values)], form.scale.step)
-            if np.ptp(np.rint(form.bins.lows)) and fractional(form.bins.lows).mean() < 0.5:
+            if np.ptp(np.rint(form.bins.lows) / 2) and fractional(form.bins.lows).mean() < 0.5:
                 fractions = round(fractional(values).sum())
                 if fractions**2 < filled:
                     yield Whole(column=column, rows=filled, fractions=fractions)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import model_validator
 
 from oddflow.engine import parallel
@@ -87,8 +88,7 @@ class CellView(Record, kind="detect_outlier_cells.view"):
         return self.model_copy(update={"weights": weights, "breadth": breadth})
 
     def measures(self, points: Points, twins: Mapping[int, Ints]) -> Measures:
-        blocks = self.map_blocks(self._measures, points, twins)
-        return Measures(*np.hstack([np.empty((3, 0)), *blocks]))
+        return Measures(*self.applied(self._measures, (3,), points, twins))
 
     def verdicts(self, cells: Cells, usual: Floats) -> Verdicts:
         """Which cells are to blame, given a `usual` value for each column.
@@ -113,13 +113,22 @@ class CellView(Record, kind="detect_outlier_cells.view"):
             now = after
         return first._replace(blame=np.max([blame, now, _WITNESS_SHARE * first.blame], axis=0))
 
-    def map_blocks(
-        self, work: Callable[[Cells], Floats], points: Points, twins: Mapping[int, Ints]
-    ) -> list[Floats]:
-        def work_on(block: Floats, rows: slice) -> Floats:
-            return work(Cells(self.forms, block, {at: own[rows] for at, own in twins.items()}))
+    def applied(
+        self,
+        work: Callable[[Cells], ArrayLike],
+        shape: tuple[int, ...],
+        points: Points,
+        twins: Mapping[int, Ints],
+    ) -> Floats:
+        """What `work` gives for each row, which has this `shape`. The rows are the last axis."""
+        result = np.empty((*shape, points.n))
 
-        return points.map_blocks(work_on)
+        def work_on(block: Floats, rows: slice) -> None:
+            own = {at: column[rows] for at, column in twins.items()}
+            result[..., rows] = work(Cells(self.forms, block, own))
+
+        points.map_blocks(work_on)
+        return result
 
     def _measures(self, cells: Cells) -> Floats:
         odds = np.zeros(cells.rows)
