@@ -114,7 +114,7 @@ class AutoModel(MixedModel, kind="detect_outlier_auto"):
 
     @cached_property
     def judge(self) -> CellJudge | None:
-        return self.cells and CellJudge(self, self.cells)
+        return CellJudge(self, self.cells) if self.cells else None
 
     def score(self, table: Table, ctx: Context) -> Floats:
         points, cells = self._measured(table, ctx)

@@ -23,7 +23,7 @@ from oddflow.operators.scoring.wording import contrasted, readable, verbatim
 
 _TOLD_COLUMNS = 5
 _MOST_NAMED = 3
-_EXACT = 0.01
+_EXACT = 0.001
 _SPANS = {"day": 1, "hour": 24, "minute": 24 * 60, "second": 24 * 60 * 60}
 
 

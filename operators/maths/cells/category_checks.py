@@ -125,7 +125,7 @@ class Combination(Check, kind="detect_outlier_cells.combination"):
     def expected(self, cells: Cells) -> Floats:
         form, codes = cells.forms[self.column], self.usual_codes(cells)
         if form.categorical:
-            values = form.bins.lows if form.bins else np.arange(form.common)
+            values = form.bins.lows if form.bins else np.arange(form.common, dtype=np.float64)
             return np.append(values, [np.nan, np.nan]).take(codes)
         return super().expected(cells)
 
@@ -161,8 +161,8 @@ def rarer_rows(counts: Ints) -> Floats:
     ordered = np.sort(counts, axis=1)
     ends = np.searchsorted((ordered + lifts).ravel(), np.maximum(counts, 1) + lifts, side="right")
     sums = np.append(0, np.cumsum(ordered))
-    masses = sums[ends] - sums[values * np.arange(groups)[:, None]]
-    return np.maximum(masses, NEVER)
+    masses: Floats = np.maximum(sums[ends] - sums[values * np.arange(groups)[:, None]], NEVER)
+    return masses
 
 
 def _dense(shape: tuple[int, ...], pairs: Ints, counts: Ints) -> Ints:

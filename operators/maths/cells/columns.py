@@ -85,7 +85,7 @@ class Scale(Record, kind="detect_outlier_cells.scale"):
         """NaN for a value that is not finite."""
         with np.errstate(all="ignore"):
             even = ((self._bent(values) - self.centre) / self.spread).clip(-_FURTHEST, _FURTHEST)
-            return even + values * 0
+            return np.where(np.isfinite(values), even, np.nan)
 
     def backward(self, even: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -157,8 +157,7 @@ class Cells:
     @cached_property
     def empty(self) -> Bools:
         """The rows that are blank throughout."""
-        empty: Bools = np.isnan(self.values).all(axis=0)
-        return empty
+        return np.asarray(np.isnan(self.values).all(axis=0))
 
     def with_values(self, columns: Ints, values: Floats) -> "Cells":
         """With one cell of each row replaced by a value that is spelt right."""

@@ -40,7 +40,8 @@ class Recent(Check, kind="detect_outlier_cells.recent"):
 
 def _remoteness(days: Floats, centre: float, spread: float) -> Floats:
     z = (days - centre) / spread
-    return z - z.clip(-_ORDINARY_DATES, _ORDINARY_DATES)
+    beyond: Floats = z - z.clip(-_ORDINARY_DATES, _ORDINARY_DATES)
+    return beyond
 
 
 class Lag(Check, kind="detect_outlier_cells.lag"):
@@ -71,7 +72,8 @@ class Lag(Check, kind="detect_outlier_cells.lag"):
     def odds(self, cells: Cells) -> Floats:
         lags = cells.values[self.column] - cells.values[self.since]
         misses = np.maximum(self.scale.forward(lags), -_QUICKEST)
-        return self.tail.odds(misses) + (lags < 0) * rare_odds(self.earlier, self.rows)
+        odds: Floats = self.tail.odds(misses) + (lags < 0) * rare_odds(self.earlier, self.rows)
+        return odds
 
     def expected(self, cells: Cells) -> Floats:
         expected: Floats = cells.values[self.since] + self.scale.backward(np.zeros(1))

@@ -139,7 +139,8 @@ def norms(values: Floats, groups: Groups) -> tuple[Floats, Floats, Ints]:
         order = np.argsort(x)
         order = order[np.argsort(places[order].astype(np.uint16), kind="stable")]
         ranks = np.cumsum(sizes) - sizes + (share * (sizes - 1)).astype(np.int64)
-        return x[order[ranks.clip(max=len(x) - 1)]]
+        found: Floats = x[order[ranks.clip(max=len(x) - 1)]]
+        return found
 
     centres = quantiles(values, 0.5)
     distances = np.abs(values - centres[places])

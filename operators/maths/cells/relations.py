@@ -163,17 +163,18 @@ class Regressions:
 
 def _term(cells: Cells, law: Law, column: int, code: int) -> Floats:
     if code != NUMBER:
-        return (cells.codes(column) == code).astype(np.float64)
+        return np.asarray(cells.codes(column) == code, np.float64)
     if law == "trend":
         return cells.even(column)
     with np.errstate(all="ignore"):
         values = cells.values[column]
         # Too near zero to be told from it by rounding, a value has no logarithm.
         terms = np.log(np.where(values > 1e-300, values, np.nan)) if law == "product" else values
-        return terms + terms * 0
+        return np.where(np.isfinite(terms), terms, np.nan)
 
 
 def _marks(values: Floats) -> Floats:
     """The median, between values that few lie beyond."""
     ranks = (np.array([0.02, 0.5, 0.98]) * len(values)).astype(int)
-    return np.partition(values, ranks)[ranks].clip(-_FURTHEST, _FURTHEST)
+    marks: Floats = np.partition(values, ranks)[ranks].clip(-_FURTHEST, _FURTHEST)
+    return marks

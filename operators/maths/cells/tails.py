@@ -106,4 +106,4 @@ def _reaching(places: Floats) -> Floats:
     knots = places.astype(np.intp)
     parts = np.bincount(knots + 1, 1 - (places - knots), _KNOTS + 3)
     parts += np.bincount(knots + 2, places - knots, _KNOTS + 3)
-    return np.cumsum(parts[::-1])[::-1][: _KNOTS + 1]
+    return np.cumsum(parts[::-1], dtype=np.float64)[::-1][: _KNOTS + 1]

@@ -21,6 +21,7 @@ _WEIGHTS = {Family.RULE: 2, Family.RARITY: 1, Family.SIZE: 1, Family.PEERS: 0.5}
 """Rules hardly ever fail by chance, and peers may be ill chosen."""
 _SUSPECTS = 4
 _ORDINARY_ODDS = 20
+_AS_GOOD = 0.5
 _REPAIRS = 3
 _WITNESS_SHARE = 0.2
 _RARE_ENOUGH = 300
@@ -103,7 +104,7 @@ class CellView(Record, kind="detect_outlier_cells.view"):
             suspects = np.take_along_axis(suspects, np.argsort(self._trust[suspects], axis=0), 0)
             repairs = self._repairs(cells, usual)
             left = [self._surprise(cells.with_values(at, repairs[at, rows])) for at in suspects]
-            culprits = suspects[np.argmax(left <= np.min(left, axis=0) + 0.5, axis=0), rows]
+            culprits = suspects[np.argmax(left <= np.min(left, axis=0) + _AS_GOOD, axis=0), rows]
             cells = cells.with_values(culprits, repairs[culprits, rows])
             # A repair may upset other cells, which is no fault of theirs.
             after = np.minimum(self._judged(cells).blame, now)
@@ -149,7 +150,8 @@ class CellView(Record, kind="detect_outlier_cells.view"):
         """Of two cells that contradict each other, a number is taken to be wrong sooner than a
         category, and otherwise the later one, which more often follows from the earlier."""
         is_text = np.array([form.nature == "text" for form in self.forms])
-        return len(is_text) * is_text - np.arange(len(is_text))
+        trust: Ints = len(is_text) * is_text - np.arange(len(is_text))
+        return trust
 
     def _weighted(self, cells: Cells) -> Iterator[tuple[Check, Floats]]:
         for check in self.checks:
@@ -157,17 +159,13 @@ class CellView(Record, kind="detect_outlier_cells.view"):
             yield check, check.odds(cells) * self.weights[check.family]
 
     def _surprise(self, cells: Cells) -> Floats:
-        return sum(
-            (np.log1p(odds / _ORDINARY_ODDS) for _, odds in self._weighted(cells)),
-            np.zeros(cells.rows),
-        )
+        terms = (np.log1p(odds / _ORDINARY_ODDS) for _, odds in self._weighted(cells))
+        return sum(terms, np.zeros(cells.rows))
 
     def _repairs(self, cells: Cells, usual: Floats) -> Floats:
         """For each cell, what the check with peers that it fails worst expects."""
-        repairs, highest = (
-            np.repeat(usual[:, None], cells.rows, axis=1),
-            np.zeros(cells.values.shape),
-        )
+        repairs = np.repeat(usual[:, None], cells.rows, axis=1)
+        highest = np.zeros_like(repairs)
         for check, odds in self._weighted(cells):
             if check.family == Family.PEERS:
                 at, expected = check.column, check.expected(cells)
@@ -181,11 +179,11 @@ class CellView(Record, kind="detect_outlier_cells.view"):
         places, expected = np.full(sums.shape, -1), np.full(sums.shape, np.nan)
         for place, (check, odds) in enumerate(self._weighted(cells)):
             at = check.column
-            sums[at] += np.maximum(odds - self.weights[check.family], 0)
-            # A rule that holds has nothing to say.
-            odder = odds > np.maximum(
-                highest[at], 2 * self.weights[check.family] * (check.family == Family.RULE)
-            )
+            least = self.weights[check.family]
+            sums[at] += np.maximum(odds - least, 0)
+            odder = odds > highest[at]
+            if check.family == Family.RULE:  # One that holds has nothing to say.
+                odder &= odds > 2 * least
             if odder.any():
                 highest[at, odder], places[at, odder] = odds[odder], place
                 expected[at, odder] = check.expected(cells)[odder]

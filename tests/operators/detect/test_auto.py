@@ -118,7 +118,7 @@ def test_a_row_without_its_category_is_held_to_the_group_that_it_resembles(serve
     assert np.median(scores[4::5]) < 1
 
 
-def test_peer_groups_are_stored_and_score_each_row_alone(servers, tmp_path):
+def test_a_stored_model_scores_each_row_alone(servers, tmp_path):
     servers[1, "role"], servers[2, "role"], servers[3, "disk"] = None, "one-off", None
     found = detect(servers)
     store_model(found.mod, tmp_path / "m.oddmodel")
