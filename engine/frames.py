@@ -19,6 +19,9 @@ STAND_INS: dict[Kind, pl.DataType] = {
 }
 """A type for a column of each kind that has no values."""
 
+# Polars reports some malformed input by panicking, which is no `Exception`.
+POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
 _TRANSPOSE_ROWS = 2048
 
 

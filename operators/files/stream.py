@@ -9,7 +9,7 @@ import polars as pl
 
 from oddflow.engine import headroom
 from oddflow.engine.errors import OddflowError, listed, named
-from oddflow.operators.files.cells.source import POLARS_FAILURES
+from oddflow.engine.frames import POLARS_FAILURES
 from oddflow.operators.files.options import Options, matches
 from oddflow.operators.files.parts import partitions
 from oddflow.operators.files.snapshot import Snapshot

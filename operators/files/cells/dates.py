@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from oddflow.engine.errors import OddflowError, SetParameters
+from oddflow.engine.frames import POLARS_FAILURES
 from oddflow.operators.files.cells.numbers import present, without_markers
-from oddflow.operators.files.cells.source import POLARS_FAILURES, first_line
+from oddflow.operators.files.cells.source import first_line
 from oddflow.operators.files.options import quoted
 
 Order = Literal["day", "month"]

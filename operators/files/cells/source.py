@@ -13,9 +13,6 @@ from oddflow.operators.files.options import Kind, Mark, Options
 MOST_COLUMNS = 16_384
 LONGEST_ROW = 16 << 20
 
-# Polars reports some malformed input by panicking, which is no `Exception`.
-POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-
 Wanted = Callable[[str], pl.DataType | None]
 """The type a column may be parsed straight into, or None while nothing is known of it."""
 

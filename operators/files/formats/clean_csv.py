@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oddflow.operators.files.cells.source import POLARS_FAILURES
+from oddflow.engine.frames import POLARS_FAILURES
 
 # Polars takes these first bytes for a compressed stream or a byte-order mark.
 _SPECIAL_START = re.compile(rb"x[\x01^\x9c\xda]|\x1f\x8b|\(\xb5|\xef\xbb\xbf")

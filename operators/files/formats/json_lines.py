@@ -8,8 +8,8 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import listed
+from oddflow.engine.frames import POLARS_FAILURES
 from oddflow.operators.files.cells.source import (
-    POLARS_FAILURES,
     Block,
     CellSource,
     Wanted,

@@ -14,12 +14,12 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, listed
-from oddflow.engine.frames import common_dtype, kind_of
+from oddflow.engine.frames import POLARS_FAILURES, common_dtype, kind_of
 from oddflow.engine.schema import check_name
 from oddflow.operators.files.cells import dates, numbers
 from oddflow.operators.files.cells.columns import Codes, Misfit, first_rule
 from oddflow.operators.files.cells.layout import no_rows
-from oddflow.operators.files.cells.source import MOST_COLUMNS, POLARS_FAILURES, first_line
+from oddflow.operators.files.cells.source import MOST_COLUMNS, first_line
 from oddflow.operators.files.options import Options, quoted
 from oddflow.operators.files.parts import ZIP_FAILURES, suffix_of, unpacked
 from oddflow.operators.files.stream import Stream, about_gaps, disagreement, lined_up

@@ -11,10 +11,10 @@ import polars as pl
 
 from oddflow.engine import parallel
 from oddflow.engine.errors import OddflowError, listed
-from oddflow.engine.frames import kind_of
+from oddflow.engine.frames import POLARS_FAILURES, kind_of
 from oddflow.engine.storage.safe_write import filling, replacing
 from oddflow.operators.files.cells import formulas, numbers
-from oddflow.operators.files.cells.source import POLARS_FAILURES, first_line
+from oddflow.operators.files.cells.source import first_line
 from oddflow.operators.files.parts import suffix_of
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".jsonl", ".jsonl.gz", ".parquet", ".xlsx")

@@ -112,8 +112,9 @@ class User:
         for word in words:
             action = next(a for a in menu.actions() if a.iconText().startswith(word))
             self.qtbot.mouseClick(menu, LEFT, pos=menu.actionGeometry(action).center())
-            if action.menu():
-                menu = action.menu()
+            # In PySide 6.9 and older, `action.menu()` lets the menu die with its wrapper.
+            if inner := [m for m in menu.findChildren(QMenu) if m.menuAction() is action]:
+                (menu,) = inner
                 self.qtbot.waitUntil(menu.isVisible)
         self._refocus()
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from PySide6.QtCore import QPointF
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QMenu
 
 import oddflow
 from oddflow import processes
@@ -219,7 +219,7 @@ def test_a_copy_with_its_data_runs_where_the_original_is_gone(
 
 
 def test_help_has_the_tutorial_the_operator_and_the_keys(user, editor):
-    (menu,) = (a.menu() for a in editor.menuBar().actions() if a.text() == "&Help")
+    (menu,) = (m for m in editor.findChildren(QMenu) if m.title() == "&Help")
     editor.bench.canvas.select(("clusters",))
     pages = {}
     for action in menu.actions():

@@ -126,6 +126,7 @@ def test_a_file_that_a_spreadsheet_saved_still_matches():
         "Verdict;note;code;load;day;owner\r\nReal;;7;1234,56789;01.02.2024;Ann\r\n"
         "FALSE ALARM;;é;1,23E-05;13.02.2024;Bo\r\n",
         encoding="cp1252",
+        newline="",
     )
     assert operator("review")(exa=frame).exa["verdict"].to_list() == ["anomaly", None, "normal"]
     mark(Table(frame), {1: ("real",)})
