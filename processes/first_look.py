@@ -46,7 +46,8 @@ def first_look(
     with suppress(OddflowError):  # the first rows may all be alike
         guess = choose(glimpse)
     problems.clear()
-    table = Read(path=data, roles=guess.roles, **guess.reading(lenient)).run(ctx).exa
+    parameters = guess.reading(lenient) | {"roles": guess.roles}
+    table = Read(path=data, **parameters).run(ctx).exa
     named = [*guess.codes, *(name for name, role in guess.roles.items() if role in ("id", "group"))]
     numbers = [_as_numbers(table[name]) for name in named if glimpse.schema[name].kind == "number"]
     columns = choose(Table(table.frame.with_columns(numbers)))

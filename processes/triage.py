@@ -195,7 +195,8 @@ def _as_series(table: Table, columns: Triage, asked: Mapping[str, Role]) -> Tria
     if not is_asked and (wants_category or not are_readings(frame, shape, used, categories)):
         return None
     aside = dict.fromkeys(categories, SetAside("ignore", "is a category, and not a reading"))
-    aside |= dict.fromkeys(groups, SetAside("group", "tells the series apart")) | columns.set_aside
+    aside |= dict.fromkeys(groups, SetAside("group", "tells the series apart"))
+    aside |= columns.set_aside
     if time and time not in asked:
         aside[time] = SetAside("time", "puts the rows in order")
     in_order = {name: aside[name] for name in table.columns if name in aside}

@@ -110,7 +110,7 @@ class Chronicle:
         if not len(self.order):
             return self.order
         peaks = np.maximum.reduceat(self.scores[self.order], self.bounds[:-1])
-        troubled = self.series_of_row[self.incidents.peak] if self.incidents else []
+        troubled = self.series_of_row[self.incidents.peak] if self.incidents else np.arange(0)
         return np.lexsort((-peaks, ~np.isin(np.arange(len(peaks)), troubled)))
 
     def name(self, series: int) -> str:
@@ -135,7 +135,7 @@ class Chronicle:
     def incident_peaks(self, series: int) -> Ints:
         """The worst row of each of its incidents, in time order."""
         peaks = self.incidents.peak if self.incidents else np.arange(0)
-        return peaks[self.series_of_row[peaks] == series]
+        return np.extract(self.series_of_row[peaks] == series, peaks)
 
     def shaded(self, series: int, span: Span, cells: int) -> list[Span]:
         """Its incidents within `span`. Those less than a cell apart are given as one."""
