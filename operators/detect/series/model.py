@@ -2,9 +2,9 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,7 @@ from oddflow.operators.maths.series.alarms import LEAST_THRESHOLD
 from oddflow.operators.maths.series.learning import LEAST_ROWS
 from oddflow.operators.maths.series.norms import Norms
 from oddflow.operators.maths.series.rows import Series
-from oddflow.operators.maths.series.tracks import HEAD, Track, Visit, carried_on, trained
+from oddflow.operators.maths.series.tracks import HEAD, Track, Visit, carried_on, revisit, trained
 from oddflow.operators.maths.series.views import Views
 
 _TOO_SHORT = (
@@ -38,17 +38,24 @@ _TOO_SHORT = (
 )
 
 
-class _Job(NamedTuple):
-    track: Track
-    series: Series
-    visit: Visit | None
+def _in_hindsight(table: Table, basis: Basis, layout: Layout) -> tuple[list[Track], Floats, Floats]:
+    columns = table.points(basis.names).columns
+    each = [layout.series(number, columns) for number in range(len(layout.keys))]
+    return _placed(parallel.anywhere(trained, each), layout, len(table))
 
 
-def _in_hindsight(job: _Job) -> tuple[Track, Floats, Floats]:
-    return trained(job.series, job.visit)
+def _placed(
+    each: Iterable[tuple[Track, Floats, Floats]], layout: Layout, length: int
+) -> tuple[list[Track], Floats, Floats]:
+    """The series' tracks, and their scores and thresholds in the order of the table."""
+    tracks, (scores, thresholds) = [], np.full((2, length), np.nan)
+    for rows, found in zip(layout.rows, each, strict=True):
+        track, scores[rows], thresholds[rows] = found
+        tracks.append(track)
+    return tracks, scores, thresholds
 
 
-def _carried_on(job: _Job) -> tuple[Track, Floats, Floats]:
+def _carried_on(job: tuple[Track, Series]) -> tuple[Track, Floats, Floats]:
     return carried_on(*job)
 
 
@@ -78,17 +85,12 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
             for role in ("group", "time")
         )
         layout = _layout(table, groups, time, ctx)
-        scores, thresholds = np.full((2, len(table)), np.nan)
         columns = table.points(basis.names).columns
         if not any(np.isfinite(column).any() for column in columns):
             raise OddflowError(
                 f"there are no values in {listed(basis.names)}. Check the steps before this."
             )
-        each = [layout.series(number, columns) for number in range(len(layout.keys))]
-        tracks = []
-        for rows, found in zip(layout.rows, parallel.anywhere(trained, each), strict=True):
-            track, scores[rows], thresholds[rows] = found
-            tracks.append(track)
+        tracks, scores, thresholds = _in_hindsight(table, basis, layout)
         if not any(track.norms.any() for track in tracks):
             advice = f"Check that {listed(groups.names)} should have the role `group`."
             raise OddflowError(
@@ -172,14 +174,21 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
         return Assessment(scores, thresholds if self.follows_scores else self.threshold)
 
     def _assessed(self, table: Table, layout: Layout, ctx: Context) -> tuple[Floats, Floats]:
-        tracks = Tracks(self._trained_track, len(self.basis.columns), ctx.memory, self._name)
+        if self._is_training(table, layout, ctx):
+            return _in_hindsight(table, self.basis, layout)[1:]
+        tracks = self._tracks(ctx)
         new = [key for key in tracks.unseen(layout.keys) if key not in self._places]
         names = tuple(map(series_name, new[:MOST_NAMES]))
         wording = "{count} not seen before ({names}): learned as the rows come."
         ctx.count("new_series", Tally(len(new), wording, names=names, noun="group"))
-        is_training = self._is_training(table, layout, ctx)
-        scores, thresholds, after = self._work(table, layout, tracks, is_training)
-        tracks.keep(after)
+        columns = table.points(self.basis.names).columns
+        jobs = [
+            (track, layout.series(number, columns, track.length))
+            for number, track in enumerate(tracks.of(layout.keys))
+        ]
+        done = parallel.anywhere(_carried_on, jobs)
+        after, scores, thresholds = _placed(done, layout, len(table))
+        tracks.keep(dict(zip(layout.keys, after, strict=True)))
         return scores, thresholds
 
     @cached_property
@@ -244,49 +253,29 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
         slots[wanted] = np.arange(len(wanted))
         found = np.full((parts, len(self.basis.columns), len(wanted)), np.nan)
 
-        def visitor(own: Ints) -> Visit:
-            def visit(views: Views, given: Ints, at: Ints) -> None:
-                if (is_wanted := own[given] >= 0).any():
-                    found[:, :, own[given[is_wanted]]] = describe(views, at[is_wanted])
+        is_training = self._is_training(table, layout, ctx)
+        columns = table.points(self.basis.names).columns
+        numbers = [number for number, own in enumerate(layout.rows) if slots[own].max() >= 0]
+        tracks = self._tracks(ctx).of([layout.keys[number] for number in numbers])
 
-            return visit
+        def work(job: tuple[int, Track]) -> None:
+            number, track = job
+            own = slots[layout.rows[number]]
 
-        each = (slots[own] for own in layout.rows)
-        visits = {number: visitor(own) for number, own in enumerate(each) if own.max() >= 0}
-        tracks = Tracks(self._trained_track, len(self.basis.columns), ctx.memory, self._name)
-        self._work(table, layout, tracks, self._is_training(table, layout, ctx), visits)
+            def show(views: Views, given: Ints, at: Ints) -> None:
+                found[:, :, own[given]] = describe(views, at)
+
+            visit = Visit(np.flatnonzero(own >= 0), show)
+            if is_training:
+                revisit(layout.series(number, columns), visit)
+            else:
+                carried_on(track, layout.series(number, columns, track.length), visit)
+
+        parallel.each(work, zip(numbers, tracks, strict=True))
         return found[:, :, places]
 
-    def _work(
-        self,
-        table: Table,
-        layout: Layout,
-        tracks: Tracks,
-        is_training: bool,
-        visits: dict[int, Visit] | None = None,
-    ) -> tuple[Floats, Floats, dict[str, Track]]:
-        """Scores, following thresholds and tracks, of all series or of those that have `visits`."""
-        scores, thresholds = np.full((2, len(table)), np.nan)
-        columns = table.points(self.basis.names).columns
-        numbers = list(range(len(layout.keys)) if visits is None else visits)
-        keys = [layout.keys[number] for number in numbers]
-
-        jobs = [
-            _Job(
-                track,
-                layout.series(number, columns, 0 if is_training else track.length),
-                visits[number] if visits else None,
-            )
-            for number, track in zip(numbers, tracks.of(keys), strict=True)
-        ]
-        work = _in_hindsight if is_training else _carried_on
-        after = {}
-        # A visit fills the caller's arrays, so it must stay in this process.
-        done = parallel.each(work, jobs) if visits else parallel.anywhere(work, jobs)
-        for number, key, found in zip(numbers, keys, done, strict=True):
-            rows = layout.rows[number]
-            after[key], scores[rows], thresholds[rows] = found
-        return scores, thresholds, after
+    def _tracks(self, ctx: Context) -> Tracks:
+        return Tracks(self._trained_track, len(self.basis.columns), ctx.memory, self._name)
 
     def _prepared(self, table: Table, ctx: Context) -> tuple[Table, Layout]:
         for basis in (self.groups, self.time, self.basis):

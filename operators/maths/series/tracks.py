@@ -21,8 +21,18 @@ _PIECE = MOST_REMEMBERED
 SETTLED_ROWS = 256
 """With so many in training, a series keeps its norms. Learning on would take in its faults."""
 
-Visit = Callable[[Views, Ints, Ints], None]
-"""Is shown views, some of the rows that were given, and those rows' places after `first`."""
+
+class Visit(NamedTuple):
+    """A wish to see the views of some of the rows that are given."""
+
+    rows: Ints
+    show: Callable[[Views, Ints, Ints], None]
+    """Is called with views, some of `rows`, and the places of those after the views' `first`."""
+
+    def within(self, places: Ints, piece: slice) -> tuple[Ints, Ints]:
+        own = places[self.rows]
+        is_inside = (own >= piece.start) & (own < piece.stop)
+        return self.rows[is_inside], own[is_inside] - piece.start
 
 
 class Track(NamedTuple):
@@ -44,7 +54,7 @@ class Track(NamedTuple):
         return self.offset + int(self.rows.shape[1])
 
 
-def trained(series: Series, visit: Visit | None = None) -> tuple[Track, Floats, Floats]:
+def trained(series: Series) -> tuple[Track, Floats, Floats]:
     """The track, and the scores and following thresholds in hindsight. Each piece of a long series
     has norms of its own."""
     rows, places = _distinct(_lines(series))
@@ -55,7 +65,6 @@ def trained(series: Series, visit: Visit | None = None) -> tuple[Track, Floats, 
     def score(piece: slice) -> Views | None:
         views = learn(whole.cut(piece.start, piece.stop))
         rows[_SCORES, piece] = views.scores, views.own_scores
-        _show(visit, views, places, piece.start, piece.stop)
         return looking_back(views) if piece.stop >= whole.length else None
 
     recent = parallel.each(score, parallel.even_spans(whole.length, _PIECE))[-1]
@@ -66,6 +75,19 @@ def trained(series: Series, visit: Visit | None = None) -> tuple[Track, Floats, 
     recent.norms.is_settled[...] = whole.length >= SETTLED_ROWS
     forgotten = max(whole.length - remembered_rows(recent.norms), 0)
     return Track(rows[:, forgotten:].copy(), forgotten, recent.norms.vector), *found
+
+
+def revisit(series: Series, visit: Visit) -> None:
+    """See some training rows as `trained` did, working on no other piece."""
+    rows, places = _distinct(_lines(series))
+    whole = _series(rows, series)
+
+    def show(piece: slice) -> None:
+        if len((wanted := visit.within(places, piece))[0]):
+            visit.show(learn(whole.cut(piece.start, piece.stop)), *wanted)
+
+    if whole.length >= LEAST_ROWS:
+        parallel.each(show, parallel.even_spans(whole.length, _PIECE))
 
 
 def carried_on(
@@ -91,7 +113,8 @@ def carried_on(
             back = min(start, remembered_rows(norms))
             views = Views(whole.cut(start - back, end), norms, back)
             rows[_SCORES, start:end] = views.scores, views.own_scores
-            _show(visit, views, places, start, end)
+            if visit and len((wanted := visit.within(places, slice(start, end)))[0]):
+                visit.show(views, *wanted)
         start = end
     scores, own = rows[_SCORES, :stop]
     thresholds = following_thresholds(scores, own, first, track.offset, False)
@@ -139,9 +162,3 @@ def _distinct(rows: Floats) -> tuple[Floats, Ints]:
         is_first = twins == np.arange(len(twins))
         rows, twins = rows[:, is_first], (np.cumsum(is_first) - 1)[twins]
     return np.ascontiguousarray(rows), twins
-
-
-def _show(visit: Visit | None, views: Views, places: Ints, start: int, stop: int) -> None:
-    if visit:
-        given = np.flatnonzero((places >= start) & (places < stop))
-        visit(views, given, places[given] - start)

@@ -225,6 +225,13 @@ def test_a_clock_change_raises_nothing(start, is_zoned):
     assert [incidents(scored) for scored in both_ways(frame, 900)] == [[], []]
 
 
+def test_a_series_that_is_worked_on_in_pieces_has_no_seam():
+    spiked = changed(wave(140_000), [60_000, 138_000], 75)
+    scored = flagging(timed(spiked, timedelta(minutes=1))).exa
+    assert incidents(scored) == [60_000, 138_000]
+    assert causes(scored, np.array([60_000]), 1)[0][0].usual == pytest.approx(50, abs=2)
+
+
 # Many series, in any order
 
 
