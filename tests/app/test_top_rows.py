@@ -16,6 +16,7 @@ def role_and_site(rng):
 
 def city_and_country(rng):
     countries = {"Berlin": "DE", "Bonn": "DE", "Paris": "FR", "Lyon": "FR", "Rome": "IT"}
+    countries |= {"Milan": "IT", "Madrid": "ES", "Seville": "ES"}
     city = rng.choice(list(countries), 300)
     frame = pl.DataFrame({"city": city, "country": [countries[name] for name in city]})
     frame[10, "city"], frame[20, "city"], frame[[10, 20], "country"] = "Berlin", "Romx", "IT"

@@ -24,7 +24,7 @@ from oddflow.operators.maths.cells.tails import NEVER, Tail, rare_odds
 MOST_PAIRS = 2**20
 
 _RARITY_WEIGHT = 0.5
-_LEAST_SCALE = 0.7
+_LEAST_SCALE = 0.5
 
 
 class Common(Check, kind="detect_outlier_cells.common"):
