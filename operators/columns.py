@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
+from oddflow.engine.context import Context
 from oddflow.engine.errors import OddflowError
 from oddflow.engine.parameters import Columns
 from oddflow.engine.points import Floats, Ints
@@ -95,6 +96,14 @@ def key_frame(table: Table, names: Iterable[str]) -> pl.DataFrame:
     return pl.DataFrame(
         [c.fill_nan(None) if c.dtype.is_float() and c.is_nan().any() else c for c in columns]
     )
+
+
+def with_remarks(table: Table, columns: Iterable[pl.Series], ctx: Context) -> Table:
+    """`table` with columns for a reader, which detectors ignore. Each gets a name that is free
+    both among the prepared columns and among those that are shown."""
+    shown = table.in_original_units()
+    added = [c.alias(shown.free_name(table.free_name(c.name, ctx), ctx)) for c in columns]
+    return table.with_columns(added).with_roles({column.name: "ignore" for column in added})
 
 
 def redefined(table: Table, values: pl.Series) -> Table:

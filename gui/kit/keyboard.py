@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
 from shiboken6 import Shiboken
 
 ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+SIDEWAYS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 ZOOMS = {Qt.Key.Key_Plus: 0.5, Qt.Key.Key_Equal: 0.5, Qt.Key.Key_Minus: 2}
 """What each key multiplies the span of a chart by."""
 ARROWS = {

@@ -16,14 +16,13 @@ from oddflow.gui.results.legend import Legend, guide_line, nth_line
 from oddflow.gui.results.parts import Line, bar, captioned, side_by_side, stack
 from oddflow.gui.results.plot import UNIT, Plot
 from oddflow.operators.maths.ranking.metrics import Confusion
-from oddflow.operators.scoring.performance import Performance, title_of
+from oddflow.operators.scoring.performance import RATES, Performance, title_of
 from oddflow.operators.scoring.wording import measured
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 
 _MOST_COMPARED = 16
 _SMALL_PANEL = 1040  # pixels, under the canvas on a laptop
-_HIGHER_IS_BETTER = ("auc", "average_precision", "precision_at_n", "precision", "recall", "f1")
 
 
 class ConfusionMatrix(QWidget):
@@ -154,7 +153,7 @@ def _best_cells(per: Performance, names: Sequence[str]) -> set[tuple[int, str]]:
     return {
         (row, name)
         for row, metric in enumerate(_metrics(per))
-        if metric.name in _HIGHER_IS_BETTER and metric.min() != metric.max()
+        if metric.name in RATES and metric.min() != metric.max()
         for name, value in zip(names, metric, strict=True)
         if value == metric.max()
     }

@@ -11,6 +11,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
+from oddflow.operators.columns import with_remarks
 from oddflow.operators.scoring.bands import bands
 from oddflow.operators.scoring.scores import find_score
 
@@ -39,12 +40,9 @@ class AddExpectedValues(Operator, key="add_expected_values", family="evaluate"):
                 "these scores come with no expected values. Take them from the automatic method of "
                 "Detect Outlier (Time Series), or from its model, and change no value in between."
             )
-        shown = exa.in_original_units()
-        added = [
-            pl.Series(
-                shown.free_name(exa.free_name(f"{name}_{part}", ctx), ctx), line, nan_to_null=True
-            )
+        added = (
+            pl.Series(f"{name}_{part}", line, nan_to_null=True)
             for name, band in found.items()
             for part, line in band._asdict().items()
-        ]
-        return self.Out(exa.with_columns(added).with_roles({c.name: "ignore" for c in added}))
+        )
+        return self.Out(with_remarks(exa, added, ctx))

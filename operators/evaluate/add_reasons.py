@@ -11,6 +11,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
+from oddflow.operators.columns import with_remarks
 from oddflow.operators.scoring.reasons import reason_columns
 from oddflow.operators.scoring.scores import find_score
 
@@ -44,12 +45,7 @@ class AddReasons(Operator, key="add_reasons", family="evaluate"):
         values = pl.col(r"^(value|usual)_\d$").cast(_value_type(exa), strict=False)
         reasons = reasons.with_columns(values).select("why", pl.exclude("why"))
         places = pl.Series(dtype=pl.UInt32).clear(len(exa)).scatter(rows, np.arange(len(rows)))
-        shown = exa.in_original_units()
-        added = [
-            column.gather(places).alias(shown.free_name(exa.free_name(column.name, ctx), ctx))
-            for column in reasons
-        ]
-        return self.Out(exa.with_columns(added).with_roles({c.name: "ignore" for c in added}))
+        return self.Out(with_remarks(exa, (column.gather(places) for column in reasons), ctx))
 
 
 def _value_type(scored: Table) -> type[pl.DataType]:

@@ -18,7 +18,7 @@ from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.ranking.metrics import Confusion, Ranking
 from oddflow.operators.scoring.incidents import Catches
-from oddflow.operators.scoring.performance import Performance
+from oddflow.operators.scoring.performance import RATES, Performance
 from oddflow.operators.scoring.scores import (
     find_score,
     read_flags,
@@ -28,11 +28,10 @@ from oddflow.operators.scoring.scores import (
 from oddflow.operators.scoring.verdicts.unseen import fair_rows, learned_rows
 
 _CURVE_STEPS = 200
-_RATES = ("auc", "average_precision", "precision_at_n", "precision", "recall", "f1")
 _COUNTS = (*Confusion._fields, "rows", "anomalies")
 _POINTS = ("score", "false_positive_rate", "true_positive_rate", "precision", "recall")
 _NAME = pl.Schema({"detector": pl.String})
-_PER = pl.Schema(_NAME | dict.fromkeys(_RATES, pl.Float64()) | dict.fromkeys(_COUNTS, pl.Int64()))
+_PER = pl.Schema(_NAME | dict.fromkeys(RATES, pl.Float64()) | dict.fromkeys(_COUNTS, pl.Int64()))
 _CATCHES = pl.Schema(dict.fromkeys(Catches._fields, pl.Int64()) | {"delay": pl.Float64()})
 _ROC = pl.Schema(_NAME | dict.fromkeys(_POINTS, pl.Float64()))
 

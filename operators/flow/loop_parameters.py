@@ -20,16 +20,9 @@ from oddflow.engine.ports import Port, Ports, Spec, Specs, Value
 from oddflow.engine.process.document import Process
 from oddflow.engine.table import Table
 from oddflow.engine.touch import Touch
+from oddflow.operators.scoring.performance import SMALLER_IS_BETTER
 
 MOST_TRIALS = 10_000
-_SMALLER_IS_BETTER = (
-    "sum_of_squares",
-    "davies_bouldin",
-    "false_positives",
-    "false_negatives",
-    "false_incidents",
-    "delay",
-)
 
 
 class LoopParameters(Composite, key="loop_parameters"):
@@ -45,8 +38,8 @@ class LoopParameters(Composite, key="loop_parameters"):
     metric: str = "auc"
     """The column of `per` to judge by."""
     goal: Literal["automatic", "maximize", "minimize"] = "automatic"
-    """Automatic minimizes the sum of squares, Davies-Bouldin and counts of mistakes, and
-    maximizes the rest."""
+    """Automatic minimizes the sum of squares, Davies-Bouldin, counts of mistakes and the
+    delay, and maximizes the rest."""
 
     def enclosed(self, body: Process | None, scope: Scope) -> tuple[Process, Scope]:
         for name in self.grid:
@@ -98,7 +91,7 @@ class LoopParameters(Composite, key="loop_parameters"):
             dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values())
         ]
         jobs = [Job(inputs, trial, _described(trial)) for trial in trials]
-        usual_goal = "minimize" if self.metric in _SMALLER_IS_BETTER else "maximize"
+        usual_goal = "minimize" if self.metric in SMALLER_IS_BETTER else "maximize"
         goal = usual_goal if self.goal == "automatic" else self.goal
         sign = -1 if goal == "minimize" else 1
         rows: list[dict[str, Any]] = []

@@ -6,6 +6,16 @@ from typing import Any, ClassVar
 from oddflow.engine.table import Table
 from oddflow.operators.maths.ranking.metrics import Ranking
 
+RATES = ("auc", "average_precision", "precision_at_n", "precision", "recall", "f1")
+"""From 0 to 1, and higher is better."""
+SMALLER_IS_BETTER = (
+    "sum_of_squares",
+    "davies_bouldin",
+    "false_positives",
+    "false_negatives",
+    "false_incidents",
+    "delay",
+)
 TITLES = {
     "auc": "ROC AUC",
     "average_precision": "Average precision",

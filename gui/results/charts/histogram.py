@@ -14,7 +14,7 @@ from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
 from oddflow.gui.kit import theme
-from oddflow.gui.kit.keyboard import ENTER
+from oddflow.gui.kit.keyboard import ENTER, SIDEWAYS
 from oddflow.gui.kit.widgets import button
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.link import Link, LinkedView
@@ -29,7 +29,6 @@ from oddflow.operators.scoring.wording import percent, readable
 _EDGES = np.linspace(0, 1, BINS + 1)
 _MIDDLES = _EDGES[:-1] + 0.5 / BINS
 _FIRST_SHARE = 0.01
-_WAYS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 _HELP = "Or press Left and Right to pass one score, with Shift one bar, and Enter to flag."
 
 
@@ -134,10 +133,10 @@ class Histogram(LinkedView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """An arrow moves the line past one score, or with Shift, past one bar."""
-        if self.ranked and event.key() in _WAYS:
+        if self.ranked and event.key() in SIDEWAYS:
             by_bar = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
             step = self.ranked.past_bar if by_bar else self.ranked.past_score
-            self.threshold = step(self.threshold, _WAYS[Qt.Key(event.key())])
+            self.threshold = step(self.threshold, SIDEWAYS[Qt.Key(event.key())])
             self.plot.redraw()
         elif self.ranked and event.key() in ENTER:
             self._choose()
@@ -145,7 +144,7 @@ class Histogram(LinkedView):
             super().keyPressEvent(event)
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
-        if self.ranked and event.key() in _WAYS and not event.isAutoRepeat():
+        if self.ranked and event.key() in SIDEWAYS and not event.isAutoRepeat():
             self._let_go()
 
     def _show(self, ranked: Ranked | None) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeyEvent, QResizeEvent
 from oddflow.engine.points import Bools, Ints
 from oddflow.engine.ports import Value
 from oddflow.engine.table import Table
-from oddflow.gui.kit.keyboard import ZOOMS
+from oddflow.gui.kit.keyboard import SIDEWAYS, ZOOMS
 from oddflow.gui.kit.theme import faded
 from oddflow.gui.kit.worker import Worker
 from oddflow.gui.results.charts.choice import Choice
@@ -22,7 +22,6 @@ from oddflow.operators.scoring.chronicle import Chronicle, Span, is_over_time
 
 _MOST_OFFERED = 300
 _MOST_MARKED = 50
-_STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 _HELP = (
     "Click to find a row, or drag across a stretch to zoom in and list its rows.\n"
     "Scroll to zoom, drag with the right button to move, and double-click to see all.\n"
@@ -106,10 +105,10 @@ class OverTime(LinkedView):
         key, lanes = Qt.Key(event.key()), self.lanes
         if key in ZOOMS:
             lanes.zoom(ZOOMS[key], lanes.marked[0] if lanes.marked else sum(lanes.span) / 2)
-        elif key in _STEPS and self.chronicle:
-            peaks = self.chronicle.incident_peaks(self.series)[:: _STEPS[key]]
-            here = lanes.marked[0] if lanes.marked else -np.inf * _STEPS[key]
-            for row in peaks[(self.chronicle.times[peaks] - here) * _STEPS[key] > 0][:1].tolist():
+        elif (way := SIDEWAYS.get(key)) and self.chronicle:
+            peaks = self.chronicle.incident_peaks(self.series)[::way]
+            here = lanes.marked[0] if lanes.marked else -np.inf * way
+            for row in peaks[(self.chronicle.times[peaks] - here) * way > 0][:1].tolist():
                 self.link.pick.emit(row)
         elif key in (Qt.Key.Key_F, Qt.Key.Key_Escape):
             self._show_all()
