@@ -80,3 +80,22 @@ def test_verdicts_are_never_lost_in_silence(cli, options, said):
     done = cli("detect", "0.csv", "--verdicts", *options)
     assert done.code == 2 and said in done.err
     assert Path("marked.csv").read_bytes() == before
+
+
+def test_the_tutorials_verdicts_change_junes_alerts_as_it_says(cli):
+    cli("examples", ".")
+    is_bulk, is_night = pl.col("items") > 100, pl.col("hour") < 6
+
+    def alerts():
+        cli("run", "review.yaml", "--out", "out")
+        june = pl.read_csv("out/alerts.csv")
+        return [june.filter(kind)["outlier"].mean() for kind in (is_bulk, is_night)]
+
+    assert alerts()[0] == 1
+    may = pl.read_csv("data/cards_may.csv")
+    said = [
+        may.filter(is_bulk).with_columns(verdict=0),
+        may.filter(is_night)[:3].with_columns(verdict=1),
+    ]
+    pl.concat(said).write_csv("cards.verdicts.csv")
+    assert alerts() == [0, 1]

@@ -21,11 +21,13 @@ class ReviewBar(QFrame):
     noted = Signal(str)
 
     def __init__(self, grid: QWidget) -> None:
-        super().__init__(accessibleName="Review")
+        super().__init__()
+        self.setAccessibleName("Review")
         widgets.set_kind(self, "panel")
         self._grid = grid
         self.progress = Line(kind="heading")
-        self.note = QLineEdit(placeholderText="Note (N)", accessibleName="Note")
+        self.note = QLineEdit(placeholderText="Note (N)")
+        self.note.setAccessibleName("Note")
         widgets.set_kind(self.note, "slim")
         buttons = [
             widgets.button(

@@ -77,9 +77,10 @@ class Reranker:
 
     @cached_property
     def learner(self) -> Learner | None:
+        if self._detector is None or not len(self._table):
+            return None
         with parallel.working():
-            able = self._detector and len(self._table)
-            return Learner(self._ctx, self._table, self._detector) if able else None  # type: ignore[arg-type]
+            return Learner(self._ctx, self._table, self._detector)
 
     def ranked(self, file: VerdictFile, arrangement: Arrangement, prepared: bool = False) -> Ranked:
         ctx, marks = self._ctx, file.by_row

@@ -72,7 +72,9 @@ class Space(Record, kind="learn_from_verdicts.space"):
         """The normal score of each row's rank by the detector. It rises on past the top."""
         score = self.views[0]
         beyond = np.maximum(rows.views.sizes[0] - score.sizes[-2], 0)
-        return score.at(rows.views.positions[0], score.normal_scores) + np.tanh(beyond / 10)
+        within = score.at(rows.views.positions[0], score.normal_scores)
+        oddness: Floats = within + np.tanh(beyond / 10)
+        return oddness
 
     def prior(self, rows: Evidence) -> Floats:
         return _PRIOR_LEVEL + _PRIOR_SLOPE * self.oddness(rows)
@@ -107,12 +109,14 @@ class Space(Record, kind="learn_from_verdicts.space"):
     @cached_property
     def starts(self) -> Ints:
         """Of each table among the `effects`, and their end."""
-        return np.cumsum([0, *(len(scale.sizes) for scale in (*self.columns, *self.views))])
+        lengths = [len(scale.sizes) for scale in (*self.columns, *self.views)]
+        return np.array([0, *lengths], np.int64).cumsum()
 
     @cached_property
     def zeros(self) -> Ints:
         """Where each table's position 0 is."""
-        return self.starts[:-1] + [scale.codes for scale in (*self.columns, *self.views)]
+        codes = np.array([scale.codes for scale in (*self.columns, *self.views)], np.int64)
+        return self.starts[:-1] + codes
 
 
 class Classifier(Record, kind="learn_from_verdicts.classifier"):
@@ -192,7 +196,7 @@ class Classifier(Record, kind="learn_from_verdicts.classifier"):
         parallel.each(add, parallel.spans(len(sums), _TASK_ROWS))
         return sums
 
-    def kinds(self, cells: Cells) -> Ints:
+    def kinds_of(self, cells: Cells) -> Ints:
         """The number from 1 of each row's most alike example, negated for a false alarm. It is 0
         if none is alike."""
 

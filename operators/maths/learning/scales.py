@@ -87,7 +87,8 @@ class Scale(Record, kind="learn_from_verdicts.scale"):
         shares = np.bincount(slots, minlength=len(scale.sizes)) / len(sample)
         rare = np.maximum(shares[:codes], 1 / len(sample))
         code_sizes = _CATEGORY_WEIGHT * np.arcsinh(np.sqrt((1 - rare) / rare))
-        return cls(**dict(scale) | {"sizes": np.append(code_sizes, knots), "shares": shares})
+        measured = {"sizes": np.append(code_sizes, knots), "shares": shares}
+        return cls.model_validate(dict(scale) | measured)
 
     def cells(self, values: Floats) -> Cells:
         """Of this one column, so both arrays are flat."""

@@ -20,8 +20,8 @@ from oddflow.engine.points import Bools, Ints
 from oddflow.engine.schema import loose
 from oddflow.engine.storage.safe_write import replacing
 from oddflow.engine.table import Table
-from oddflow.operators.data.read import Read
 from oddflow.operators.files.cells.formulas import escaped, unescaped, unescaped_name
+from oddflow.operators.files.options import Options
 from oddflow.operators.scoring.verdicts.cells import as_text
 from oddflow.operators.scoring.verdicts.identity import (
     NO_LINE,
@@ -68,7 +68,9 @@ class VerdictFile:
             return cls(path, identity, pl.DataFrame(), "\t" if path.suffix == ".tsv" else ",")
         if path.suffix.lower() in SUFFIXES:
             return cls(path, identity, *_parsed(path))
-        frame = Read(path=str(path)).run(silent()).exa.frame
+        from oddflow.operators.files.reading import Reading  # it loads every format
+
+        frame = Reading(path, Options()).whole(silent())
         cells = (as_text(c).replace("", None) for c in frame if kind_of(c.dtype) != "other")
         return cls(path, identity, pl.DataFrame(cells))
 
@@ -133,7 +135,7 @@ class VerdictFile:
         )
         for name, said in zip((verdict, note), zip(*marks, strict=True), strict=True):
             lines = lines.with_columns(
-                lines[name].clone().scatter(places, pl.Series(said, dtype=str))
+                lines[name].clone().scatter(places, pl.Series(said, dtype=pl.String))
             )
         taken_back = places[[mark == Mark() for mark in marks]]
         return replace(self, lines=lines[np.setdiff1d(np.arange(len(lines)), taken_back)])

@@ -149,7 +149,7 @@ class Learner:
         rows = worst_rows(np.where(scores > cut, np.nan, scores), _JUDGED_ROWS * step)[::step]
         evidence = self._rows.take(rows)
         kinds, may_be_real = (
-            classifier.kinds(evidence.cells),
+            classifier.kinds_of(evidence.cells),
             self._space.oddness(evidence) > ODD_ENOUGH,
         )
         stands = may_be_real & (kinds > 0) | self._alarms[rows] & (kinds == 0)

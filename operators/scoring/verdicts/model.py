@@ -141,7 +141,7 @@ class LearnedModel(AnomalyModel, kind="learn_from_verdicts"):
 
     def _confirmed_like(self, rows: Evidence) -> pl.Series:
         """In words, for the rows that are of a confirmed row's kind."""
-        kinds = self.classifier.kinds(rows.cells)
+        kinds = self.classifier.kinds_of(rows.cells)
         nearest = np.abs(kinds) - 1
         words = "like " + pl.Series(self.names).gather(nearest) + ", which you confirmed"
         theirs = self.classifier.examples.take(nearest)
