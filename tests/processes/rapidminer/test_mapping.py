@@ -57,6 +57,12 @@ def test_each_detector_finds_a_fault_under_rapidminers_column_name(rmp, kind, se
     assert result["flow"][0] == 30
 
 
+def test_a_time_series_detector_keeps_rapidminers_default_method(rmp):
+    line = pl.DataFrame({"flow": [*range(1, 20), 30.0]}, strict=False)
+    scores = rmp.result(line, rmp.op("anomalydetection:time_series_anomaly_detection"))["score"]
+    assert scores.null_count() == 12 and scores[-1] == pytest.approx((30 - 20) / 20)
+
+
 def clustered(rmp, kind, settings=None):
     operators = [
         rmp.op("concurrency:k_means", k=2),
