@@ -46,7 +46,7 @@ def first_look(
     with suppress(OddflowError):  # the first rows may all be alike
         guess = choose(glimpse)
     problems.clear()
-    parameters = guess.reading(lenient) | {"roles": guess.roles}
+    parameters: dict[str, Any] = guess.reading(lenient) | {"roles": guess.roles}
     table = Read(path=data, **parameters).run(ctx).exa
     named = [*guess.codes, *(name for name, role in guess.roles.items() if role in ("id", "group"))]
     numbers = [_as_numbers(table[name]) for name in named if glimpse.schema[name].kind == "number"]
