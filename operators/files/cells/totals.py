@@ -233,8 +233,9 @@ def _adds_up(row: Floats, sums: Floats) -> bool:
 
 
 def _agree(row: Floats, sums: Floats) -> NDArray[np.bool_]:
-    is_close = np.abs(row - sums) <= _ROUNDING * np.abs(row)
-    return np.logical_and(np.isfinite(row) & (row != 0), is_close)
+    is_close: NDArray[np.bool_] = np.abs(row - sums) <= _ROUNDING * np.abs(row)
+    is_close &= np.isfinite(row) & (row != 0)
+    return is_close
 
 
 def _ends_in_number(cells: pl.Series) -> bool:
