@@ -35,7 +35,7 @@ _MOST_CATEGORIES = 2000
 _SAMPLE_ROWS = 32_768
 _TOP_ROWS = 200
 _ORDINARY_SHARE = 0.95
-_PRESUMED_ROWS, _PRESUMED_ROWS_OF_SERIES = 64, 256
+_PRESUMED_ROWS = 64
 _JUDGED_ROWS = 500
 _MISSED_SHARE = 0.03
 _HIGHEST_CUT = 2
@@ -49,6 +49,14 @@ class Examples(NamedTuple):
     real: Bools
     names: pl.Series
     fingerprints: Ints
+
+    def take(self, rows: Ints) -> "Examples":
+        return Examples(
+            self.evidence.take(rows),
+            self.real[rows],
+            self.names.gather(rows),
+            self.fingerprints[rows],
+        )
 
     def beside(self, other: "Examples") -> "Examples":
         return Examples(
@@ -120,7 +128,8 @@ class Learner:
 
     def learn(self, examples: Examples) -> tuple[LearnedModel, Floats]:
         """The model, with no threshold yet, and its scores for the table."""
-        rng = np.random.default_rng(self._seed)
+        rng, learned = np.random.default_rng(self._seed), np.unique(examples.fingerprints)
+        examples = examples if self.detector.is_steady else self._without_quiet_rows(examples)
         presumed = self._rows.take(self._presumed_normal(examples))
         classifier, chosen = Classifier.fit(
             self._space, examples.evidence, examples.real, presumed, rng
@@ -133,7 +142,7 @@ class Learner:
             names=tuple(examples.names.gather(chosen)),
             ordinary=self._ordinary,
             dismissed=dismissed_keys(self._ordinary.outside(false_alarms)),
-            learned=np.unique(examples.fingerprints),
+            learned=learned,
             cut=0,
         )
         return model, np.where(self._scored, model.log_odds(self._rows, self._outside), np.nan)
@@ -148,10 +157,8 @@ class Learner:
         step = int(self._alarms.sum()) * 2 // _JUDGED_ROWS + 1
         rows = worst_rows(np.where(scores > cut, np.nan, scores), _JUDGED_ROWS * step)[::step]
         evidence = self._rows.take(rows)
-        kinds, may_be_real = (
-            classifier.kinds_of(evidence.cells),
-            self._space.oddness(evidence) > ODD_ENOUGH,
-        )
+        kinds = classifier.kinds_of(evidence.cells)
+        may_be_real = self._space.oddness(evidence) > ODD_ENOUGH
         stands = may_be_real & (kinds > 0) | self._alarms[rows] & (kinds == 0)
         first_dismissed = np.append(self._is_odd[rows] & (kinds < 0), True).argmax()
         gains = np.where(stands, 1, -1)[:first_dismissed]
@@ -160,14 +167,22 @@ class Learner:
         threshold = float(cut) if self.detector.thresholds_by_group else None
         return model.model_copy(update={"cut": float(cut), "threshold": threshold})
 
+    def _without_quiet_rows(self, examples: Examples) -> Examples:
+        """A real incident's verdict also covers the ordinary rows in its span, which would teach
+        that ordinary rows are real. They stay only if no confirmed row is odd."""
+        is_quiet = examples.real & self._is_ordinary(examples)
+        if is_quiet.sum() == examples.real.sum():
+            return examples
+        return examples.take(np.flatnonzero(~is_quiet))
+
+    def _is_ordinary(self, examples: Examples) -> Bools:
+        return np.less(self._space.oddness(examples.evidence), ndtri(_ORDINARY_SHARE))
+
     def _presumed_normal(self, examples: Examples) -> Ints:
-        """Ordinary rows from all along the ranking, fewer as such rows are dismissed. A series
-        takes more, as the verdict on an incident also confirms its quiet rows."""
+        """Ordinary rows from all along the ranking, fewer as such rows are dismissed."""
         if not examples.real.any():  # nothing to hold in check
             return np.arange(0)
-        is_ordinary = self._space.oddness(examples.evidence) < ndtri(_ORDINARY_SHARE)
-        wanted = _PRESUMED_ROWS if self.detector.is_steady else _PRESUMED_ROWS_OF_SERIES
-        count = max(wanted - int((is_ordinary & ~examples.real).sum()), 0)
+        count = max(_PRESUMED_ROWS - int((self._is_ordinary(examples) & ~examples.real).sum()), 0)
         ranked = self._ordinary_rows
         rows = np.unique(ranked[np.linspace(0, len(ranked) - 1, count).astype(np.int64)])
         unreviewed: Ints = rows[~np.isin(self._fingerprints[rows], examples.fingerprints)]

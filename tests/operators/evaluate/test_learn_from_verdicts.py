@@ -111,12 +111,13 @@ def test_one_confirmed_row_brings_up_its_kind_and_few_others():
     assert flags[65:].mean() < 0.01
 
 
-def test_verdicts_on_whole_incidents_do_not_flag_that_time_of_every_day():
+@pytest.mark.parametrize("span", [5, 12])
+def test_verdicts_on_whole_incidents_do_not_flag_ordinary_rows(span):
     hours, rng = np.arange(3000), np.random.default_rng(0)
     wave, level = 10 * np.sin(hours * np.pi / 12) + rng.normal(size=3000), rng.normal(size=3000)
     spikes, dips = (np.abs(hours % 480 - at) for at in (200, 402))
     frame = pl.DataFrame({"wave": wave + 25 * (spikes < 2), "level": level - 12 * (dips < 2)})
-    real, false = (np.flatnonzero(near[:1000] < 5) for near in (dips, spikes))
+    real, false = (np.flatnonzero(near[:1000] < span) for near in (dips, spikes))
     model = flagging(learned(frame[:2000], "detect_outlier_time_series", real=real, false=false))
     flags = applied(model, frame[2000:])["outlier"].to_numpy()
     assert flags[dips[2000:] < 2].all()
