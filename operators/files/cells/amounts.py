@@ -27,7 +27,7 @@ _NEARLY = "^(?:{})$".format(
     "|".join(
         [
             r"[^\pL\d#*]*\d[\d,'’ ]*(?:\.\d+)?(?:\s?[^\d\s]{1,12}|[ /]\d+/?\d*|\s?[±°].*)?",
-            r"\D{0,4}\d[\d,.'’ ]*[.,]\d\d?\D?",  # RM 1,200.50
+            r"\D{0,4}\d{1,3}(?:[,.'’ ]\d{3})+[.,]\d\d\D?",  # RM 1,200.50
             r"\D{0,4}\d+[.,·]\d+(?:[^\d.,].{0,11})?",  # 1.5×10^3, 12.5 (0.1)
             r"\d+(?:_\d{3})+|0x[[:xdigit:]]+",
             r"(?:PT?)?(?:[\d.]+ ?(?i:[dhms]|days?|hrs?|mins?|secs?)[ T]?){1,4}|\d+(?::\d\d){3}",
@@ -160,9 +160,10 @@ def is_money(cell: str) -> bool:
 def nearly_numbers(values: pl.Series) -> bool:
     """Whether most of these look like numbers in some spelling, such as 1.2k, 3 1/2 or 12*."""
     distinct = values.unique()
+    spare = 0 if numbers.has_fractions(distinct) else _FEWEST_NUMBERS
     return len(distinct) > 2 and any(
         2 * (some.str.contains(_NEARLY) | numbers.are_numbers(some)).sum() >= len(some) + margin
-        for some, margin in ((values, 0), (distinct, _FEWEST_NUMBERS))
+        for some, margin in ((values, 0), (distinct, spare))
     )
 
 

@@ -105,6 +105,7 @@ def test_a_mark_that_nothing_settles_is_refused(files, mark, other):
         ["5.1 ± 0.2", "6.0 ± 0.1", "4.2 ± 0.3"],
         ["1.5×10^3", "2.5×10^-2", "1.1×10^0"],
         ["12.5 (0.1)", "13.1 (0.2)", "14.0 (0.1)"],
+        ["T", "T", "T", "0.00", "0.12"],
         ["1_000", "2_500", "30_000"],
         ["1h 30m", "2h 5m", "45m"],
         ["PT1H30M", "PT45M", "PT2H"],
@@ -127,6 +128,19 @@ def test_readings_outnumbered_by_a_word_are_never_a_category(files, word, readin
     content = column(*[word] * 9, *readings)
     assert f'"{word}" is not a number' in str(files.refusal(content))
     assert files.fixed(content)["v"] == [None] * 9 + list(map(float, readings))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.2.3", "1.2.4", "1.10.2"],
+        ["10.0.0.1", "10.0.0.2", "10.0.1.7"],
+        ["**114", "**873", "**52"],
+    ],
+)
+def test_versions_addresses_and_masked_numbers_are_plain_text(files, cells):
+    outcome = files.read(column(*cells))
+    assert (outcome["v"], outcome.notices) == (cells, "")
 
 
 def test_a_late_debit_changes_what_the_credits_before_it_mean(files, small_blocks):
