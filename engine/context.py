@@ -15,7 +15,7 @@ from oddflow.engine.errors import Fix, OddflowError, Problem, Severity, Tally
 from oddflow.engine.memory import Memory
 
 if TYPE_CHECKING:
-    from oddflow.engine.survey import Survey
+    from oddflow.engine.watching.survey import Survey
 
 DEFAULT_SEED = 2001
 

@@ -12,9 +12,9 @@ from oddflow.engine.model import AnomalyModel, Assessment, Model, ModelSpec
 from oddflow.engine.operator import Operator
 from oddflow.engine.points import Floats
 from oddflow.engine.ports import Ports, Specs, input_ports
-from oddflow.engine.profile import Profile
 from oddflow.engine.schema import Kind, ResultRole, Schema
 from oddflow.engine.table import Table
+from oddflow.engine.watching.profile import Profile
 
 TrainingRows = Annotated[Table, "The rows to learn from and score."]
 

@@ -17,13 +17,13 @@ from oddflow.engine.explanation import Bands, Explanation, Reasons, reasons_by_s
 from oddflow.engine.origin import Batch, Origin
 from oddflow.engine.points import LARGEST, Floats, Ints, Points
 from oddflow.engine.preparation import Fitted, Transform, behind
-from oddflow.engine.profile import Fences, Profile
-from oddflow.engine.raw_rows import RawRows
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.schema import Column, ResultRole, loose
-from oddflow.engine.surprises import Surprises
 from oddflow.engine.table import Table
 from oddflow.engine.tail import end_of_tail
+from oddflow.engine.watching.profile import Fences, Profile
+from oddflow.engine.watching.raw_rows import RawRows
+from oddflow.engine.watching.surprises import Surprises
 
 NO_CLUSTER = -1
 Ends = Mapping[str, tuple[float, float]]

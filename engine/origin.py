@@ -16,8 +16,8 @@ from oddflow.engine.schema import loose
 
 if TYPE_CHECKING:
     from oddflow.engine.model import AnomalyModel
-    from oddflow.engine.surprises import Surprises
     from oddflow.engine.table import Table
+    from oddflow.engine.watching.surprises import Surprises
 
 
 class Batch(NamedTuple):

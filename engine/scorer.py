@@ -14,8 +14,8 @@ from oddflow.engine.matching import absent_columns
 from oddflow.engine.memory import Memory, State
 from oddflow.engine.model import AnomalyModel, Assessment, ModelSpec
 from oddflow.engine.schema import Schema
-from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
+from oddflow.engine.watching.survey import Survey
 
 _JUST_ABOVE = 1e-9
 

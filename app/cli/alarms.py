@@ -8,8 +8,8 @@ from oddflow.engine.errors import StepPath, counted
 from oddflow.engine.running.chains import BatchSummary
 from oddflow.engine.running.events import Event, Finished, Remarked, Streamed, Surveyed
 from oddflow.engine.scorer import Counts
-from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
+from oddflow.engine.watching.survey import Survey
 from oddflow.operators.scoring.drift import Drift, drift_of
 
 _MODEL_PORTS = ("mod", "clu")

@@ -9,7 +9,7 @@ from oddflow.engine.errors import counted
 from oddflow.engine.scorer import Counts
 from oddflow.engine.table import Table
 from oddflow.operators.scoring.findings import Finding, findings, identifying_columns, verdict
-from oddflow.operators.scoring.incidents import worst_incidents
+from oddflow.operators.scoring.series.incidents import worst_incidents
 from oddflow.operators.scoring.verdicts.file import verdicts_in
 from oddflow.operators.scoring.wording import readable
 

@@ -15,8 +15,8 @@ from oddflow.engine.ports import Value, spec_of
 from oddflow.engine.running.chains import BatchSink, BatchSource, BatchSummary, Chain
 from oddflow.engine.running.events import Streamed
 from oddflow.engine.scorer import Counts
-from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
+from oddflow.engine.watching.survey import Survey
 
 if TYPE_CHECKING:
     from oddflow.engine.running.runner import Runner

@@ -9,8 +9,8 @@ if TYPE_CHECKING:  # so that the command line can refuse a bad file without wait
     from oddflow.engine.points import Ints
     from oddflow.engine.running.cache import StepResult
     from oddflow.engine.scorer import Counts
-    from oddflow.engine.survey import Survey
     from oddflow.engine.table import Table
+    from oddflow.engine.watching.survey import Survey
 
 
 @dataclass(frozen=True)

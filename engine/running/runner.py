@@ -29,8 +29,8 @@ from oddflow.engine.running.chains import find_chains
 from oddflow.engine.running.events import Event, Finished, Progressed, Remarked, Started, Surveyed
 from oddflow.engine.storage.commit import committing
 from oddflow.engine.storage.safe_write import ensure_writable
-from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
+from oddflow.engine.watching.survey import Survey
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from oddflow.engine.running.cache import StepResult
 from oddflow.engine.running.chains import BatchSink, BatchSummary, Chain, keeps_rows
 from oddflow.engine.running.events import Finished, Remarked, Started, Surveyed
 from oddflow.engine.running.shared_storage import stream_on_workers
-from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
+from oddflow.engine.watching.survey import Survey
 
 if TYPE_CHECKING:
     from oddflow.engine.running.runner import Runner

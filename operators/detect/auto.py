@@ -22,14 +22,14 @@ from oddflow.engine.record import Record, Shape
 from oddflow.engine.schema import Kind
 from oddflow.engine.table import Table
 from oddflow.operators.detect.categories import MixedModel
-from oddflow.operators.detect.cell_judge import CellJudge, Training, notice_gaps
-from oddflow.operators.maths.automatic.ensemble import BINS, Ensemble, map_tasks
-from oddflow.operators.maths.automatic.mixed import Features, centre_and_scale
-from oddflow.operators.maths.automatic.mixture import Mixture
-from oddflow.operators.maths.automatic.peer_groups import PeerGroups
-from oddflow.operators.maths.cells.learning import SAMPLE_ROWS
-from oddflow.operators.maths.cells.tails import Tail
-from oddflow.operators.maths.cells.view import CellView, Measures
+from oddflow.operators.detect.cell_view.judge import CellJudge, Training, notice_gaps
+from oddflow.operators.detect.cell_view.learning import SAMPLE_ROWS
+from oddflow.operators.detect.cell_view.tails import Tail
+from oddflow.operators.detect.cell_view.view import CellView, Measures
+from oddflow.operators.detect.row_view.ensemble import BINS, Ensemble, map_tasks
+from oddflow.operators.detect.row_view.mixed import Features, centre_and_scale
+from oddflow.operators.detect.row_view.mixture import Mixture
+from oddflow.operators.detect.row_view.peer_groups import PeerGroups
 from oddflow.operators.maths.floats import SMALLEST
 from oddflow.operators.maths.statistics.combining import CommonScale, say, shares, total
 from oddflow.operators.maths.statistics.mahalanobis import Ellipsoid, Terms

@@ -14,8 +14,8 @@ from oddflow.engine.points import Floats
 from oddflow.engine.schema import Kind
 from oddflow.engine.table import Table
 from oddflow.operators.detect.categories import MixedModel
-from oddflow.operators.detect.cell_judge import CellJudge, Training
-from oddflow.operators.maths.cells.view import CellView
+from oddflow.operators.detect.cell_view.judge import CellJudge, Training
+from oddflow.operators.detect.cell_view.view import CellView
 
 
 class CellsModel(MixedModel, kind="detect_outlier_cells"):

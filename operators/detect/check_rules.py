@@ -18,8 +18,8 @@ from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.scorer import BoundScorer
-from oddflow.engine.surprises import Surprises
 from oddflow.engine.table import Table
+from oddflow.engine.watching.surprises import Surprises
 from oddflow.operators.columns import as_text
 from oddflow.operators.expressions.evaluation import inputs_of, without_rows
 from oddflow.operators.expressions.syntax import Expression

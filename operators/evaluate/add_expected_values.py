@@ -12,8 +12,8 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
 from oddflow.operators.columns import with_remarks
-from oddflow.operators.scoring.bands import bands
 from oddflow.operators.scoring.scores import find_score
+from oddflow.operators.scoring.series.bands import bands
 
 
 class AddExpectedValues(Operator, key="add_expected_values", family="evaluate"):

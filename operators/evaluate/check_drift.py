@@ -10,8 +10,8 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Schema
 from oddflow.engine.scorer import check_columns
-from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
+from oddflow.engine.watching.survey import Survey
 from oddflow.operators.scoring.drift import Drift, drift_of
 from oddflow.operators.scoring.scores import scored_by
 

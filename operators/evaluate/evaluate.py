@@ -17,7 +17,6 @@ from oddflow.engine.ports import Specs
 from oddflow.engine.schema import NUMERIC, Schema
 from oddflow.engine.table import Table
 from oddflow.operators.maths.ranking.metrics import Confusion, Ranking
-from oddflow.operators.scoring.incidents import Catches
 from oddflow.operators.scoring.performance import RATES, Performance
 from oddflow.operators.scoring.scores import (
     find_score,
@@ -25,6 +24,7 @@ from oddflow.operators.scoring.scores import (
     read_scores,
     require_both_classes,
 )
+from oddflow.operators.scoring.series.incidents import Catches
 from oddflow.operators.scoring.verdicts.unseen import fair_rows, learned_rows
 
 _CURVE_STEPS = 200

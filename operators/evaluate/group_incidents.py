@@ -10,7 +10,7 @@ from oddflow.engine.operator import Operator
 from oddflow.engine.ports import Specs
 from oddflow.engine.schema import Column, Kind, Role, Schema
 from oddflow.engine.table import Table
-from oddflow.operators.scoring.incidents import find_incidents, incident_table
+from oddflow.operators.scoring.series.incidents import find_incidents, incident_table
 
 _ROLES: dict[str, Role] = {"series": "group", "start": "time"}
 

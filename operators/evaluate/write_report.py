@@ -16,9 +16,9 @@ from oddflow.engine.storage.safe_write import replacing
 from oddflow.engine.table import Table
 from oddflow.operators.evaluate.evaluate import Evaluate
 from oddflow.operators.scoring.bare_threshold import refuse_bare_threshold
-from oddflow.operators.scoring.excerpt import Excerpt
 from oddflow.operators.scoring.performance import Performance
-from oddflow.operators.scoring.report import render_report
+from oddflow.operators.scoring.report.excerpt import Excerpt
+from oddflow.operators.scoring.report.page import render_report
 from oddflow.operators.scoring.scores import find_score, planned_scores, scored_by
 from oddflow.operators.scoring.verdicts.unseen import learned_rows
 

@@ -19,11 +19,11 @@ from oddflow.engine.model import AnomalyModel, Assessment, Ends, ModelSpec
 from oddflow.engine.parameters import ColumnName
 from oddflow.engine.points import Floats, Ints
 from oddflow.engine.ports import Ports, Spec, Specs
-from oddflow.engine.profile import Fences
 from oddflow.engine.record import Shape
 from oddflow.engine.schema import Schema
-from oddflow.engine.surprises import Surprises
 from oddflow.engine.table import Table
+from oddflow.engine.watching.profile import Fences
+from oddflow.engine.watching.surprises import Surprises
 from oddflow.operators.columns import as_text
 
 MOST_GROUPS = 10_000

@@ -20,8 +20,8 @@ from oddflow.engine.memory import State
 from oddflow.engine.model import AnomalyModel
 from oddflow.engine.scorer import BoundScorer
 from oddflow.engine.storage.state_file import Contents, StateFile
-from oddflow.engine.survey import Survey
 from oddflow.engine.table import Table
+from oddflow.engine.watching.survey import Survey
 from oddflow.operators.expressions.groups import group_names
 from oddflow.operators.expressions.syntax import Expression
 from oddflow.operators.prepare.formulas import Formula

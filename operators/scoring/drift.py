@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from oddflow.engine import habits
 from oddflow.engine.categories import Categories
 from oddflow.engine.errors import counted, listed
 from oddflow.engine.points import Floats
-from oddflow.engine.profile import MEDIAN, QUANTILES, ROUNDING, Profile
-from oddflow.engine.survey import SAMPLE_ROWS, Survey, TextCounts
+from oddflow.engine.watching import habits
+from oddflow.engine.watching.profile import MEDIAN, QUANTILES, ROUNDING, Profile
+from oddflow.engine.watching.survey import SAMPLE_ROWS, Survey, TextCounts
 from oddflow.operators.scoring.wording import contrasted, percent, readable, verbatim
 
 Change = Literal[

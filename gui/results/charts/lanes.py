@@ -12,8 +12,8 @@ from oddflow.engine.points import Floats
 from oddflow.gui.kit import theme
 from oddflow.gui.kit.theme import faded
 from oddflow.gui.results.parts import write
-from oddflow.operators.scoring.chronicle import Span, Strip, unbroken
-from oddflow.operators.scoring.time_axis import TimeAxis
+from oddflow.operators.scoring.series.chronicle import Span, Strip, unbroken
+from oddflow.operators.scoring.series.time_axis import TimeAxis
 from oddflow.operators.scoring.wording import readable, verbatim
 
 REACH_PIXELS = 6

@@ -18,7 +18,7 @@ from oddflow.gui.results.charts.lanes import REACH_PIXELS, Lanes, Picture
 from oddflow.gui.results.legend import Legend, Mark
 from oddflow.gui.results.link import Link, LinkedView, Subset
 from oddflow.gui.results.parts import Line, bar, stack
-from oddflow.operators.scoring.chronicle import Chronicle, Span, is_over_time
+from oddflow.operators.scoring.series.chronicle import Chronicle, Span, is_over_time
 
 _MOST_OFFERED = 300
 _MOST_MARKED = 50

@@ -19,7 +19,7 @@ from oddflow.gui.results.review.steps import ReviewSteps, arriving, reviewing_st
 from oddflow.gui.results.table_view import TableView
 from oddflow.gui.state.document import Document
 from oddflow.operators.evaluate.learn_from_verdicts import LearnFromVerdicts
-from oddflow.operators.scoring.incidents import lists_incidents
+from oddflow.operators.scoring.series.incidents import lists_incidents
 from oddflow.operators.scoring.verdicts.file import Mark, Verdict
 
 _MOST_AT_ONCE = 10_000

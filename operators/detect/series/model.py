@@ -11,16 +11,16 @@ import polars as pl
 from pydantic import model_validator
 
 from oddflow.engine import parallel
-from oddflow.engine.attendance import Attendance, patience
 from oddflow.engine.basis import Basis, with_own_values
 from oddflow.engine.context import Context, silent
 from oddflow.engine.errors import MOST_NAMES, OddflowError, Tally, listed
 from oddflow.engine.explanation import Bands, Explanation, Reason
 from oddflow.engine.model import AnomalyModel, Assessment
 from oddflow.engine.points import Floats, Ints
-from oddflow.engine.raw_rows import RawRows
 from oddflow.engine.record import Shape
 from oddflow.engine.table import Table
+from oddflow.engine.watching.attendance import Attendance, patience
+from oddflow.engine.watching.raw_rows import RawRows
 from oddflow.operators.detect.series import wording
 from oddflow.operators.detect.series.layout import Layout, series_name
 from oddflow.operators.detect.series.state import Tracks
@@ -66,7 +66,7 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
     groups: Basis
     time: Basis
     """One column, or none if the rows come in order and evenly spaced."""
-    keys: Annotated[tuple[str, ...], Shape("series")]
+    series: Annotated[tuple[str, ...], Shape("series")]
     norms: Annotated[Floats, Shape("series", "norms")]
     lengths: Annotated[Ints, Shape("series", least=0)]
     """How many of `last_rows` are of each series."""
@@ -103,7 +103,7 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
             basis=basis,
             groups=groups,
             time=time,
-            keys=tuple(layout.keys),
+            series=tuple(layout.keys),
             norms=np.array([track.norms for track in tracks]),
             lengths=np.array([track.rows.shape[1] for track in tracks]),
             offsets=np.array([track.offset for track in tracks]),
@@ -139,7 +139,7 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
 
     @cached_property
     def _patience(self) -> dict[str, float]:
-        return patience({series_name(key): self._trained_track(key).rows[0] for key in self.keys})
+        return patience({series_name(key): self._trained_track(key).rows[0] for key in self.series})
 
     # Thresholds
 
@@ -285,10 +285,10 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
     def _is_training(self, table: Table, layout: Layout, ctx: Context) -> bool:
         """Whether these are the training rows again, as when their reasons are asked for. They are
         then seen in hindsight, as at first. Rows that a scorer brings are always new."""
-        if ctx.memory or len(table) != self.training_rows or tuple(layout.keys) != self.keys:
+        if ctx.memory or len(table) != self.training_rows or tuple(layout.keys) != self.series:
             return False
         columns = table.points(self.basis.names).columns
-        for rows, key in zip(layout.rows, self.keys, strict=True):
+        for rows, key in zip(layout.rows, self.series, strict=True):
             track = self._trained_track(key)
             last = np.array([column[rows[-1]] for column in columns])[:, None]
             is_alike = np.isclose(last, track.rows[HEAD:], 1e-9, 0, equal_nan=True).all(axis=0)
@@ -305,7 +305,7 @@ class SeriesModel(AnomalyModel, kind="detect_outlier_time_series"):
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {key: place for place, key in enumerate(self.keys)}
+        return {key: place for place, key in enumerate(self.series)}
 
     @cached_property
     def _stops(self) -> Ints:

@@ -11,7 +11,7 @@ import polars as pl
 from oddflow.engine.points import Ints
 from oddflow.engine.schema import Column, loose
 from oddflow.engine.table import Table
-from oddflow.operators.scoring.incidents import lists_incidents, series_names
+from oddflow.operators.scoring.series.incidents import lists_incidents, series_names
 from oddflow.operators.scoring.verdicts.cells import as_text, restored, typed
 
 NO_LINE = -1

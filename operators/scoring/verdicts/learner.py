@@ -17,10 +17,10 @@ from oddflow.engine.model import AnomalyModel
 from oddflow.engine.points import Bools, Floats, Ints
 from oddflow.engine.schema import Schema
 from oddflow.engine.table import Table
-from oddflow.operators.maths.learning.classifier import Classifier, Evidence, space_of
-from oddflow.operators.maths.learning.novelty import ODD_ENOUGH, Ordinary, dismissed_keys
-from oddflow.operators.maths.learning.scales import Scale, cells_of
 from oddflow.operators.maths.ranking.thresholds import cut_for_count
+from oddflow.operators.scoring.learning.classifier import Classifier, Evidence, space_of
+from oddflow.operators.scoring.learning.novelty import ODD_ENOUGH, Ordinary, dismissed_keys
+from oddflow.operators.scoring.learning.scales import Scale, cells_of
 from oddflow.operators.scoring.scores import read_scores, worst_rows
 from oddflow.operators.scoring.verdicts.model import (
     Inputs,

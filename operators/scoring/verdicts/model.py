@@ -6,20 +6,20 @@ import numpy as np
 import polars as pl
 from pydantic import model_validator
 
-from oddflow.engine.attendance import Attendance, Attending
 from oddflow.engine.basis import Basis
 from oddflow.engine.categories import Categories
 from oddflow.engine.context import Context, silent
 from oddflow.engine.explanation import Bands, Explanation
 from oddflow.engine.model import AnomalyModel
 from oddflow.engine.points import Bools, Floats, Ints
-from oddflow.engine.raw_rows import RawRows
 from oddflow.engine.record import Record, Shape
 from oddflow.engine.table import Table
-from oddflow.operators.maths.learning.classifier import Classifier, Evidence, Space
-from oddflow.operators.maths.learning.novelty import Ordinary, Outside, floors
-from oddflow.operators.maths.learning.scales import cells_of
+from oddflow.engine.watching.attendance import Attendance, Attending
+from oddflow.engine.watching.raw_rows import RawRows
 from oddflow.operators.maths.statistics.combining import shares
+from oddflow.operators.scoring.learning.classifier import Classifier, Evidence, Space
+from oddflow.operators.scoring.learning.novelty import Ordinary, Outside, floors
+from oddflow.operators.scoring.learning.scales import cells_of
 
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 

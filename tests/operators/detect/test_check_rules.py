@@ -4,8 +4,8 @@ import pytest
 
 import oddflow
 from oddflow import OddflowError, Table, operator
-from oddflow.operators.scoring.chronicle import is_over_time
 from oddflow.operators.scoring.findings import findings
+from oddflow.operators.scoring.series.chronicle import is_over_time
 from oddflow.processes import copy_examples
 from oddflow.testing import check_operator, sample_table
 

@@ -10,8 +10,8 @@ import pytest
 
 import oddflow
 from oddflow import OddflowError, Scorer, Table, operator
-from oddflow.operators.scoring.bands import bands
 from oddflow.operators.scoring.reasons import causes, in_words
+from oddflow.operators.scoring.series.bands import bands
 
 MONDAY = datetime(2025, 5, 5)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

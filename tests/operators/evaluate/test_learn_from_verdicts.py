@@ -8,7 +8,7 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.metrics import average_precision_score
 
 from oddflow import Table, operator
-from oddflow.operators.maths.learning.classifier import _posterior_mode
+from oddflow.operators.scoring.learning.classifier import _posterior_mode
 from oddflow.testing import check_operator
 
 DETECTORS = ["detect_outlier_auto", "detect_outlier_knn", "gaussian_detector"]

@@ -1,1 +1,0 @@
-"""The automatic detector: its features and its views."""

@@ -1,0 +1,1 @@
+"""Scored rows over time: their incidents, expected bands and drawings."""
