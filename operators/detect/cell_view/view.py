@@ -21,6 +21,7 @@ _WEIGHTS = {Family.RULE: 2, Family.RARITY: 1, Family.SIZE: 1, Family.PEERS: 0.5}
 """Rules hardly ever fail by chance, and peers may be ill chosen."""
 _SUSPECTS = 4
 _ORDINARY_ODDS = 20
+_TELLING_PEERS, _PEERS_FIRST = 20, 100
 _AS_GOOD = 0.5
 _REPAIRS = 3
 _WITNESS_SHARE = 0.2
@@ -61,7 +62,9 @@ class CellView(Record, kind="detect_outlier_cells.view"):
     weights: Annotated[Floats, Shape(len(Family), least=0)]
     """Of the odds of each family's checks."""
     breadth: Tail | None = None
-    """Of the training rows' `Measures.breadth`, once calibrated."""
+    """Of the training rows' `Measures.breadth` above the least, once calibrated."""
+    least_breadth: float = 0
+    """It grows with the columns, and says nothing of how much the rows differ."""
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
@@ -85,8 +88,10 @@ class CellView(Record, kind="detect_outlier_cells.view"):
         # One check alone passes 10 in a tenth of the rows, and m independent ones pass 10·m.
         tries = np.maximum(np.quantile(highest, 0.9, axis=1) / 10, 1)
         weights = np.array([_WEIGHTS[family] for family in Family]) / tries
-        breadth = Tail.of(self._measures(cells)[1], _LEAST_BREADTH_SCALE)
-        return self.model_copy(update={"weights": weights, "breadth": breadth})
+        breadths = self._measures(cells)[1]
+        least = float(breadths.min())
+        tail = Tail.of(breadths - least, _LEAST_BREADTH_SCALE)
+        return self.model_copy(update={"weights": weights, "breadth": tail, "least_breadth": least})
 
     def measures(self, points: Points, twins: Mapping[int, Ints]) -> Measures:
         return Measures(*self.applied(self._measures, (3,), points, twins))
@@ -142,7 +147,8 @@ class CellView(Record, kind="detect_outlier_cells.view"):
             np.maximum(best, own, out=best)
         breadth = total(np.log(np.maximum(highest, alone, out=highest)))
         if self.breadth:
-            np.maximum(odds, self.breadth.odds(breadth) * _BREADTH_WEIGHT, out=odds)
+            excess = np.maximum(breadth - self.least_breadth, 0)
+            np.maximum(odds, self.breadth.odds(excess) * _BREADTH_WEIGHT, out=odds)
         return np.array([odds, breadth, -total(np.log(1 / alone + 1 / _RARE_ENOUGH))])
 
     @cached_property
@@ -181,6 +187,8 @@ class CellView(Record, kind="detect_outlier_cells.view"):
             at = check.column
             least = self.weights[check.family]
             sums[at] += np.maximum(odds - least, 0)
+            if check.family == Family.PEERS:  # "usually" says less than peers who find it odd too
+                odds = np.where(odds > _TELLING_PEERS * least, _PEERS_FIRST * odds, odds)
             odder = odds > highest[at]
             if check.family == Family.RULE:  # One that holds has nothing to say.
                 odder &= odds > 2 * least

@@ -225,3 +225,15 @@ def test_nested_values_and_too_many_columns_are_refused():
         detect({"tags": [[1], [2]]})
     with pytest.raises(oddflow.OddflowError, match="past the limit"):
         detect(np.ones((2, 2501)))
+
+
+def test_a_value_that_its_peers_find_odd_too_is_set_against_them():
+    rng = np.random.default_rng(0)
+    is_main = np.arange(900) % 3 == 0
+    flow = np.where(is_main, 120, 30) + rng.normal(0, 6, 900)
+    flow[0] = 160
+    scored = oddflow.operator("detect_outlier_auto")(
+        exa=pl.DataFrame({"pump": np.where(is_main, "main", "sump"), "flow": flow})
+    )
+    why = oddflow.operator("explain_outliers", top=1)(exa=scored.exa, mod=scored.mod).exa["why"][0]
+    assert why.startswith("flow 160, where rows with pump main have about 1")
