@@ -25,6 +25,8 @@ def readable(value: object, digits: int = 4) -> str:
 
 def contrasted(value: object, usual: object) -> tuple[str, str]:
     """A value and its usual value, with enough digits to tell them apart."""
+    if type(value) is int and isinstance(usual, float) and abs(value) < 1e15:
+        value = float(value)  # so that both have their thousands marked
     digits = next((n + 1 for n in range(3, 16) if readable(value, n) != readable(usual, n)), 4)
     return readable(value, digits) or "missing", readable(usual, digits)
 

@@ -77,13 +77,15 @@ class Positive(Rule, kind="detect_outlier_cells.positive"):
         positive = np.sort(values[values > step / 100])
         few = min(5, len(positive) - 1)
         zeros = np.sum(np.abs(values) <= step / 100) + few * step / positive[few]
-        small = positive[len(positive) // 20]
+        small, negative = positive[len(positive) // 20], values[values < -step / 100]
+        # A column may pass through zero, as a temperature does. A wrong sign lands further out.
+        passes = np.sum(negative > -small) > max(len(negative) / 2, 1)
         return cls(
             column=column,
             rows=len(values),
             positives=len(positive),
-            negatives=int(np.sum(values < -step / 100)),
-            zeros=zeros,
+            negatives=len(values) if passes else len(negative),
+            zeros=len(values) if passes else zeros,
             small=small,
             step=step,
         )

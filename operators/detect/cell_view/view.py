@@ -21,7 +21,7 @@ _WEIGHTS = {Family.RULE: 2, Family.RARITY: 1, Family.SIZE: 1, Family.PEERS: 0.5}
 """Rules hardly ever fail by chance, and peers may be ill chosen."""
 _SUSPECTS = 4
 _ORDINARY_ODDS = 20
-_TELLING_PEERS, _PEERS_FIRST = 20, 100
+_TELLING_ODDS, _PRECEDENCE = 20, 100
 _AS_GOOD = 0.5
 _REPAIRS = 3
 _WITNESS_SHARE = 0.2
@@ -187,8 +187,8 @@ class CellView(Record, kind="detect_outlier_cells.view"):
             at = check.column
             least = self.weights[check.family]
             sums[at] += np.maximum(odds - least, 0)
-            if check.family == Family.PEERS:  # "usually" says less than peers who find it odd too
-                odds = np.where(odds > _TELLING_PEERS * least, _PEERS_FIRST * odds, odds)
+            if check.family == Family.PEERS:  # Those who find it odd too say more than "usually".
+                odds = np.where(odds > _TELLING_ODDS * least, _PRECEDENCE * odds, odds)
             odder = odds > highest[at]
             if check.family == Family.RULE:  # One that holds has nothing to say.
                 odder &= odds > 2 * least

@@ -23,7 +23,7 @@ def reason(values: pl.Series, account: Account, clock: Floats | None) -> Reason:
         .when(against == Against.OTHER_COLUMNS.value)
         .then(pl.lit("given the other columns"))
         .when(against == Against.LAST_VALUES.value)
-        .then(pl.lit("after the values just before it")),
+        .then(pl.lit("given the values before it")),
         comparison=pl.when(against == Against.STANDSTILLS.value)
         .then(pl.format("it stays the same for {}{} rows", at_least, rows))
         .when(against == Against.WINDOWS.value)

@@ -237,3 +237,11 @@ def test_a_value_that_its_peers_find_odd_too_is_set_against_them():
     )
     why = oddflow.operator("explain_outliers", top=1)(exa=scored.exa, mod=scored.mod).exa["why"][0]
     assert why.startswith("flow 160, where rows with pump main have about 1")
+
+
+@pytest.mark.parametrize(("lowest", "flagged"), [([0, -0.5, -1.1], 0), ([0, 3, 4], 1)])
+def test_a_zero_is_ordinary_in_a_column_that_passes_through_it(lowest, flagged):
+    values = np.append(lowest, np.random.default_rng(0).uniform(1, 30, 2000).round(1))
+    scored = oddflow.operator("detect_outlier_auto")(exa=pl.DataFrame({"degrees": values}))
+    flag = oddflow.operator("generate_outlier_flag", method="automatic")
+    assert flag(exa=scored.exa, mod=scored.mod).exa["outlier"].sum() == flagged
