@@ -62,6 +62,12 @@ def test_the_manuals_two_commands_give_a_daily_alert(cli, workdir, page):
     assert [cli(*shlex.split(line)[1:]).code for line in lines] == [0, 3]
 
 
+def test_the_readme_shows_what_detect_prints(cli):
+    command, *shown = blocks(ROOT / "README.md", "console")[0].splitlines()
+    *_, file = shlex.split(command, comments=True)
+    assert set(shown) <= set(cli("detect", str(ROOT / file)).out.splitlines())
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
