@@ -85,7 +85,7 @@ def _show_top(top: Table, names: list[str], has_flags: bool, verdicts: pl.Series
         columns.append(verdicts.gather(top[number] - 1).fill_null(""))
     rows = [[*map(_short, row[:-1]), row[-1]] for row in zip(*columns, top[why], strict=True)]
     heading = "The oddest" if has_flags else "For comparison, the oddest"
-    show(f"\n{heading} {counted(len(top), 'row')}:", bold=True)
+    show(f"\n{heading} {counted(len(top), 'row').removeprefix('1 ')}:", bold=True)
     show_grid([*(column.name for column in columns), "why"], rows, fit=False)
 
 

@@ -111,10 +111,15 @@ def reason_columns(scored: Table, rows: Ints, most: int) -> pl.DataFrame:
         cells = places * len(rows) + pl.Series(np.arange(len(rows)))
         result[f"reason_{number}"] = pl.Series(list(explanation), dtype=pl.String).gather(places)
         result[f"value_{number}"] = values.gather(cells)
-        result[f"usual_{number}"] = usuals.gather(cells)
+        result[f"usual_{number}"] = _without_rounding_noise(usuals.gather(cells))
         result[f"share_{number}"] = pl.Series(parts).scatter(unused, None)
     words = [in_words(own) or None for own in _causes(scored, explanation, len(rows), most)]
     return pl.DataFrame(result | {"why": pl.Series(words, dtype=pl.String)})
+
+
+def _without_rounding_noise(values: pl.Series) -> pl.Series:
+    """53.5, and not 53.49999999999999."""
+    return values.round_sig_figs(12) if values.dtype.is_float() else values
 
 
 def _explanation(scored: Table, rows: Ints) -> Explanation:

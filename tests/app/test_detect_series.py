@@ -63,7 +63,18 @@ def test_the_report_draws_each_series_with_its_band_and_incidents(cli, zone):
     cli("detect", "cpu.parquet", "--report", "r.html")
     page = Path("r.html").read_text(encoding="utf-8")
     first, second = re.findall(r'<figure class="whole over-time">.*?</figure>', page, re.DOTALL)
+    assert "<dt>Attributes used</dt><dd>1</dd>" in page
     assert "&lt;b&gt;web" in first and "<b>web" not in page
     assert all('class="band" d="M' in figure and ">24 Mar<" in figure for figure in (first, second))
     ((left, width),) = re.findall(r'class="incident" x="([\d.]+)" y="20" width="([\d.]+)"', page)
     assert float(left) < 800 * 10.25 / DAYS < float(left) + float(width) < float(left) + 50
+
+
+def test_the_echo_of_a_spike_does_not_hide_another_fault_days_later(cli):
+    frame = servers(["web"]).drop("host")
+    frame[:360].write_csv("history.csv")
+    cli("detect", "history.csv", "--save-model", "m.oddmodel")
+    frame[370, "cpu"], frame[445, "cpu"] = 900, frame["cpu"][445] + 12
+    frame[360:].write_csv("later.csv")
+    cli("apply", "m.oddmodel", "later.csv", "-o", "out.csv")
+    assert (pl.read_csv("out.csv")["outlier"].arg_true() + 360).to_list() == [370, 445]

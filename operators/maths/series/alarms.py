@@ -25,14 +25,13 @@ def following_thresholds(
 
     The base is a multiple of the median peak of the last blocks of rows, which is higher where
     noise has long tails. The threshold also lies above the last two peaks, so that unrest which
-    lasts is soon the new normal. That takes longer while every single row is far off.
+    lasts is soon the new normal. That takes longer while every single row is far off. And the echo
+    of an event in the windows after it does not hide a row that is odd in a new way.
     """
     lead = offset % _BLOCK
-    peaks = np.zeros((lead + len(scores)) // _BLOCK + 1)
-    for row in range(max(first - _BLOCK * (_BLOCKS + 1), 0), len(scores)):
-        if scores[row] > peaks[(lead + row) // _BLOCK]:
-            peaks[(lead + row) // _BLOCK] = scores[row]
-    thresholds, base, lasting = np.empty(len(scores) - first), 0.0, 0.0
+    start = max(first - _BLOCK * (_BLOCKS + 1), 0)
+    peaks, own_peaks = _block_peaks(scores, start, lead), _block_peaks(own, start, lead)
+    thresholds, base, lasting, own_lasting = np.empty(len(scores) - first), 0.0, 0.0, 0.0
     for row in range(first, len(scores)):
         block = (lead + row) // _BLOCK
         if row == first or (lead + row) % _BLOCK == 0:
@@ -41,19 +40,30 @@ def following_thresholds(
             base = max(LEAST_THRESHOLD, _ABOVE_USUAL * usual)
             # In hindsight an event raises the scores of a whole window before it.
             since = block - 2 - hindsight * LONGEST_WINDOW // _BLOCK
-            lasting = _ABOVE_LASTING * min(peaks[block - 1], peaks[since]) if since >= 0 else 0
+            if since >= 0:
+                lasting = _ABOVE_LASTING * min(peaks[block - 1], peaks[since])
+                own_lasting = _ABOVE_LASTING * min(own_peaks[block - 1], own_peaks[since])
         least = base if hindsight else base * (1 + (_FEW_ROWS / (offset + row + 1)) ** 2)
         threshold = max(least, lasting)
         if scores[row] > least:
             run = 0
             while run <= min(row, LONGEST_WINDOW) and own[row - run] > 2 * least:
                 run += 1
-            if _NEAR_ROWS < run <= LONGEST_WINDOW:
+            if _NEAR_ROWS < run <= LONGEST_WINDOW or own[row] > max(least, own_lasting):
                 threshold = least
             elif not _is_odd_itself(scores[row], own[row], least):
                 threshold = max(threshold, _shadow(scores, own, row, least, hindsight))
         thresholds[row - first] = threshold
     return thresholds
+
+
+@kernel
+def _block_peaks(scores: Floats, start: int, lead: int) -> Floats:
+    peaks = np.zeros((lead + len(scores)) // _BLOCK + 1)
+    for row in range(start, len(scores)):
+        if scores[row] > peaks[(lead + row) // _BLOCK]:
+            peaks[(lead + row) // _BLOCK] = scores[row]
+    return peaks
 
 
 @kernel

@@ -84,7 +84,7 @@ def render_report(
         rows=excerpt.rows,
         places=excerpt.places,
         drift=drift_of(excerpt.survey) if excerpt.survey else [],
-        columns=len({*model.raw_columns} - keys if model else regular),
+        columns=sum(c.name not in keys for c in (model.raw_columns if model else regular)),
         has_model=model is not None,
         histogram=distribution and _histogram(distribution),
         series=chronicle and series_section(chronicle),
