@@ -54,3 +54,9 @@ def test_a_saved_model_notices_a_counter_that_was_always_zero(cli):
         today[5, "refunds"] = refunds
         today.write_csv("today.csv")
         assert cli("apply", "m.oddmodel", "today.csv", "--fail-on-outliers").code == code
+
+
+def test_a_fraction_among_whole_numbers_is_neither_high_nor_low(cli):
+    parcels = np.append(45.5, np.random.default_rng(0).integers(20, 90, 600))
+    pl.DataFrame({"parcels": parcels}).write_csv("parcels.csv")
+    assert "Unusual parcels in 1 row: 45.5" in cli("detect", "parcels.csv").out

@@ -61,8 +61,13 @@ class Narrator:
                 chosen[row] = places.setdefault(comparison, len(places))
             clauses = pl.Series([each.clause for each in places], dtype=pl.String)
             peers = _as_series([each.peers for each in places])
+            # A fraction among whole numbers is neither high nor low.
+            whole = [k for k, check in enumerate(self._view.checks) if isinstance(check, Whole)]
+            fractions = np.flatnonzero(np.isin(verdicts.checks[at], whole))
             explanation[name] = reason._replace(
-                comparison=clauses.gather(chosen), peers=peers.gather(chosen)
+                usual=reason.usual.clone().scatter(fractions, None),
+                comparison=clauses.gather(chosen),
+                peers=peers.gather(chosen),
             )
         return explanation
 
