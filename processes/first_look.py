@@ -18,6 +18,10 @@ from oddflow.processes.triage import Triage
 
 _GLIMPSE_ROWS = 10_000
 _FAR_TOO_WIDE = 5000  # twice what the automatic detector takes
+_FURTHER_TIMES = (
+    *("%Y-%m", "%Y/%m", "%YM%m", "%m/%Y", "%m.%Y", "%m-%Y", "%b-%y", "%B-%Y", "%B %Y", "%Y %B"),
+    *("%Y%m%dT%H%M%S", "%Y-%m-%d_%H-%M-%S", "%Y_%m_%d", "%a %b %d %H:%M:%S %Y"),
+)
 
 
 class Look(NamedTuple):
@@ -45,6 +49,8 @@ def first_look(
     _refuse_if_far_too_wide(glimpse)
     with suppress(OddflowError):  # the first rows may all be alike
         guess = choose(glimpse)
+    if "formats" not in reading and (formats := _formats_that_show_a_series(glimpse, choose)):
+        return first_look(data, {**reading, "formats": formats}, folder, choose)
     problems.clear()
     parameters: dict[str, Any] = guess.reading(lenient) | {"roles": guess.roles}
     table = Read(path=data, **parameters).run(ctx).exa
@@ -65,6 +71,23 @@ def first_look(
     is_confirmed = (columns.roles, columns.codes) == (guess.roles, guess.codes)
     read = StepResult({"exa": table}, 0, tuple(problems)) if is_confirmed else None
     return Look(len(table), columns, lenient if met else dict(reading), read)
+
+
+def _formats_that_show_a_series(
+    glimpse: Table, choose: Callable[[Table], Triage]
+) -> dict[str, str]:
+    """Read leaves text such as 2024-01 alone, since it may be a code. A series needs its time."""
+    texts = glimpse.frame.select(pl.col(pl.String))
+    firsts = pl.Series([next(iter(column.drop_nulls()), None) for column in texts], dtype=pl.String)
+    for form in _FURTHER_TIMES:
+        for at in firsts.str.to_datetime(form, strict=False).is_not_null().arg_true():
+            column = texts.to_series(at)
+            times = column.str.to_datetime(form, strict=False)
+            with suppress(OddflowError):
+                series = choose(Table(glimpse.frame.with_columns(times))).series
+                if times.count() == column.count() and series and series.time == column.name:
+                    return {column.name: form}
+    return {}
 
 
 def _refuse_if_far_too_wide(glimpse: Table) -> None:

@@ -78,3 +78,20 @@ def test_the_echo_of_a_spike_does_not_hide_another_fault_days_later(cli):
     frame[360:].write_csv("later.csv")
     cli("apply", "m.oddmodel", "later.csv", "-o", "out.csv")
     assert (pl.read_csv("out.csv")["outlier"].arg_true() + 360).to_list() == [370, 445]
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m", "%YM%m", "%m/%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y", "%Y%m%dT%H%M%S"]
+)
+def test_monthly_sales_are_a_series_however_the_month_is_written(cli, form):
+    months = [datetime(2015 + n // 12, n % 12 + 1, 1).strftime(form) for n in range(108)]
+    sales = (
+        100 + 30 * np.sin(np.arange(108) / 6 * np.pi) + np.random.default_rng(0).normal(size=108)
+    )
+    sales[[51, 99]] = 72  # usual in October, but these are Aprils
+    frame = pl.DataFrame({"month": months, "sales": sales.round(1)})
+    frame[:96].write_csv("sales.csv")
+    frame[96:100].write_csv("new.csv")
+    assert "sales 72 in April" in cli("detect", "sales.csv", "--save-model", "m.oddmodel").out
+    cli("apply", "m.oddmodel", "new.csv", "-o", "out.csv")
+    assert pl.read_csv("out.csv")["outlier"].to_list() == [False, False, False, True]
