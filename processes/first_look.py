@@ -47,10 +47,10 @@ def first_look(
     ctx, lenient = Context(folder, on_problem=problems.append), {**reading, "unreadable": "empty"}
     glimpse, guess = Read(path=data, **lenient).preview(ctx, _GLIMPSE_ROWS), Triage((), {}, None)
     _refuse_if_far_too_wide(glimpse)
-    with suppress(OddflowError):  # the first rows may all be alike
-        guess = choose(glimpse)
     if "formats" not in reading and (formats := _formats_that_show_a_series(glimpse, choose)):
         return first_look(data, {**reading, "formats": formats}, folder, choose)
+    with suppress(OddflowError):  # the first rows may all be alike
+        guess = choose(glimpse)
     problems.clear()
     parameters: dict[str, Any] = guess.reading(lenient) | {"roles": guess.roles}
     table = Read(path=data, **parameters).run(ctx).exa
@@ -83,9 +83,11 @@ def _formats_that_show_a_series(
         for at in firsts.str.to_datetime(form, strict=False).is_not_null().arg_true():
             column = texts.to_series(at)
             times = column.str.to_datetime(form, strict=False)
+            if times.count() < column.count():
+                continue
             with suppress(OddflowError):
                 series = choose(Table(glimpse.frame.with_columns(times))).series
-                if times.count() == column.count() and series and series.time == column.name:
+                if series and series.time == column.name:
                     return {column.name: form}
     return {}
 

@@ -170,11 +170,9 @@ class Lanes(QWidget):
             area = QRectF(0, y - line / 2, _LEFT - 6, line)
             write(painter, area, readable(tick), colours.muted, Qt.AlignmentFlag.AlignRight)
         painter.setClipRect(lane.adjusted(0, -2, 0, 2))
-        if band := strip.band:
-            for part in unbroken(band.low, band.high):
-                x, edge = self.x_of(strip.times[part]), (band.high[part], band.low[part][::-1])
-                outline = pg.arrayToQPath(np.append(x, x[::-1]), y_of(np.append(*edge)))
-                painter.fillPath(outline, faded(colours.muted, 0.22))
+        for times, edge in strip.band_outlines:
+            outline = pg.arrayToQPath(self.x_of(times), y_of(edge))
+            painter.fillPath(outline, faded(colours.muted, 0.22))
         is_score = picture.has_scores and at == len(picture.strips) - 1
         ink = colours.categories[is_score]
         # Smoothing thousands of upright strokes is slow, and changes nothing that one can see.

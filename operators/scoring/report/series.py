@@ -88,15 +88,10 @@ def _lane(strip: Strip, across: Axis) -> Lane:
         return "M" + " ".join(f"{a:.1f} {b:.0f}" for a, b in zip(x, y, strict=True))
 
     times, values = strip.line
-    areas = []
-    if band := strip.band:
-        for part in unbroken(band.low, band.high):
-            there, edge = strip.times[part], np.append(band.high[part], band.low[part][::-1])
-            areas.append(path(np.append(there, there[::-1]), edge) + "z")
     ticks = strip.axis.ticks(4)
     return Lane(
         strip.name,
         "".join(path(times[part], values[part]) for part in unbroken(values)),
-        "".join(areas),
+        "".join(path(*outline) + "z" for outline in strip.band_outlines),
         list(zip(down(np.array(ticks)).round(1).tolist(), map(readable, ticks), strict=True)),
     )

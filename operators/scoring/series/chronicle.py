@@ -39,6 +39,17 @@ class Strip(NamedTuple):
     def line(self) -> tuple[Floats, Floats]:
         return np.repeat(self.times, 2), np.column_stack([self.least, self.most]).ravel()
 
+    @property
+    def band_outlines(self) -> list[tuple[Floats, Floats]]:
+        """The times and values round each unbroken stretch of the band."""
+        if self.band is None:
+            return []
+        times, (_, low, high) = self.times, self.band
+        return [
+            (np.append(times[part], times[part][::-1]), np.append(high[part], low[part][::-1]))
+            for part in unbroken(low, high)
+        ]
+
 
 def is_over_time(table: Table) -> bool:
     """Whether its rows are readings: scored by looking back, or plain numbers with a time."""
@@ -82,7 +93,7 @@ class Chronicle:
             times[order] = 1 + (np.arange(len(order)) if by else order)
         known = np.isfinite(times[order])
         order, series = order[known], series[known]
-        bounds = np.flatnonzero(np.diff(series, prepend=-1, append=-2))[: len(order) and None]
+        bounds = np.flatnonzero(np.diff(series, prepend=-1, append=-2))
         incidents = None if read_flags(scored) is None else find_incidents(scored)
         return cls(scored, table, clock, times, order, bounds, bands(scored), incidents)
 

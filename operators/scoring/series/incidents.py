@@ -73,10 +73,12 @@ def find_incidents(flagged: Table, max_gap: int | None = None) -> Incidents:
     while two spikes a few steps apart are two. It rests on earlier rows alone, so later ones can
     extend an incident but never join two.
     """
-    flags = read_flags(flagged)
+    return _along(Clock.of(flagged.shown()), flagged, max_gap)
+
+
+def _along(clock: Clock, flagged: Table, max_gap: int | None = None) -> Incidents:
+    flags, table = read_flags(flagged), flagged.shown()
     assert flags is not None
-    table = flagged.shown()
-    clock = Clock.of(table)
     marked = flags[clock.rows]
     rows, series, steps = clock.rows[marked], clock.series[marked], clock.steps[marked]
     quiet = np.diff(steps, prepend=-np.inf).round() - 1
@@ -148,7 +150,8 @@ class Catches(NamedTuple):
 
     @classmethod
     def of(cls, flagged: Table, labels: Labels) -> "Catches":
-        found, clock = find_incidents(flagged).of_row, Clock.of(flagged.shown())
+        clock = Clock.of(flagged.shown())
+        found = _along(clock, flagged).of_row
         judged = (labels.known | labels.anomalous)[clock.rows]
         rows, series = clock.rows[judged], clock.series[judged]
         anomalous, found = labels.anomalous[rows], found[rows]
